@@ -1,0 +1,1 @@
+"""The live agent: MQTT in, MQTT out."""

@@ -1,0 +1,1 @@
+"""Results become episodes that open and clear. One policy serves every task."""

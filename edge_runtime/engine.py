@@ -1,0 +1,81 @@
+"""Readings and a time in, results out. Training, replay and the live agent all come through here."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from edge_runtime.bundle import Bundle
+from edge_runtime.errors import KithError
+from edge_runtime.examples import Example
+from edge_runtime.readings import Readings
+from edge_runtime.results import Output
+from edge_runtime.silence import SilenceWatch
+from edge_runtime.steps import StepGrid, Steps
+from edge_runtime.stream import Stream
+from edge_runtime.tasks import start_tasks
+from edge_runtime.times import NEVER, micros
+
+TRUST_STEPS = 16
+"""Suspicions pass between tasks only at multiples of this, so that results do not depend on batching."""
+
+
+class Engine:
+    def __init__(self, bundle: Bundle) -> None:
+        sensors = bundle.manifest.sensors
+        self.bundle = bundle
+        self.stream = Stream(sensors)
+        self.tasks = start_tasks(bundle)
+        self.silence = SilenceWatch(sensors)
+        self.distrusted = np.zeros(len(sensors), bool)
+        self._by_reading = [task for task in self.tasks.values() if not task.stepped]
+        self._by_step = [task for task in self.tasks.values() if task.stepped]
+        self._judges = [task for task in self._by_step if task.judges_sensors]
+        self._grid = StepGrid(sensors, micros(bundle.manifest.step))
+        self._trust_period = -NEVER
+
+    def feed(self, readings: Readings, now: int = -NEVER, wanted_from: int = -NEVER) -> Output:
+        """Takes the next readings, then moves time on to `now` if that is later."""
+        out = Output(wanted_from=wanted_from)
+        batch = self.stream.feed(readings, now)
+        if batch.now == -NEVER:
+            return out
+        self.silence.on_readings(batch, out)
+        for task in self._by_reading:
+            task.on_readings(batch, out)
+        if self._by_step:
+            self._step(self._grid.feed(batch), out)
+        return out
+
+    def finish(self) -> Output:
+        """Ends a history: closes the steps that were still waiting for readings."""
+        out = Output()
+        self._step(self._grid.finish(self.stream.now), out)
+        return out
+
+    def teach(self, example: Example) -> None:
+        if example.task not in self.tasks:
+            raise KithError(f"the bundle has no task {example.task}")
+        context = example.context.for_sensors(self.bundle.manifest.sensors)
+        self.tasks[example.task].learn(replace(example, context=context))
+
+    def forget(self, example_id: str) -> None:
+        for task in self.tasks.values():
+            task.forget(example_id)
+
+    def _step(self, closed: Iterable[Steps], out: Output) -> None:
+        for steps in closed:
+            if not self._judges:
+                self._run(steps, out)
+                continue
+            period = steps.time // (TRUST_STEPS * self._grid.step)
+            for start, stop in pairwise([0, *(np.flatnonzero(np.diff(period)) + 1).tolist(), len(steps)]):
+                if period[start] != self._trust_period:
+                    self._trust_period = int(period[start])
+                    self.distrusted = np.any([judge.suspects() for judge in self._judges], axis=0)
+                self._run(steps[start:stop], out)
+
+    def _run(self, steps: Steps, out: Output) -> None:
+        for task in self._by_step:
+            task.on_steps(steps, self.distrusted, out)

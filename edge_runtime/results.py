@@ -1,0 +1,77 @@
+"""What tasks give: results to publish, and concerns for the alert policy."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_runtime.times import NEVER
+
+Severity = Literal["info", "warning", "critical"]
+
+
+class Result(msgspec.Struct, tag_field="task", gc=False):
+    """A task subclasses this with `tag=<its name>`. Encoded as JSON, it is what replay prints and MQTT carries."""
+
+    time: datetime
+
+    @property
+    def task(self) -> str:
+        return str(self.__struct_config__.tag)
+
+    def subject(self) -> str:
+        """The sensor that this result is about, where a task has a topic for each."""
+        return ""
+
+    def gist(self) -> Hashable:
+        """By default a result is published when this changes, and otherwise only as a heartbeat."""
+        return self.time
+
+
+class Concern(msgspec.Struct, frozen=True, kw_only=True):
+    """A task's word that a condition holds, or no longer does. Saying the same again is harmless."""
+
+    key: str
+    """Names the condition across restarts and bundles, and starts with the task: `faults/pump/temperature`."""
+    time: int
+    active: bool
+    message: str = ""
+    """One plain sentence."""
+    severity: Severity = "warning"
+    sensors: tuple[str, ...] = ()
+    seen: dict[str, float] = {}
+    expected: dict[str, float] = {}
+    open_after: int = 0
+    """How long it must hold before an alert opens."""
+    clear_after: int = 0
+    """How long it must be over before the alert clears."""
+
+
+@dataclass(slots=True)
+class Output:
+    results: list[Result] = field(default_factory=list)
+    concerns: list[Concern] = field(default_factory=list)
+    wanted_from: int = -NEVER
+    """While warming up, nobody reads results before this, so a task may skip work that leaves no state."""
+
+
+class Edges:
+    """Finds where conditions turn on or off. The first verdict counts too: it settles an alert left by a restart."""
+
+    def __init__(self, conditions: int) -> None:
+        self._verdict = np.full(conditions, -1, np.int8)
+
+    def find(self, holds: NDArray[np.bool_], known: NDArray[np.bool_] | None = None) -> Iterator[tuple[int, int]]:
+        """(row, condition) of each change in `holds`, shaped (rows, conditions). Cells not `known` change nothing."""
+        verdicts = np.concatenate([self._verdict[None], holds.astype(np.int8)])
+        if known is not None:
+            newest = np.zeros(verdicts.shape, np.intp)
+            newest[1:] = known * np.arange(1, len(verdicts))[:, None]
+            verdicts = np.take_along_axis(verdicts, np.maximum.accumulate(newest, axis=0), axis=0)
+        self._verdict = verdicts[-1].copy()
+        rows, conditions = np.nonzero(verdicts[1:] != verdicts[:-1])
+        return zip(rows.tolist(), conditions.tolist(), strict=True)

@@ -1,0 +1,92 @@
+"""Typed settings from a TOML file and `--set KEY=VALUE`, for the workstation and the gateway alike."""
+
+import re
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from edge_runtime.errors import KithError
+from edge_runtime.times import Duration
+
+T = TypeVar("T")
+MAX_CONFIG_BYTES = 8 * 2**20
+
+
+class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A table of a config file. A misspelt key is refused."""
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > MAX_CONFIG_BYTES:
+            raise KithError(f"{path}: a config file may be {MAX_CONFIG_BYTES // 2**20} MiB at most")
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise KithError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise KithError(f"{path}: TOML must be UTF-8; save it with that encoding") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise KithError(f"{path}: not valid TOML: {error}") from None
+
+
+def gather(paths: Iterable[Path], overrides: Iterable[str]) -> dict[str, Any]:
+    """The tables of the files, then of the overrides. A later key replaces an earlier one."""
+    merged: dict[str, Any] = {}
+    for table in [*map(read_toml, paths), *map(_override, overrides)]:
+        _merge(merged, table)
+    return merged
+
+
+def typed(table: object, kind: type[T], where: str, under: str = "") -> T:
+    """`table` as a `kind`. `where` names its file and `under` its key, for the error."""
+    try:
+        return msgspec.convert(table, kind, dec_hook=_decode)
+    except msgspec.ValidationError as error:
+        problem, _, path = str(error).partition(" - at `$")
+        key = (under + path.rstrip("`")).strip(".")
+        problem = re.sub(r"Object contains unknown field (.*)", r"unknown key \1; check its spelling", problem)
+        problem = problem.replace("Object missing required field", "missing key")
+        raise KithError(f"{where}: {key + ': ' if key else ''}{problem}") from None
+
+
+def plain(settings: object) -> Any:
+    """The inverse of `typed`: dicts, lists, text and numbers."""
+    return msgspec.to_builtins(settings, enc_hook=_encode)
+
+
+def _decode(kind: type, given: object) -> object:
+    if kind is Duration:
+        return Duration.parse(given)
+    if kind is Path and isinstance(given, str):
+        return Path(given).expanduser()
+    raise TypeError(f"expected a {kind.__name__.lower()}, got {given!r}")
+
+
+def _encode(value: object) -> object:
+    if isinstance(value, Duration):
+        return float(value)
+    if isinstance(value, Path):
+        return str(value)
+    raise NotImplementedError(type(value))
+
+
+def _override(text: str) -> dict[str, Any]:
+    key, equals, value = text.partition("=")
+    quoted = msgspec.json.encode(value.strip()).decode()  # a bare word needs no quotes on a command line
+    for spelling in (value, quoted) if equals else ():
+        try:
+            return tomllib.loads(f"{key} = {spelling}")
+        except tomllib.TOMLDecodeError:
+            continue
+    raise KithError(f'--set {text}: write KEY=VALUE, and quote odd names: sensors."hall/door".kind=state')
+
+
+def _merge(into: dict[str, Any], table: dict[str, Any]) -> None:
+    for key, value in table.items():
+        if isinstance(value, dict) and isinstance(into.get(key), dict):
+            _merge(into[key], value)
+        else:
+            into[key] = value

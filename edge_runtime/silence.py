@@ -1,0 +1,43 @@
+"""Raises a concern while a sensor is silent or reported missing. It needs no model, so every bundle has it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from edge_runtime.readings import EXPIRED
+from edge_runtime.results import Concern, Output
+from edge_runtime.sensors import Sensor
+from edge_runtime.stream import Batch
+from edge_runtime.times import MINUTE, micros, spoken
+
+SILENT = "silent/"
+_BLIP = MINUTE
+"""A sensor that says it is missing gets this long, or its `max_age`, to come back."""
+
+
+class SilenceWatch:
+    def __init__(self, sensors: Sequence[Sensor]) -> None:
+        self._sensors = sensors
+        self.silent = np.zeros(len(sensors), bool)
+
+    def on_readings(self, batch: Batch, out: Output) -> None:
+        readings = batch.readings
+        for row in np.isnan(readings.value + batch.previous).nonzero()[0].tolist():
+            index, gone = int(readings.sensor[row]), bool(np.isnan(readings.value[row]))
+            if gone and self.silent[index]:
+                continue
+            self.silent[index] = gone
+            sensor, expired = self._sensors[index], readings.origin[row] == EXPIRED
+            patience = sensor.max_age or 0
+            said = f"has sent nothing for {spoken(patience)}" if expired else "is reported as unavailable"
+            out.concerns.append(
+                Concern(
+                    key=SILENT + sensor.name,
+                    time=int(readings.time[row]),
+                    active=gone,
+                    message=f"{sensor.name} {said}." if gone else "",
+                    sensors=(sensor.name,),
+                    open_after=0 if expired else micros(patience) or _BLIP,
+                    clear_after=min(micros(2 * (sensor.period or 0)) or _BLIP, _BLIP),
+                )
+            )

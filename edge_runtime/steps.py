@@ -1,0 +1,148 @@
+"""Forward imputation: a stream of readings becomes one row per step. Step T covers (T - step, T]."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_runtime.history import History
+from edge_runtime.readings import NO_READINGS, Readings
+from edge_runtime.sensors import Sensor
+from edge_runtime.stream import GRACE, Batch, Stream, carry_back
+from edge_runtime.times import NEVER, SECOND
+
+MAX_IDLE_STEPS = 20_160
+"""After this many steps with no reading at all, steps pause until the next one. It bounds catching up."""
+_CELLS_AT_ONCE = 2**20
+
+
+@dataclass(slots=True)
+class Steps:
+    """Rows are steps and columns are sensors. Rows are one step apart, except after MAX_IDLE_STEPS."""
+
+    time: NDArray[np.int64]
+    value: NDArray[np.float32]
+    """NaN where missing. Otherwise the mean of a measurement's readings in the step, the highest of a state's,
+    the count of an event's, the increase of a counter, the last of a category; with no reading, the held value."""
+    last: NDArray[np.float32]
+    """`value`, but with the last known value where that is missing. NaN until the sensor is first heard."""
+    age: NDArray[np.float32]
+    """Seconds since the sensor's last value; infinite before its first. A value younger than a step is fresh."""
+    changes: NDArray[np.float32]
+    """How often the value changed in the step, so that a short pulse survives."""
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __getitem__(self, rows: slice | NDArray) -> "Steps":
+        return Steps(self.time[rows], self.value[rows], self.last[rows], self.age[rows], self.changes[rows])
+
+    @classmethod
+    def joined(cls, parts: Sequence["Steps"]) -> "Steps":
+        return cls(*(np.concatenate([getattr(part, column) for part in parts]) for column in cls.__match_args__))
+
+
+class StepGrid:
+    def __init__(self, sensors: Sequence[Sensor], step: int) -> None:
+        self.step = step
+        self._count = len(sensors)
+        kinds = np.array([sensor.kind for sensor in sensors])
+        self._measurement, self._state, self._event, self._counter = (
+            kinds == kind for kind in ("measurement", "state", "event", "counter")
+        )
+        self._waiting: list[Batch] = []
+        self._open = NO_READINGS
+        self._open_is_event = np.zeros(0, bool)
+        self._next: int | None = None
+        self._last_busy = 0
+        self._value = np.full(len(sensors), np.nan)
+        self._heard = np.full(len(sensors), -NEVER)
+        self._missing = ~self._event
+        self._counted = np.full(len(sensors), np.nan)
+
+    @property
+    def closes_at(self) -> int:
+        """The first instant at which another step can be complete."""
+        return NEVER if self._next is None else self._next * self.step + GRACE + 1
+
+    def feed(self, batch: Batch) -> Iterator[Steps]:
+        if len(batch.readings):
+            self._waiting.append(batch)
+            if self._next is None:
+                self._next = self._last_busy = self._number(int(batch.readings.time[0]))
+        if batch.now >= self.closes_at:
+            yield from self._close((batch.now - GRACE - 1) // self.step)
+
+    def finish(self, now: int) -> Iterator[Steps]:
+        """Closes every step up to the one that holds `now`, with no grace."""
+        return self._close(self._number(now))
+
+    def _number(self, instant: int) -> int:
+        return -(-instant // self.step)
+
+    def _close(self, last: int) -> Iterator[Steps]:
+        if self._next is None:
+            return
+        waiting, self._waiting = self._waiting, []
+        arrived = [Readings(b.stamped, b.readings.sensor, b.readings.value, b.readings.origin) for b in waiting]
+        readings = Readings.joined([self._open, *arrived])
+        is_event = np.concatenate([self._open_is_event, *(batch.is_event for batch in waiting)])
+        order = np.argsort(readings.time, kind="stable")
+        readings, is_event = readings[order], is_event[order]
+        numbers = np.maximum(-(-readings.time // self.step), self._next)
+        done = 0
+        while self._next <= last:
+            stop = min(last, self._last_busy + MAX_IDLE_STEPS, self._next + _CELLS_AT_ONCE // self._count) + 1
+            if stop <= self._next:
+                self._next = min(last + 1, int(numbers[done])) if done < len(numbers) else last + 1
+                if self._next <= last:
+                    self._last_busy = self._next
+                continue
+            upto = int(numbers.searchsorted(stop))
+            steps = self._rows(self._next, stop, readings[done:upto], numbers[done:upto], is_event[done:upto])
+            if upto > done:
+                self._last_busy = int(numbers[upto - 1])
+            self._next, done = stop, upto
+            yield steps
+        self._open, self._open_is_event = readings[done:], is_event[done:]
+
+    def _rows(self, first: int, stop: int, readings: Readings, numbers: NDArray, is_event: NDArray) -> Steps:
+        shape, time = (stop - first, self._count), np.arange(first, stop) * self.step
+        cell = (numbers - first) * self._count + readings.sensor
+        known = ~np.isnan(readings.value)
+        good, good_cell = readings[known], cell[known]
+
+        def total(cells: NDArray, weights: NDArray | None = None) -> NDArray:
+            return np.bincount(cells, weights, shape[0] * shape[1]).reshape(shape)
+
+        newest = self._newest(good_cell, shape)
+        last = np.concatenate([self._value, good.value])[newest]
+        heard = np.concatenate([self._heard, good.time])[newest]
+        missing = np.concatenate([self._missing, ~known])[self._newest(cell, shape)]
+        self._value, self._heard, self._missing = last[-1].copy(), heard[-1].copy(), missing[-1].copy()
+
+        count, summed, changes = total(good_cell), total(good_cell, good.value), total(cell[is_event])
+        last = np.where(self._measurement & (count > 1), summed / np.maximum(count, 1), last)
+        last = np.where(self._state & (count > 1), summed > 0, last)
+        last = np.where(self._event, changes, last)
+        if self._counter.any():
+            rise = good.value - carry_back(good.sensor, good.value, self._counted)
+            rise = np.nan_to_num(rise).clip(min=0)  # a counter that falls was reset
+            last = np.where(self._counter & ~np.isnan(last), total(good_cell, rise), last)
+        age = np.where(heard == -NEVER, np.inf, (time[:, None] - heard) / SECOND)
+        value = np.where(missing, np.nan, last)
+        return Steps(time, *(column.astype(np.float32) for column in (value, last, age, changes)))
+
+    def _newest(self, cell: NDArray, shape: tuple[int, int]) -> NDArray[np.intp]:
+        """Each cell's newest reading so far, as a position in (carried values, then these readings)."""
+        position = np.zeros(shape, np.intp)
+        position[0] = np.arange(self._count)
+        position.reshape(-1)[cell] = self._count + np.arange(len(cell))
+        return np.maximum.accumulate(position, axis=0)
+
+
+def all_steps(history: History, step: int) -> Steps:
+    """A whole history as the gateway would have stepped through it. It must hold at least one reading."""
+    grid, batch = StepGrid(history.sensors, step), Stream(history.sensors).feed(history.readings)
+    return Steps.joined([*grid.feed(batch), *grid.finish(batch.now)])

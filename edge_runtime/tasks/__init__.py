@@ -1,0 +1,21 @@
+"""The gateway's half of each task: graph inputs in, results out."""
+
+from importlib import import_module
+
+from edge_runtime.bundle import Bundle
+from edge_runtime.errors import KithError
+from edge_runtime.tasks.base import Task
+
+TASKS = ("faults", "anomaly", "fill", "forecast", "activity")
+"""Each is a module here with a `TASK` class, and a package in `training.tasks`."""
+
+
+def start_tasks(bundle: Bundle) -> dict[str, Task]:
+    if unknown := sorted(set(bundle.manifest.tasks) - set(TASKS)):
+        raise KithError(f"this version has no task {unknown[0]!r}; upgrade kithwatch")
+    try:
+        return {
+            name: import_module(f"{__name__}.{name}").TASK(bundle) for name in TASKS if name in bundle.manifest.tasks
+        }
+    except KeyError as error:
+        raise KithError(f"the bundle lacks {error}; train it again") from None

@@ -1,0 +1,1 @@
+"""The workstation: history in, bundle out."""

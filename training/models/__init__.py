@@ -1,0 +1,1 @@
+"""A file per network, and the layers that they share."""

@@ -1,0 +1,97 @@
+"""site.toml: all that a user can say about a site. Every key has a default."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from tzlocal import get_localzone_name
+
+from edge_runtime.alerts.rules import AlertSettings
+from edge_runtime.errors import KithError
+from edge_runtime.payloads.source import Source
+from edge_runtime.sensors import Kind
+from edge_runtime.settings import Section, gather, typed
+from edge_runtime.tasks import TASKS
+from edge_runtime.times import Duration, zone
+from training.history.settings import HistorySettings
+
+T = TypeVar("T")
+
+
+class General(Section, frozen=True, kw_only=True):
+    name: str = "site"
+    timezone: str = ""
+    """Empty is the workstation's."""
+    step: Duration | None = None
+    seed: Annotated[int, msgspec.Meta(ge=0)] = 0
+
+    def __post_init__(self) -> None:
+        if self.step is not None and not 0.001 <= self.step <= 31 * 86400:
+            raise ValueError("`step` must be between 1ms and 31d")
+
+
+class SensorSettings(Section, frozen=True, kw_only=True):
+    """What is left out is inferred from the history."""
+
+    kind: Kind | None = None
+    unit: str | None = None
+    place: str | None = None
+    quantity: str | None = None
+    period: Duration | None = None
+    max_age: Duration | None = None
+    """0 holds the last value for ever."""
+    categories: tuple[str, ...] = ()
+    low: float | None = None
+    high: float | None = None
+    history_name: str = ""
+    """Its name in history files, where that differs."""
+    ignore: bool = False
+    source: Source | None = None
+
+
+class _Tables(Section, frozen=True, kw_only=True):
+    site: General = General()
+    history: HistorySettings = HistorySettings()
+    alerts: AlertSettings = AlertSettings()
+    sensors: dict[str, Any] = {}  # noqa: RUF012 (msgspec copies it)
+
+
+@dataclass(frozen=True)
+class Site:
+    general: General
+    timezone: str
+    history: HistorySettings
+    alerts: AlertSettings
+    sensors: dict[str, SensorSettings]
+    table: dict[str, Any]
+    """The settings as the user gave them."""
+    folder: Path
+    """Relative paths in the settings start here."""
+
+    @classmethod
+    def load(cls, paths: Iterable[Path] = (), overrides: Iterable[str] = ()) -> "Site":
+        paths, overrides = list(paths), list(overrides)
+        where = " with ".join([*map(str, paths), *(["--set"] if overrides else [])])
+        return cls.from_table(gather(paths, overrides), where, paths[0].parent if paths else Path())
+
+    @classmethod
+    def from_table(cls, table: dict[str, Any], where: str = "settings", folder: Path = Path()) -> "Site":
+        tables = typed({key: value for key, value in table.items() if key not in TASKS}, _Tables, where)
+        sensors = {
+            name: typed(given, SensorSettings, where, f'sensors."{name}"') for name, given in tables.sensors.items()
+        }
+        for task in set(TASKS) & set(table):
+            typed(table[task], import_module(f"training.tasks.{task}.settings").Settings, where, task)
+        for rule in tables.alerts.rules:
+            if rule.task not in TASKS:
+                raise KithError(f"{where}: the rule {rule.name!r} needs a task out of {', '.join(TASKS)}")
+        timezone = tables.site.timezone or get_localzone_name() or "UTC"
+        zone(timezone)
+        return cls(tables.site, timezone, tables.history, tables.alerts, sensors, table, folder)
+
+    def task(self, name: str, kind: type[T]) -> T:
+        """The table `[name]` as that task's `Settings`."""
+        return typed(self.table.get(name, {}), kind, "settings", name)
