@@ -1,0 +1,13 @@
+"""A message that cannot be read, and the limits past which none is."""
+
+MAX_TEXT_BYTES = 2**20
+MAX_SPARKPLUG_BYTES = 8 * 2**20
+"""A birth lists every tag of a device with its properties."""
+
+
+class PayloadError(Exception):
+    """Says in a few words what was wrong. The readable fields of the same message are kept."""
+
+
+def too_large(size: int, limit: int) -> PayloadError:
+    return PayloadError(f"the payload has {size} bytes; the limit is {limit // 2**20} MiB")
