@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from edge_runtime.alerts.rule_watch import RuleWatch
 from edge_runtime.bundle import Bundle
 from edge_runtime.errors import KithError
 from edge_runtime.examples import Example
@@ -34,6 +35,7 @@ class Engine:
         self._judges = [task for task in self._by_step if task.judges_sensors]
         self._grid = StepGrid(sensors, micros(bundle.manifest.step))
         self._trust_period = -NEVER
+        self._rules = [RuleWatch(rule, bundle.manifest.timezone) for rule in bundle.manifest.alerts.rules]
 
     def feed(self, readings: Readings, now: int = -NEVER, wanted_from: int = -NEVER) -> Output:
         """Takes the next readings, then moves time on to `now` if that is later."""
@@ -46,13 +48,13 @@ class Engine:
             task.on_readings(batch, out)
         if self._by_step:
             self._step(self._grid.feed(batch), out)
-        return out
+        return self._with_rules(out)
 
     def finish(self) -> Output:
         """Ends a history: closes the steps that were still waiting for readings."""
         out = Output()
         self._step(self._grid.finish(self.stream.now), out)
-        return out
+        return self._with_rules(out)
 
     def teach(self, example: Example) -> None:
         if example.task not in self.tasks:
@@ -63,6 +65,11 @@ class Engine:
     def forget(self, example_id: str) -> None:
         for task in self.tasks.values():
             task.forget(example_id)
+
+    def _with_rules(self, out: Output) -> Output:
+        for rule in self._rules:
+            out.concerns += rule.concerns(out.results)
+        return out
 
     def _step(self, closed: Iterable[Steps], out: Output) -> None:
         for steps in closed:

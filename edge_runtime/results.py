@@ -49,6 +49,8 @@ class Concern(msgspec.Struct, frozen=True, kw_only=True):
     """How long it must hold before an alert opens."""
     clear_after: int = 0
     """How long it must be over before the alert clears."""
+    outage: tuple[int, int] | None = None
+    """The span in which a sensor went quiet. Those whose spans overlap share one alert, and flapping counts."""
 
 
 @dataclass(slots=True)

@@ -8,7 +8,7 @@ from edge_runtime.readings import EXPIRED
 from edge_runtime.results import Concern, Output
 from edge_runtime.sensors import Sensor
 from edge_runtime.stream import Batch
-from edge_runtime.times import MINUTE, micros, spoken
+from edge_runtime.times import MINUTE, NEVER, micros, spoken
 
 SILENT = "silent/"
 _BLIP = MINUTE
@@ -19,6 +19,8 @@ class SilenceWatch:
     def __init__(self, sensors: Sequence[Sensor]) -> None:
         self._sensors = sensors
         self.silent = np.zeros(len(sensors), bool)
+        self.listening_since = -NEVER
+        """Time in which the agent was not running is not held against a sensor."""
 
     def on_readings(self, batch: Batch, out: Output) -> None:
         readings = batch.readings
@@ -27,17 +29,19 @@ class SilenceWatch:
             if gone and self.silent[index]:
                 continue
             self.silent[index] = gone
-            sensor, expired = self._sensors[index], readings.origin[row] == EXPIRED
-            patience = sensor.max_age or 0
-            said = f"has sent nothing for {spoken(patience)}" if expired else "is reported as unavailable"
-            out.concerns.append(
-                Concern(
-                    key=SILENT + sensor.name,
-                    time=int(readings.time[row]),
-                    active=gone,
-                    message=f"{sensor.name} {said}." if gone else "",
-                    sensors=(sensor.name,),
-                    open_after=0 if expired else micros(patience) or _BLIP,
-                    clear_after=min(micros(2 * (sensor.period or 0)) or _BLIP, _BLIP),
-                )
-            )
+            time = int(readings.time[row])
+            out.concerns.append(self._concern(self._sensors[index], time, gone, readings.origin[row] == EXPIRED))
+
+    def _concern(self, sensor: Sensor, time: int, gone: bool, expired: bool) -> Concern:
+        patience = micros(sensor.max_age or 0) or _BLIP
+        said = f"has sent nothing for {spoken(sensor.max_age or 0)}" if expired else "is reported as unavailable"
+        return Concern(
+            key=SILENT + sensor.name,
+            time=time,
+            active=gone,
+            message=f"{sensor.name} {said}." if gone else "",
+            sensors=(sensor.name,),
+            open_after=max(0 if expired else patience, self.listening_since + patience - time),
+            clear_after=min(micros(2 * (sensor.period or 0)) or _BLIP, _BLIP),
+            outage=(time - (patience if expired else _BLIP), time),
+        )

@@ -1,0 +1,37 @@
+from __future__ import annotations
+
+import gc
+import logging
+import signal
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from edge_runtime.agent.cli.options import gateway_options
+from edge_runtime.command_line import EXISTING_FILE
+
+if TYPE_CHECKING:
+    from edge_runtime.agent.config import GatewayConfig
+
+
+@click.command("run")
+@click.argument("bundle", type=EXISTING_FILE, required=False)
+@gateway_options
+def command(bundle: Path | None, config: GatewayConfig) -> None:
+    """Read sensors, record them, and publish results and alerts until stopped.
+
+    BUNDLE needs no signature. A later accepted update takes over from it.
+    """
+    from edge_runtime.agent.agent import Agent
+    from edge_runtime.agent.state_folder import owning
+    from edge_runtime.bundle import Bundle
+
+    logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
+    named = Bundle.read(bundle) if bundle else None
+    with owning(config.folder):
+        agent = Agent(config, named)
+        for stop in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(stop, lambda *_: agent.stop())
+        gc.freeze()  # what the imports made need never be searched for garbage again
+        agent.run()

@@ -1,0 +1,60 @@
+"""gateway.toml: what is local to one gateway. All that concerns the site travels in the bundle."""
+
+import os
+import re
+import socket
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from edge_runtime.broker import BrokerSettings
+from edge_runtime.payloads.source import Source
+from edge_runtime.recording import RecordingSettings
+from edge_runtime.settings import Section, gather, typed
+from edge_runtime.times import Duration
+from edge_runtime.topics import GATEWAY_ID
+
+
+def _host_name() -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "", socket.gethostname().partition(".")[0]).lstrip("_-")[:64] or "gateway"
+
+
+class GatewayConfig(Section, frozen=True, kw_only=True):
+    gateway: str = msgspec.field(default_factory=_host_name)
+    state: Path | None = None
+    trust: Path | None = None
+    open_commands: tuple[str, ...] = ("ack", "snooze")
+    publish: Literal["change", "every"] = "change"
+    heartbeat: Duration = Duration(300)
+    clock: Literal["wall", "data"] = "wall"
+    no_data_after: Duration = Duration(86400)
+    broker: BrokerSettings = BrokerSettings()
+    brokers: dict[str, BrokerSettings] = msgspec.field(default_factory=dict)
+    """Further brokers, by the name that a sensor's source gives. They are only read from."""
+    sources: dict[str, Source] = msgspec.field(default_factory=dict)
+    """Replaces a sensor's source in the bundle, as when its device was swapped."""
+    recording: RecordingSettings = RecordingSettings()
+
+    def __post_init__(self) -> None:
+        if not re.match(GATEWAY_ID, self.gateway):
+            raise ValueError(f"gateway: {self.gateway!r} is no id; use up to 64 letters, digits, and . _ -")
+
+    @property
+    def folder(self) -> Path:
+        state_home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
+        return self.state or state_home / "kithwatch" / self.gateway
+
+
+def load_config(
+    path: Path | None, overrides: Iterable[str] = (), url: str | None = None, **options: Any
+) -> GatewayConfig:
+    """`url` and `options` are the command line's, and come last."""
+    table = gather([path] if path else [], overrides)
+    table |= {key: str(value) for key, value in options.items() if value is not None}
+    if isinstance(table.get("broker"), str):
+        table["broker"] = {"url": table["broker"]}
+    if url and isinstance(broker := table.setdefault("broker", {}), dict):
+        broker["url"] = url
+    return typed(table, GatewayConfig, str(path or "the gateway's settings"))

@@ -1,0 +1,1 @@
+"""A module per service; see `edge_runtime.agent.service`."""

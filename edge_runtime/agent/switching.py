@@ -1,0 +1,114 @@
+"""Puts a new engine in place, warm, with no reading lost: at the start, on an update, and after a clock jump."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from edge_runtime.agent.warming import Warming
+from edge_runtime.bundle import Bundle
+from edge_runtime.engine import Engine
+from edge_runtime.errors import KithError
+from edge_runtime.history import History
+from edge_runtime.readings import NO_READINGS, Readings
+from edge_runtime.times import NEVER
+
+if TYPE_CHECKING:
+    from edge_runtime.agent.agent import Agent
+
+log = logging.getLogger(__name__)
+
+
+class Switcher:
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+        self._listening_since = agent.clock.now if agent.config.clock == "wall" else -NEVER
+        self._meanwhile: list[History] | None = None
+        """While a switch is prepared: the readings that its warming will not have seen."""
+        self._jumps = 0
+
+    @property
+    def busy(self) -> bool:
+        return self._meanwhile is not None
+
+    def start(self, bundle: Bundle | None) -> None:
+        agent = self._agent
+        if bundle is None:
+            log.warning("no bundle yet: waiting for `kith deploy`")
+            return
+        span = agent.recording.span() if agent.config.clock == "data" else None
+        self._install(self._warmed(bundle, span[1] if span else agent.now))
+
+    def switch(
+        self,
+        bundle: Bundle,
+        done: Callable[[], object],
+        failed: Callable[[Exception], object],
+        commit: Callable[[], object] = lambda: None,
+    ) -> None:
+        """Warms an engine on the worker while the old one runs. `commit` comes just before the swap; if it raises,
+        there is none. Then one of `done` and `failed` is called.
+        """
+        if self.busy:
+            failed(KithError("another bundle is being prepared"))
+            return
+        agent, jumps = self._agent, self._jumps
+        agent.recorder.flush()
+        end, self._meanwhile = agent.now, []
+
+        def give_up(error: Exception) -> None:
+            self._meanwhile = None
+            failed(error)
+
+        def swap(warming: Warming) -> None:
+            meanwhile, self._meanwhile = self._meanwhile or [], None
+            if jumps != self._jumps:
+                self.switch(bundle, done, failed, commit)
+                return
+            try:
+                warming.take(meanwhile)
+                commit()
+            except Exception as error:
+                failed(error)
+                return
+            self._install(warming)
+            done()
+
+        agent.worker.run(lambda: self._warmed(bundle, end), swap, give_up)
+
+    def keep_for_next_engine(self, readings: Readings) -> None:
+        if self._meanwhile is not None and self._agent.engine:
+            self._meanwhile.append(History(self._agent.engine.bundle.manifest.sensors, readings))
+
+    def follow_clock(self, jump: int) -> None:
+        """The past moves with the clock, so no sensor looks dead and there is nothing to catch up on."""
+        agent = self._agent
+        self._jumps += 1
+        self._listening_since += jump
+        agent.alerts.policy.clock_jumped(jump)
+        if agent.engine:
+            agent.recorder.flush()
+            self._install(self._warmed(agent.engine.bundle, agent.clock.now - jump, jump))
+
+    def _warmed(self, bundle: Bundle, end: int, shift: int = 0) -> Warming:
+        agent, warming = self._agent, Warming(Engine(bundle))
+        warming.engine.silence.listening_since = self._listening_since
+        for service in agent.services:
+            service.prepare(warming.engine)
+        agent.recorder.wait()
+        warming.from_recording(agent.recording, end, shift)
+        return warming
+
+    def _install(self, warming: Warming) -> None:
+        agent, bundle = self._agent, warming.engine.bundle
+        if agent.config.clock == "wall":
+            warming.feed(NO_READINGS, agent.clock.now, agent.clock.now)
+        agent.engine = warming.engine
+        agent.intake.listen_for(bundle.manifest.sensors)
+        log.info("running bundle %s: %s", bundle.digest[:12], ", ".join(bundle.manifest.tasks) or "recording only")
+        agent.each_service("on_switch")
+        if warming.verdicts:
+            agent.alerts.take(list(warming.verdicts.values()))
+        agent.resubscribe()
+        agent.status.publish()

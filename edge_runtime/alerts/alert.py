@@ -1,0 +1,36 @@
+"""An alert as users see it."""
+
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+
+from edge_runtime.results import Severity
+
+
+class Alert(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    """The same from its opening to its clearing, across restarts and bundles."""
+    state: Literal["open", "cleared"]
+    time: datetime
+    """When it took this state."""
+    start: datetime
+    """When the condition began, which is before the alert opened."""
+    key: str
+    source: str
+    """A task, `silent`, `rule` or `gateway`."""
+    severity: Severity
+    message: str
+    sensors: tuple[str, ...]
+    seen: dict[str, float]
+    expected: dict[str, float]
+    model: str
+    """The SHA-256 of the bundle that raised it."""
+    acknowledged: bool = False
+    snoozed_until: datetime | None = None
+
+
+class Change(msgspec.Struct, frozen=True):
+    alert: Alert
+    is_news: bool
+    """An opening, a clearing or the end of a snooze. Otherwise only the details of an open alert changed."""

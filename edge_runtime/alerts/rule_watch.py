@@ -1,0 +1,60 @@
+"""Holds results against one of the site's rules."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+
+from edge_runtime.alerts.rules import Rule
+from edge_runtime.results import Concern, Result
+from edge_runtime.times import micros, to_instant, zone
+
+RULE = "rule/"
+
+
+class RuleWatch:
+    def __init__(self, rule: Rule, timezone: str) -> None:
+        self._rule, self._zone, self._hours = rule, zone(timezone), rule.hours()
+        self._holds: dict[str, bool] = {}
+
+    def concerns(self, results: Iterable[Result]) -> Iterator[Concern]:
+        rule = self._rule
+        for result in results:
+            subject = result.subject()
+            if result.task != rule.task or (subject and rule.sensor and subject != rule.sensor):
+                continue
+            met = self._first_met(getattr(result, rule.field, None)) if self._in_hours(result.time) else None
+            if self._holds.get(subject) == (met is not None):
+                continue
+            self._holds[subject] = met is not None
+            sensor = subject or rule.sensor
+            about = f" of {sensor}" if sensor else ""
+            yield Concern(
+                key=RULE + rule.name + (f"/{subject}" if subject else ""),
+                time=to_instant(result.time),
+                active=met is not None,
+                message=rule.message or f"{rule.name}: the {rule.task} {rule.field}{about} is {met}.",
+                severity=rule.severity,
+                sensors=(sensor,) if sensor else (),
+                seen={sensor or rule.field: met} if isinstance(met, float) else {},
+                open_after=micros(rule.lasting),
+                clear_after=micros(rule.clear_after),
+            )
+
+    def _in_hours(self, moment: datetime) -> bool:
+        if self._hours is None:
+            return True
+        (start, end), now = self._hours, moment.astimezone(self._zone).time()
+        return start <= now < end if start <= end else now >= start or now < end
+
+    def _first_met(self, value: object) -> object:
+        """The first value in a field, which may be a table or a list, that meets the rule; or None."""
+        rule = self._rule
+        if isinstance(value, dict):
+            value = value.get(rule.sensor) if rule.sensor else list(value.values())
+        if isinstance(value, list | tuple):
+            return next((met for met in map(self._first_met, value) if met is not None), None)
+        if rule.equals is not None:
+            return value if str(value).casefold() == str(rule.equals).casefold() else None
+        if not isinstance(value, int | float):
+            return None
+        above, below = rule.above is not None and value > rule.above, rule.below is not None and value < rule.below
+        return float(value) if above or below else None

@@ -1,0 +1,19 @@
+import os
+import time
+
+import pytest
+from hypothesis import settings
+
+from tests.support.live import Live
+
+os.environ["TZ"] = "UTC"
+time.tzset()
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def live(tmp_path):
+    parts = Live(tmp_path)
+    yield parts
+    parts.close()
