@@ -12,11 +12,6 @@ PADDING = " \t\r\n\x00"
 
 
 class Channel:
-    __slots__ = (
-        "_codes", "_words", "as_sent", "held", "index", "lag", "lag_since", "not_before", "outages", "sensor", "source",
-        "went_down",
-    )  # fmt: skip
-
     def __init__(self, index: int, sensor: Sensor, source: Source) -> None:
         self.index, self.sensor, self.source = index, sensor, source
         self._words = (
@@ -27,6 +22,8 @@ class Channel:
         self.as_sent = sensor.kind in ("measurement", "counter") and not (converted or self._codes)
         """Whether a number on the wire is already the reading."""
         self.held = nan
+        self.sent: int | None = None
+        """The time that its sender gave the held value."""
         self.outages = 0
         """How many of its availability topics say offline."""
         self.went_down = -NEVER

@@ -114,7 +114,7 @@ class Decoder:
         for channel in self._channels:
             if old := before.get((channel.sensor.name, channel.sensor.categories, channel.source)):
                 channel.held, channel.went_down, channel.not_before = old.held, old.went_down, old.not_before
-                channel.lag, channel.lag_since = old.lag, old.lag_since
+                channel.sent, channel.lag, channel.lag_since = old.sent, old.lag, old.lag_since
         for topic in self._availability.keys() & previous._availability.keys():
             self._availability[topic].mark(previous._availability[topic].present)
         if self.sparkplug and previous.sparkplug:

@@ -41,6 +41,8 @@ class Inbox:
             time = sent
         elif sent is None or not 0 < arrival - sent < _OLDEST:
             time = channel.not_before = arrival
+        elif origin == REPORTED and sent == channel.sent and value != channel.held:
+            time = channel.not_before = arrival  # a bridge ended a motion by its own timer, under the motion's time
         elif origin == REPORTED and arrival - sent <= MAX_LAG:
             time = sent if sent >= channel.not_before else min(channel.not_before, arrival)
             channel.lag_since = NEVER
@@ -49,7 +51,7 @@ class Inbox:
         else:
             time = channel.not_before = arrival
         if origin != BACKLOG:
-            channel.held = value
+            channel.held, channel.sent = value, sent
             if origin == RETAINED and channel.outages:
                 return  # the broker kept it from before the device went away
         self.cells += (time, channel.index, value, origin)

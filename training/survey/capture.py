@@ -1,0 +1,70 @@
+"""Captured messages as a history, read by the gateway's own decoder."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import msgspec
+import numpy as np
+
+from edge_runtime.history import History
+from edge_runtime.payloads.decoder import Decoder, PayloadError
+from edge_runtime.readings import Readings
+from edge_runtime.sensors import Sensor
+from training.survey.found import Message, address
+from training.survey.inventory import name_all, take_inventory
+
+if TYPE_CHECKING:
+    from training.site import SensorSettings
+
+_MOST_REASONS = 20
+_MESSAGES_AT_ONCE = 50_000
+
+
+@dataclass(frozen=True)
+class Capture:
+    history: History
+    dropped: dict[str, int]
+    """How many messages or fields, by reason."""
+
+
+def read_messages(messages: Sequence[Message], sources: Mapping[str, "SensorSettings"] | None = None) -> Capture:
+    """Sensors that `sources` gives a source keep their name. The rest are named as `kith init` names them."""
+    survey = take_inventory(messages)
+    guesses = {found.address: found for found in survey.found}
+    sensors = []
+    for name, given in (sources or {}).items():
+        if given.source:
+            guess = guesses.get(address(given.source))
+            sensor = guess.sensor() if guess else Sensor(name=name)
+            stated = {key: getattr(given, key) for key in ("kind", "unit", "place", "quantity", "categories")}
+            stated = {key: value for key, value in stated.items() if value}
+            sensors.append(msgspec.structs.replace(sensor, name=name, source=given.source, **stated))
+    configured = {address(sensor.source) for sensor in sensors if sensor.source}
+    others = [found for found in survey.found if found.address not in configured]
+    name_all(others, [sensor.name for sensor in sensors])
+    sensors += [found.sensor() for found in others]
+    readings, dropped = decode_all(sensors, messages)
+    dropped.update({f"fields left out as {reason}": len(names) for reason, names in survey.left_out.items()})
+    heard = [sensors[index] for index in np.unique(readings.sensor).tolist()]
+    return Capture(History(tuple(sensors), readings.in_time_order()).for_sensors(heard), dict(dropped))
+
+
+def decode_all(sensors: Sequence[Sensor], messages: Iterable[Message]) -> tuple[Readings, Counter[str]]:
+    """A capture does not say which broker it is from, so every sensor listens to it."""
+    replace = msgspec.structs.replace
+    local = [replace(each, source=replace(each.source, broker="")) if each.source else each for each in sensors]
+    decoder, parts = Decoder(local), []
+    dropped: Counter[str] = Counter()
+    for number, message in enumerate(messages, 1):
+        try:
+            decoder.decode(message.topic, message.payload, message.retained, message.time)
+        except PayloadError as error:
+            reason = str(error)
+            dropped[reason if reason in dropped or len(dropped) < _MOST_REASONS else "other unreadable payloads"] += 1
+        if number % _MESSAGES_AT_ONCE == 0:
+            parts.append(decoder.take())
+    if decoder.unclaimed:
+        dropped["messages on topics with no sensor"] = decoder.unclaimed
+    return Readings.joined([*parts, decoder.take()]), dropped

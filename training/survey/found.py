@@ -1,0 +1,110 @@
+"""What a survey is given, and what it finds."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import msgspec
+
+from edge_runtime.payloads.errors import MAX_TEXT_BYTES, PayloadError
+from edge_runtime.payloads.json_records import parse_json
+from edge_runtime.payloads.source import Source
+from edge_runtime.sensors import Kind, Sensor
+
+
+class Message(NamedTuple):
+    time: int
+    topic: str
+    payload: bytes
+    retained: bool = False
+
+
+Traffic = dict[str, list[bytes]]
+"""Payloads by topic, oldest first. Each reader of a convention takes out the topics that are its own."""
+
+
+@dataclass
+class Found:
+    """A sensor, as far as it is known."""
+
+    device: str
+    key: str
+    """The device's own word for it."""
+    source: Source
+    sender: str = ""
+    """The kind of system that it comes from."""
+    kind: Kind | None = None
+    unit: str = ""
+    place: str = ""
+    quantity: str = ""
+    categories: tuple[str, ...] = ()
+    max_age: float | None = None
+    entity: str = ""
+    """Its likely id in Home Assistant, whose exports use that name."""
+    heard: list[object] = field(default_factory=list)
+    """Values as they were on the wire."""
+    diagnostic: bool = False
+    second_best: bool = False
+    """Dropped if the same device sends the same key another way too."""
+    doubts: list[str] = field(default_factory=list)
+    name: str = ""
+
+    @property
+    def address(self) -> Hashable:
+        return address(self.source)
+
+    def change_source(self, **changes: Any) -> None:
+        self.source = msgspec.structs.replace(self.source, **changes)
+
+    def also_needs(self, *availability: str) -> None:
+        self.change_source(availability=tuple(dict.fromkeys([*self.source.availability, *availability])))
+
+    def sensor(self) -> Sensor:
+        return Sensor(
+            name=self.name,
+            kind=self.kind or "measurement",
+            unit=self.unit,
+            place=self.place,
+            quantity=self.quantity,
+            categories=self.categories,
+            max_age=self.max_age,
+            source=self.source,
+        )
+
+
+@dataclass
+class Survey:
+    found: list[Found] = field(default_factory=list)
+    left_out: dict[str, list[str]] = field(default_factory=dict)
+    """Names by reason."""
+    notes: list[str] = field(default_factory=list)
+
+    def leave_out(self, name: str, reason: str) -> None:
+        self.left_out.setdefault(reason, []).append(name)
+
+
+def address(source: Source) -> Hashable:
+    """Equal for two sources that read the same value."""
+    return source.topic, source.each, source.field, frozenset((path, str(to)) for path, to in source.match.items())
+
+
+def as_json(payload: bytes) -> Any:
+    """None for what is not a JSON object or list."""
+    if payload.lstrip()[:1] not in (b"{", b"[") or len(payload) > 16 * MAX_TEXT_BYTES:
+        return None
+    try:
+        return parse_json(payload)
+    except PayloadError:
+        return None
+
+
+def newest(traffic: Traffic, topic: str, kind: Any) -> Any:
+    """The topic's last payload as a `kind`, or None."""
+    return shaped(as_json(traffic[topic][-1]), kind) if topic in traffic else None
+
+
+def shaped(given: object, kind: Any) -> Any:
+    try:
+        return msgspec.convert(given, kind, strict=False)
+    except (msgspec.ValidationError, RecursionError, UnicodeError):
+        return None

@@ -1,0 +1,128 @@
+"""Zigbee2MQTT: its retained device list says what each device will report, before any has."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from edge_runtime.payloads.json_records import join_path, pick
+from edge_runtime.payloads.source import Source
+from training.survey.discovery import polarity
+from training.survey.found import Found, Survey, Traffic, as_json, newest, shaped
+from training.survey.meanings import is_diagnostic, room_in, slug
+from training.survey.shapes import sensors_in
+
+SENDER = "Zigbee2MQTT"
+_PUBLISHED, _SETTABLE = 1, 2
+_WORKING_FEATURES = (
+    "state", "position", "local_temperature", "running_state", "pi_heating_demand", "occupied_heating_setpoint",
+    "current_heating_setpoint",
+)  # fmt: skip
+_NUISANCES = ("tamper", "trigger_count", "test", "elapsed")
+
+
+class _Expose(msgspec.Struct):
+    type: str = ""
+    name: str = ""
+    property: str = ""
+    access: int = _PUBLISHED
+    unit: str | None = None
+    category: str | None = None
+    value_on: Any = True
+    value_off: Any = False
+    values: list[Any] = []
+    features: list["_Expose"] = []
+
+
+class _Definition(msgspec.Struct):
+    exposes: list[_Expose] = []
+
+
+class _Device(msgspec.Struct):
+    friendly_name: str
+    definition: _Definition | None = None
+    disabled: bool = False
+
+
+def read(traffic: Traffic, survey: Survey) -> list[str]:
+    """Gives the base topics of the bridges whose device list was heard."""
+    listed = sorted(topic.removesuffix("/bridge/devices") for topic in traffic if topic.endswith("/bridge/devices"))
+    described = []
+    for base in dict.fromkeys([*listed, "zigbee2mqtt"]):
+        devices = newest(traffic, f"{base}/bridge/devices", list[Any])
+        output = pick(newest(traffic, f"{base}/bridge/info", dict), ("config", "advanced", "output"))
+        own = {topic: traffic.pop(topic) for topic in list(traffic) if topic.startswith(base + "/")}
+        heard = {found.address: found for found in _overheard(base, own)}
+        sensors = list(heard.values())
+        if devices:
+            described.append(base)
+            sensors = _listed(base, devices, output == "attribute")
+            for found in sensors:
+                found.heard = heard[found.address].heard if found.address in heard else []
+        for found in sensors:
+            found.sender = SENDER
+            found.place = found.device.rpartition("/")[0] or room_in(found.device)
+            found.entity = found.entity or f"sensor.{slug(found.device + ' ' + found.key)}"
+            found.also_needs(f"{base}/bridge/state", f"{base}/{found.device}/availability")
+            if found.source.field:
+                found.change_source(time="last_seen")
+        survey.found += sensors
+    return described
+
+
+def _listed(base: str, devices: list[Any], by_attribute: bool) -> list[Found]:
+    sensors: list[Found] = []
+    for given in devices:
+        device = shaped(given, _Device)
+        if device and device.definition and not device.disabled:
+            with suppress(ValueError):  # a name that cannot be a topic
+                sensors += list(_exposed(base, device.friendly_name, device.definition.exposes, by_attribute))
+    return sensors
+
+
+def _exposed(base: str, device: str, exposes: list[_Expose], by_attribute: bool) -> Iterator[Found]:
+    on_battery = any(expose.name == "battery" for expose in exposes)
+    for outer in exposes:
+        for expose in (outer.features or [outer]) if outer.type != "composite" else ():
+            if not (expose.property and expose.access & _PUBLISHED and expose.type in ("numeric", "binary", "enum")):
+                continue
+            key, meaning = expose.property, expose.name or expose.property
+            topic, field = (f"{base}/{device}/{key}", "") if by_attribute else (f"{base}/{device}", join_path([key]))
+            found = Found(device, key, Source(topic=topic, field=field), unit=expose.unit or "")
+            is_setting = meaning not in _WORKING_FEATURES if outer.features else expose.access & _SETTABLE
+            is_noise = is_diagnostic(key) or meaning in _NUISANCES or meaning.startswith("action_")
+            found.diagnostic = bool(expose.category or is_setting or is_noise or (on_battery and key == "voltage"))
+            if meaning == "action":
+                found.kind, found.diagnostic = "event", False
+            elif expose.type == "binary":
+                found.kind = "state"
+                found.change_source(**polarity(expose.value_on, expose.value_off))
+                title = device if outer.features and key == "state" else f"{device} {key.removeprefix('state_')}"
+                found.entity = f"{outer.type if outer.features else 'binary_sensor'}.{slug(title)}"
+            elif expose.type == "enum":
+                found.kind, found.categories = "category", tuple(dict.fromkeys(map(str, expose.values)))
+            else:
+                found.kind = "counter" if found.unit in ("Wh", "kWh") else "measurement"
+            yield found
+
+
+def _overheard(base: str, traffic: Traffic) -> Iterator[Found]:
+    """What the messages alone say, for a capture that lacks the device list."""
+    for topic, payloads in traffic.items():
+        levels = topic.removeprefix(base + "/").split("/")
+        if levels[0] == "bridge" or levels[-1] in ("availability", "action") or {"set", "get"} & set(levels[1:]):
+            continue
+        if any(map(as_json, payloads)):
+            sensors = sensors_in(topic, [each for each in payloads if each], "/".join(levels))
+        elif len(levels) > 1 and topic.rpartition("/")[0] not in traffic:
+            sensors = sensors_in(topic, payloads, "/".join(levels[:-1]))
+        else:
+            continue
+        on_battery = any(found.key == "battery" for found in sensors)
+        for found in sensors:
+            found.diagnostic = is_diagnostic(found.key) or found.key in _NUISANCES
+            found.diagnostic |= on_battery and found.key == "voltage"
+            if found.key == "contact":
+                found.change_source(invert=True)
+            yield found
