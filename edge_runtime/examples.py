@@ -5,10 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_runtime.errors import KithError
 from edge_runtime.history import History
 from edge_runtime.steps import Steps
 
 NORMAL = "normal"
+BUILT_IN_FAULTS = ("bias", "drift", "spike", "noise", "stuck")
+UNKNOWN = "unknown"
+MAX_LABEL_LENGTH = 100
 
 
 @dataclass(frozen=True)
@@ -28,3 +32,16 @@ class Example:
 def covered(example: Example, steps: Steps, step: int) -> NDArray[np.bool_]:
     """Which of the steps hold some of the example's interval."""
     return (steps.time >= example.start) & (steps.time - step < example.end)
+
+
+def task_for(label: str, sensor: str) -> str:
+    """A word about one sensor is about its faults. One about the site is `normal`, or else an activity."""
+    return "faults" if sensor else "anomaly" if label == NORMAL else "activity"
+
+
+def checked_label(text: str) -> str:
+    """A label as it is kept. `Normal` and `BIAS` mean the built-in kinds."""
+    label = text.strip()
+    if not label or len(label) > MAX_LABEL_LENGTH or not label.isprintable():
+        raise KithError(f"a label is 1 to {MAX_LABEL_LENGTH} printable characters, such as loose_wire")
+    return label.lower() if label.lower() in (NORMAL, *BUILT_IN_FAULTS, UNKNOWN) else label

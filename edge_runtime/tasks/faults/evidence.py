@@ -1,0 +1,38 @@
+"""Steps become the rows of evidence that the encoder's windows are cut from."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_runtime.graph import Graph
+from edge_runtime.tasks.faults.changes import Moves
+from edge_runtime.tasks.faults.spec import CHANNELS, FROZEN, SEEN, Watched
+
+_LARGEST = 1e20
+
+
+class Evidence:
+    """Keeps no state, so the live stream, a taught example and training can all pass through it."""
+
+    def __init__(self, neighbours: Graph, watched: Sequence[Watched]) -> None:
+        self._neighbours = neighbours
+        self.columns = np.array([each.sensor for each in watched])
+        self._patience = np.array([each.patience or np.inf for each in watched])
+
+    def rows(self, value: NDArray, moves: Moves, distrusted: NDArray[np.bool_]) -> tuple[NDArray, NDArray]:
+        """Evidence shaped (steps, watched, CHANNELS), and each reading less its neighbours' estimate, or NaN."""
+        barred = np.broadcast_to(distrusted.astype(np.float32), value.shape)
+        compared, residual, founded, others_repeats = self._neighbours.run(
+            value.clip(-_LARGEST, _LARGEST),
+            moves.change.clip(-_LARGEST, _LARGEST),
+            moves.repeats.astype(np.float32),
+            barred,
+        )
+        repeats = moves.repeats[:, self.columns]
+        rows = np.empty((*repeats.shape, CHANNELS), np.float32)
+        rows[..., :SEEN] = compared
+        rows[..., SEEN] = moves.seen[:, self.columns]
+        # When its neighbours came to rest with it, the plant has stopped, not the sensor.
+        rows[..., FROZEN] = (repeats >= self._patience) & (2 * others_repeats < repeats)
+        return rows, np.where(founded > 0, residual, np.float32(np.nan))

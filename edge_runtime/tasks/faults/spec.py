@@ -1,0 +1,41 @@
+"""What training tells the gateway about the faults task, and the names that both halves share."""
+
+import msgspec
+
+from edge_runtime.examples import BUILT_IN_FAULTS, NORMAL
+
+BUILT_IN = (NORMAL, *BUILT_IN_FAULTS)
+WINDOW = 72
+"""Steps that the encoder sees: those that a label describes, and the ones before them to compare with."""
+DESCRIBED = 48
+OWN, EXPECTED, SHARED, UNREST, SUPPORT, SEEN, FROZEN = range(CHANNELS := 7)
+"""A sensor's evidence at one step: its change; the change that its neighbours predict; their median change; how much
+they move; how much of it they can explain; whether it reported; and whether it has held still for too long."""
+
+
+class Watched(msgspec.Struct, frozen=True, kw_only=True):
+    """One judged sensor. Residuals are in its own unit."""
+
+    sensor: int
+    patience: int | None
+    """Steps of one repeated value after which it may be stuck. None for a sensor that reports on change."""
+    margin: float = 0.0
+    """The head start of `normal`, in log odds, that keeps this sensor's false flags rare."""
+    wander: float = 0.0
+    """How far its healthy residual moves within a window."""
+    ceiling: float = 0.0
+    """How far it moves at all."""
+    bound: float | None = None
+    """A residual that no healthy window came near to sustaining. None without neighbours."""
+
+
+class Spec(msgspec.Struct, frozen=True, kw_only=True):
+    watched: tuple[Watched, ...]
+    reach: float
+    """The squared distance from every prototype beyond which a window is `unknown`."""
+    scatter: float
+    """The mean squared distance of a new kind's windows from their prototype."""
+    lasting: int
+    """Steps for which a fault must be reported before it opens an alert."""
+    shipped_weight: float
+    half_life: float | None

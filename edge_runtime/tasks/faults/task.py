@@ -1,0 +1,188 @@
+"""Labels every measurement at every step, and says so when a label changes."""
+
+from collections.abc import Hashable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_runtime.bundle import Bundle
+from edge_runtime.errors import KithError
+from edge_runtime.examples import NORMAL, UNKNOWN, Example, covered
+from edge_runtime.results import Concern, Output, Result
+from edge_runtime.steps import Steps, all_steps
+from edge_runtime.tasks.base import Task
+from edge_runtime.tasks.faults.changes import Changes
+from edge_runtime.tasks.faults.evidence import Evidence
+from edge_runtime.tasks.faults.kinds import Kinds
+from edge_runtime.tasks.faults.offsets import MEMORY, NO_OFFSET, Offset, out_of_bounds
+from edge_runtime.tasks.faults.spec import CHANNELS, DESCRIBED, FROZEN, SEEN, WINDOW, Spec
+from edge_runtime.times import micros, to_datetime
+from edge_runtime.windows import Windows
+
+SUSPECT_AFTER = 24
+"""Steps of fault after which a sensor no longer informs its neighbours' estimates."""
+_CLEAR_AFTER = 12
+_REPEAT_EVERY = 12
+_WINDOWS_PER_EXAMPLE = 128
+_SAID = {
+    "bias": "reads with an offset that its neighbours do not share",
+    "drift": "is drifting away from its neighbours",
+    "spike": "keeps giving spikes",
+    "noise": "has become noisy",
+    "stuck": "repeats one value and may be stuck",
+    UNKNOWN: "misbehaves in a way that has no name yet",
+}
+
+
+class FaultResult(Result, tag="faults"):
+    sensor: str
+    label: str
+    confidence: float
+    """How far the label leads the next likeliest: 0 is a toss-up."""
+
+    def subject(self) -> str:
+        return self.sensor
+
+    def gist(self) -> Hashable:
+        return self.label
+
+
+class Faults(Task):
+    judges_sensors = True
+
+    def __init__(self, bundle: Bundle) -> None:
+        self._spec = spec = bundle.spec("faults", Spec)
+        self._sensors, self._seconds = bundle.manifest.sensors, bundle.manifest.step
+        self._step, count = micros(self._seconds), len(spec.watched)
+        self.names = [self._sensors[each.sensor].name for each in spec.watched]
+        self.kinds = Kinds(spec, self.names, bundle.arrays["faults.prototypes"], bundle.arrays["faults.healthy"])
+        self._encoder = bundle.graph("faults")
+        self._evidence = Evidence(bundle.graph("faults.neighbours"), spec.watched)
+        self._changes = Changes(self._sensors, self._seconds)
+        self._windows = Windows(WINDOW, (count, CHANNELS), fill=0)
+        self._residuals = Windows(MEMORY, (count,))
+        self._bound = np.array([each.bound or np.inf for each in spec.watched])
+        self._offsets: dict[int, Offset] = {}
+        self._was_in_bounds = np.zeros(count, bool)
+        self._label: list[str | None] = [None] * count
+        self._flagged_for = np.zeros(count, int)
+        self._unsettled = set(range(count))
+        """Sensors that need a closer look at each step: all but those last reported as plain `normal`."""
+        self._unannounced = False
+        self._taken = 0
+        self._time = 0
+
+    def on_steps(self, steps: Steps, distrusted: NDArray[np.bool_], out: Output) -> None:
+        rows, residual = self._evidence.rows(steps.value, self._changes.of(steps), distrusted)
+        embedded = self._embed(self._windows.push(rows))
+        kind, confidence = self.kinds.judge(embedded, rows[..., FROZEN] > 0)
+        residuals = self._residuals.extend(residual)
+        low, high = self.kinds.accepted
+        astray = out_of_bounds(residuals[MEMORY - WINDOW :], low - self._bound, high + self._bound)
+        present = ~np.isnan(steps.value[:, self._evidence.columns])
+        odd = (kind > 0) | astray
+        for row, time in enumerate(steps.time.tolist()):
+            self._taken, self._time = self._taken + 1, time
+            if self._taken == 2 * WINDOW:
+                self._was_in_bounds = self._flagged_for == 0
+            wanted = time >= out.wanted_from
+            everyone = wanted and (self._unannounced or time // self._step % _REPEAT_EVERY == 0)
+            self._unannounced = not wanted
+            self._unsettled.update(odd[row].nonzero()[0].tolist())
+            for column in range(len(self.names)) if everyone else sorted(self._unsettled):
+                if not present[row, column]:
+                    continue  # silence has an alert of its own, and says nothing new about a fault
+                seen = self.kinds.labels[kind[row, column]]
+                label = self._follow(column, seen, astray[row, column], residuals[row : row + MEMORY, column])
+                changed = self._note(column, label, out)
+                if wanted and (changed or everyone):
+                    sure = confidence[row, column] if label == seen else self._sure_of(column, residual[row, column])
+                    out.results.append(FaultResult(to_datetime(time), self.names[column], label, round(float(sure), 3)))
+
+    def suspects(self) -> NDArray[np.bool_]:
+        suspects = np.zeros(len(self._sensors), bool)
+        suspects[self._evidence.columns] = self._flagged_for >= SUSPECT_AFTER
+        return suspects
+
+    def learn(self, example: Example) -> None:
+        time, embedded, residual = self.embed_example(example)
+        if example.label != NORMAL:
+            # The windows that show the fault best: those in which it has had time to grow, and does look odd.
+            grown = time >= min(time[-1], time[0] + (DESCRIBED - 6) * self._step)
+            odd = self.kinds.oddness(embedded) > 0
+            keep = next(rows for rows in (grown & odd, odd, grown) if rows.any())
+            time, embedded, residual = time[keep], embedded[keep], residual[keep]
+        self.kinds.learn(example, time, embedded, residual)
+        column = self.names.index(example.sensor)
+        offset = self._offsets.get(column)
+        if offset and example.label == NORMAL and example.end >= self._time - offset.steps * self._step:
+            del self._offsets[column]
+
+    def forget(self, example_id: str) -> None:
+        self.kinds.forget(example_id)
+
+    def embed_example(self, example: Example) -> tuple[NDArray, NDArray, NDArray]:
+        """The times of steps in the interval at which its sensor reported, their embeddings and their residuals."""
+        if example.sensor not in self.names:
+            raise KithError(f"the bundle does not judge {example.sensor!r}: it judges measurements that vary")
+        column, nothing = self.names.index(example.sensor), f"{example.sensor} has no readings in that interval"
+        if not len(example.context.readings):
+            raise KithError(nothing)
+        steps = all_steps(example.context, self._step)
+        moves = Changes(self._sensors, self._seconds).of(steps)
+        rows, residual = self._evidence.rows(steps.value, moves, np.zeros(len(self._sensors), bool))
+        inside = np.flatnonzero(covered(example, steps, self._step) & (rows[:, column, SEEN] > 0))
+        if not len(inside):
+            raise KithError(nothing)
+        inside = inside[:: -1 - (len(inside) - 1) // _WINDOWS_PER_EXAMPLE][::-1]
+        windows = Windows(WINDOW, (1, CHANNELS), fill=0).push(rows[:, [column]])[inside]
+        return steps.time[inside], self._embed(windows)[:, 0], residual[inside, column]
+
+    def _embed(self, windows: NDArray) -> NDArray:
+        """(steps, WINDOW, sensors, CHANNELS) to (steps, sensors, dimensions)."""
+        by_sensor = windows.transpose(0, 2, 3, 1)
+        at_once = max(1, 256 // by_sensor.shape[1])
+        parts = [
+            self._encoder.run(by_sensor[start : start + at_once].reshape(-1, CHANNELS, WINDOW))[0]
+            for start in range(0, len(windows), at_once)
+        ]
+        return np.concatenate(parts, dtype=float).reshape(*by_sensor.shape[:2], -1)
+
+    def _follow(self, column: int, label: str, astray: bool, residuals: NDArray) -> str:
+        """The window's label, unless an offset that began before the window says more."""
+        if column not in self._offsets and label not in NO_OFFSET:
+            self._offsets[column] = Offset(self._spec.watched[column])
+        if offset := self._offsets.get(column):
+            label = offset.follow(label, residuals)
+            if offset.over:
+                del self._offsets[column]
+        if label == NORMAL and astray:  # no onset was seen: it crept there, or was there when the engine started
+            return "drift" if self._was_in_bounds[column] else "bias"
+        return label
+
+    def _sure_of(self, column: int, residual: float) -> float:
+        wander = self._spec.watched[column].wander
+        return abs(residual) / (abs(residual) + wander) if abs(residual) > 0 else 0.0
+
+    def _note(self, column: int, label: str, out: Output) -> bool:
+        """Keeps the sensor's label, and tells the alert policy if that is a change."""
+        flagged, name = label != NORMAL, self.names[column]
+        self._flagged_for[column] = self._flagged_for[column] + 1 if flagged else 0
+        if not flagged and column not in self._offsets:
+            self._unsettled.discard(column)
+        if label == self._label[column]:
+            return False
+        self._label[column] = label
+        said = _SAID.get(label) or f"shows the fault that was taught as {label}"
+        out.concerns.append(
+            Concern(
+                key=f"faults/{name}",
+                time=self._time,
+                active=flagged,
+                message=f"{name} {said}." if flagged else "",
+                sensors=(name,),
+                open_after=self._spec.lasting * self._step,
+                clear_after=_CLEAR_AFTER * self._step,
+            )
+        )
+        return True

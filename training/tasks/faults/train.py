@@ -1,0 +1,156 @@
+"""From healthy history to an encoder, prototypes for the built-in kinds, and margins that keep false flags rare."""
+
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from edge_runtime.errors import KithError
+from edge_runtime.graph import Graph
+from edge_runtime.manifest import TaskEntry
+from edge_runtime.settings import plain
+from edge_runtime.tasks.faults.changes import Changes, Moves
+from edge_runtime.tasks.faults.evidence import Evidence
+from edge_runtime.tasks.faults.kinds import Kinds
+from edge_runtime.tasks.faults.spec import BUILT_IN, OWN, WINDOW, Spec, Watched
+from export.freeze import freeze
+from training.job import Job, NotEnoughData, Part
+from training.models.fault_neighbours import FaultNeighbours
+from training.replay import results_of
+from training.tasks.faults import calibration
+from training.tasks.faults.encoder_training import train_encoder
+from training.tasks.faults.episodes import SHOTS, Episodes, Healthy
+from training.tasks.faults.evaluate import evaluate, flagged_runs
+from training.tasks.faults.settings import Settings
+
+LEAST_STEPS = 5 * WINDOW
+_HELD_OUT = 0.15
+_MOST_CELLS = 600_000
+_BLOCKS = 12
+_MOST_EPISODES = 4000
+_LOOKBACK_STEPS = 8 * WINDOW
+_HEALTHY_SHIPPED = 2048
+
+
+def train(job: Job) -> Part:
+    settings, sensors = job.site.task("faults", Settings), job.history.sensors
+    if len(job.steps) < LEAST_STEPS:
+        raise NotEnoughData(f"it needs {LEAST_STEPS} steps of history, and this has {len(job.steps)}")
+    moves = Changes(sensors, job.step).of(job.steps)
+    longest_repeats, kept = moves.repeats.max(0), _kept_rows(*job.steps.value.shape)
+    value, moves = job.steps.value[kept], Moves(*(column[kept] for column in moves))
+    cut = len(kept) - max(WINDOW + 24, int(_HELD_OUT * len(kept)))
+    columns, notes = _judged(job, settings, Moves(*(column[:cut] for column in moves)))
+    watched = [Watched(sensor=n, patience=calibration.patience(sensors[n], longest_repeats[n])) for n in columns]
+
+    neighbours = FaultNeighbours(value[:cut], moves.change[:cut], sensors, np.array(columns), settings.neighbours)
+    sample = np.linspace(0, cut - 1, 16).astype(int)
+    given = value[sample], moves.change[sample], moves.repeats[sample].astype(np.float32), np.zeros_like(value[sample])
+    inputs = dict(zip(("value", "change", "repeats", "distrusted"), given, strict=True))
+    graphs = {"faults.neighbours": freeze(neighbours, inputs, ("compared", "residual", "founded", "at_rest"))}
+    evidence = Evidence(Graph(graphs["faults.neighbours"].model), watched)
+    rows, residual = evidence.rows(value, moves, np.zeros(len(sensors), bool))
+    healthy = _healthy(rows, neighbours.followed())
+
+    seed, steps = job.site.general.seed, settings.steps or int(np.clip(healthy.ends().size // 8, 800, _MOST_EPISODES))
+    earlier, later = (replace(healthy, rows=part) for part in np.split(healthy.rows, [cut], axis=2))
+    episodes = Episodes(earlier, seed, settings.made_up_kinds)
+    checks = Episodes(later if later.ends().size else earlier, seed + 1, settings.made_up_kinds)
+    network = train_encoder(episodes, checks, steps)
+    graphs["faults"] = freeze(network, {"window": episodes.of_kind("noise", 16)}, ("embedding",))
+    encoder = Graph(graphs["faults"].model)
+
+    effort = min(1.0, max(0.1, steps / 1000))  # a briefly trained encoder is not worth a fine calibration
+    shipped = np.stack([encoder.run(episodes.of_kind(kind, int(1000 * effort)))[0].mean(0) for kind in BUILT_IN])
+    new_kinds = encoder.run(checks.made_up(int(250 * effort)))[0].reshape(-1, SHOTS, shipped.shape[1])
+    spec = Spec(
+        watched=tuple(watched),
+        reach=float(network.squared_reach().detach()),
+        scatter=float(np.median(new_kinds.var(1, ddof=1).sum(1))),
+        lasting=calibration.SHORTEST_LASTING,
+        shipped_weight=settings.shipped_weight,
+        half_life=float(settings.half_life) if settings.half_life else None,
+    )
+    embedded, sensor, start = _embed_healthy(encoder, healthy, int(30_000 * effort), seed)
+    arrays = {"faults.prototypes": shipped, "faults.healthy": embedded[:_HEALTHY_SHIPPED].astype(np.float16)}
+    oddness = Kinds(spec, [], shipped, embedded).oddness(embedded)
+    margins = calibration.margins(oddness, sensor, start + WINDOW > cut, len(watched))
+    spec = _calibrated(spec, margins, residual, neighbours.explained())
+
+    names = {sensors[n].name for n in columns}
+    entry = TaskEntry(
+        lookback=_LOOKBACK_STEPS * job.step,
+        spec=plain(spec),
+        neighbours={name: others for name, others in neighbours.level.named(sensors).items() if name in names},
+        notes=notes,
+    )
+    return _scored(job, settings, spec, Part(entry, graphs, arrays), min(len(kept) - cut, int(4000 * effort)))
+
+
+def _kept_rows(rows: int, sensors: int) -> NDArray[np.intp]:
+    """All rows, or blocks spread over a long history. Evidence is made of changes, so the joins do no harm."""
+    block = max(_MOST_CELLS // sensors, 4 * LEAST_STEPS) // _BLOCKS
+    if rows <= block * _BLOCKS:
+        return np.arange(rows)
+    return (np.linspace(0, rows - block, _BLOCKS).astype(np.intp)[:, None] + np.arange(block)).ravel()
+
+
+def _judged(job: Job, settings: Settings, moves: Moves) -> tuple[list[int], list[str]]:
+    """The sensors to judge, and a note on the measurements that cannot be."""
+    sensors = job.history.sensors
+    if strangers := set(settings.ignore) - {sensor.name for sensor in sensors}:
+        raise KithError(f"faults.ignore: the history has no sensor {min(strangers)!r}; check its spelling")
+    wanted = [n for n, each in enumerate(sensors) if each.kind == "measurement" and each.name not in settings.ignore]
+    varies = (np.abs(moves.change) > 0).sum(0) >= 10
+    columns = [n for n in wanted if varies[n]]
+    if not columns:
+        raise NotEnoughData("it needs a measurement that varies")
+    still = [sensors[n].name for n in wanted if not varies[n]]
+    return columns, [f"Not judged, as they hardly changed: {', '.join(still)}."] if still else []
+
+
+def _healthy(rows: NDArray, followed: NDArray) -> Healthy:
+    by_sensor = np.ascontiguousarray(rows.transpose(1, 2, 0))
+    resolution = np.array([np.quantile(np.abs(own[own != 0]), 0.05) for own in by_sensor[:, OWN]])
+    return Healthy(by_sensor, followed, resolution)
+
+
+def _embed_healthy(encoder: Graph, healthy: Healthy, most: int, seed: int) -> tuple[NDArray, NDArray, NDArray]:
+    """Untouched windows in random order: their embeddings, sensors and first steps."""
+    windows = sliding_window_view(healthy.rows, WINDOW, axis=2)
+    sensor, start = np.divmod(np.random.default_rng(seed).permutation(healthy.ends())[:most], windows.shape[2])
+    parts = [encoder.run(windows[sensor[n : n + 1024], :, start[n : n + 1024]])[0] for n in range(0, len(sensor), 1024)]
+    return np.concatenate(parts), sensor, start
+
+
+def _calibrated(spec: Spec, margins: NDArray, residual: NDArray, explained: NDArray) -> Spec:
+    wander, ceiling, bound = (limit.tolist() for limit in calibration.residual_limits(residual))
+    watched = tuple(
+        msgspec.structs.replace(
+            each,
+            margin=float(margins[n]),
+            wander=wander[n],
+            ceiling=ceiling[n],
+            bound=explained[n] and bound[n] or None,
+        )
+        for n, each in enumerate(spec.watched)
+    )
+    return msgspec.structs.replace(spec, watched=watched)
+
+
+def _scored(job: Job, settings: Settings, spec: Spec, part: Part, held_out: int) -> Part:
+    """Replays the last `held_out` steps, for the scores and for how long a fault must last to open an alert."""
+    held_out = min(held_out, max(2 * WINDOW, 40_000 // len(spec.watched)))
+    first, since = (int(job.steps.time[max(0, len(job.steps) - held_out - lead)]) for lead in (WINDOW, 0))
+    recent = Job(job.site, job.history.between(first, job.history.end), job.step)
+    bundle = job.bundle({"faults": part})
+    results = results_of(bundle, recent.history)
+    budget = job.site.alerts.false_alarms_per_week / 2  # the other half is the anomaly task's
+    steps = calibration.lasting(flagged_runs(recent, bundle, results, since), held_out * job.step, budget)
+    spec = msgspec.structs.replace(
+        spec, lasting=steps if settings.lasting is None else round(settings.lasting / job.step)
+    )
+    entry = msgspec.structs.replace(part.entry, spec=plain(spec), scores=evaluate(recent, bundle, results, since))
+    return replace(part, entry=entry)
