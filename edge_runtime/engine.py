@@ -39,8 +39,8 @@ class Engine:
 
     def feed(self, readings: Readings, now: int = -NEVER, wanted_from: int = -NEVER) -> Output:
         """Takes the next readings, then moves time on to `now` if that is later."""
-        out = Output(wanted_from=wanted_from)
         batch = self.stream.feed(readings, now)
+        out = Output(now=batch.now, wanted_from=wanted_from)
         if batch.now == -NEVER:
             return out
         self.silence.on_readings(batch, out)
@@ -52,7 +52,7 @@ class Engine:
 
     def finish(self) -> Output:
         """Ends a history: closes the steps that were still waiting for readings."""
-        out = Output()
+        out = Output(now=self.stream.now)
         self._step(self._grid.finish(self.stream.now), out)
         return self._with_rules(out)
 

@@ -1,7 +1,7 @@
 """Writing a file so that it is either whole or untouched."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -30,3 +30,11 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
     finally:
         if partial.exists():
             partial.unlink()
+
+
+def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Refuses before long work, not after it, and never lets an output take an input's place."""
+    if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise KithError(f"cannot write {path}: {path.parent} is not a folder that you can write to")
+    if path.exists() and any(path.samefile(given) for given in inputs):
+        raise KithError(f"{path} is also an input; write to another file")

@@ -82,10 +82,15 @@ class Recording:
 
     def chunks(self, start: int, end: int) -> Iterator[History]:
         """From `start` to `end`, both included, as it arrived. Each piece has the sensors that it was recorded with."""
-        for (number,) in self._query("SELECT id FROM chunks WHERE last >= ? AND first <= ? ORDER BY +id", start, end):
+        return (chunk for _, chunk in self.numbered_chunks(start, end, 0))
+
+    def numbered_chunks(self, start: int, end: int, after: int) -> Iterator[tuple[int, History]]:
+        """As `chunks`, from just past the one numbered `after`. Numbers only grow."""
+        query = "SELECT id FROM chunks WHERE last >= ? AND first <= ? AND +id > ? ORDER BY +id"
+        for (number,) in self._query(query, start, end, after):
             if chunk := self._chunk(number, "readings"):
                 time = chunk.readings.time
-                yield History(chunk.sensors, chunk.readings[(time >= start) & (time <= end)])
+                yield number, History(chunk.sensors, chunk.readings[(time >= start) & (time <= end)])
 
     def start_within(self, start: int, size: int) -> int:
         """`start`, or a later instant from which the recording takes no more than `size` bytes."""

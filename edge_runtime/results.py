@@ -57,6 +57,8 @@ class Concern(msgspec.Struct, frozen=True, kw_only=True):
 class Output:
     results: list[Result] = field(default_factory=list)
     concerns: list[Concern] = field(default_factory=list)
+    now: int = -NEVER
+    """How far the engine's time has come."""
     wanted_from: int = -NEVER
     """While warming up, nobody reads results before this, so a task may skip work that leaves no state."""
 

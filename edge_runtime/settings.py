@@ -1,5 +1,6 @@
 """Typed settings from a TOML file and `--set KEY=VALUE`, for the workstation and the gateway alike."""
 
+import copy
 import re
 import tomllib
 from collections.abc import Iterable
@@ -32,9 +33,9 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise KithError(f"{path}: not valid TOML: {error}") from None
 
 
-def gather(paths: Iterable[Path], overrides: Iterable[str]) -> dict[str, Any]:
-    """The tables of the files, then of the overrides. A later key replaces an earlier one."""
-    merged: dict[str, Any] = {}
+def gather(paths: Iterable[Path], overrides: Iterable[str], base: dict[str, Any] | None = None) -> dict[str, Any]:
+    """`base`, then the tables of the files, then of the overrides. A later key replaces an earlier one."""
+    merged = copy.deepcopy(base or {})
     for table in [*map(read_toml, paths), *map(_override, overrides)]:
         _merge(merged, table)
     return merged

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.live import Live
+from tests.support.sites import SimulatedSite
 
 os.environ["TZ"] = "UTC"
 time.tzset()
@@ -17,3 +18,8 @@ def live(tmp_path):
     parts = Live(tmp_path)
     yield parts
     parts.close()
+
+
+@pytest.fixture(scope="session")
+def home(tmp_path_factory):
+    return SimulatedSite(tmp_path_factory.mktemp("home"))

@@ -72,10 +72,12 @@ class Site:
     """Relative paths in the settings start here."""
 
     @classmethod
-    def load(cls, paths: Iterable[Path] = (), overrides: Iterable[str] = ()) -> "Site":
+    def load(
+        cls, paths: Iterable[Path] = (), overrides: Iterable[str] = (), base: dict[str, Any] | None = None
+    ) -> "Site":
         paths, overrides = list(paths), list(overrides)
         where = " with ".join([*map(str, paths), *(["--set"] if overrides else [])])
-        return cls.from_table(gather(paths, overrides), where, paths[0].parent if paths else Path())
+        return cls.from_table(gather(paths, overrides, base), where or "settings", paths[0].parent if paths else Path())
 
     @classmethod
     def from_table(cls, table: dict[str, Any], where: str = "settings", folder: Path = Path()) -> "Site":

@@ -10,11 +10,14 @@ from typing import Any, Literal
 import msgspec
 
 from edge_runtime.broker import BrokerSettings
+from edge_runtime.home_assistant.settings import HomeAssistantSettings
+from edge_runtime.payloads.settings import SparkplugSettings
 from edge_runtime.payloads.source import Source
 from edge_runtime.recording import RecordingSettings
 from edge_runtime.settings import Section, gather, typed
 from edge_runtime.times import Duration
 from edge_runtime.topics import GATEWAY_ID
+from edge_runtime.updates.settings import UpdateSettings
 
 
 def _host_name() -> str:
@@ -36,6 +39,9 @@ class GatewayConfig(Section, frozen=True, kw_only=True):
     sources: dict[str, Source] = msgspec.field(default_factory=dict)
     """Replaces a sensor's source in the bundle, as when its device was swapped."""
     recording: RecordingSettings = RecordingSettings()
+    updates: UpdateSettings = UpdateSettings()
+    home_assistant: HomeAssistantSettings = HomeAssistantSettings()
+    sparkplug: SparkplugSettings = SparkplugSettings()
 
     def __post_init__(self) -> None:
         if not re.match(GATEWAY_ID, self.gateway):

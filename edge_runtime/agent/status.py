@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from edge_runtime.agent.agent import Agent
 
 log = logging.getLogger(__name__)
-_REFRESH_S = 60.0
+_REFRESH_S, _REFRESH_IN_TROUBLE_S = 60.0, 2.0
 _NAMES_LISTED = 50
 
 
@@ -32,13 +32,14 @@ class StatusBoard:
         for problem in problems:
             if problem not in self._problems:
                 log.warning("%s", problem)
-        changed = problems != self._problems or bool(agent.intake.bad_payloads) != bool(self._bad_payloads)
-        self._problems, self._bad_payloads = problems, agent.intake.bad_payloads
-        if changed or agent.status_is_stale or time.monotonic() - self._published_at >= _REFRESH_S:
+        changed, self._problems = problems != self._problems, problems
+        refresh_s = _REFRESH_S if agent.intake.bad_payloads == self._bad_payloads else _REFRESH_IN_TROUBLE_S
+        if changed or agent.status_is_stale or time.monotonic() - self._published_at >= refresh_s:
             self.publish()
 
     def publish(self) -> None:
         self._published_at, self._agent.status_is_stale = time.monotonic(), False
+        self._bad_payloads = self._agent.intake.bad_payloads
         self._agent.publish(self._agent.topic("status"), msgspec.json.encode(self.fields()), 1, True)
 
     def problems(self) -> list[str]:

@@ -13,6 +13,7 @@ from edge_runtime.stream import GRACE
 from edge_runtime.times import NEVER, to_datetime
 
 _NAMED_IN_A_SENTENCE = 3
+_DETAILS = ("severity", "message", "sensors", "seen", "expected")
 
 
 class Condition(msgspec.Struct):
@@ -126,7 +127,7 @@ class AlertPolicy:
         """An open alert takes a new sentence only when things got worse; its opening words are the record."""
         episode, concern = self.state.episodes.get(condition.alert), condition.concern
         if episode and concern.severity == "critical" != episode.alert.severity:
-            details = {name: getattr(concern, name) for name in ("severity", "message", "seen", "expected")}
+            details = {name: getattr(concern, name) for name in _DETAILS}
             episode.alert = replace(episode.alert, time=to_datetime(concern.time), acknowledged=False, **details)
             self._changes.append(Change(episode.alert, True))
 
@@ -180,7 +181,7 @@ class AlertPolicy:
             key=key,
             source=key.partition("/")[0],
             model=self.model,
-            **{name: getattr(concern, name) for name in ("severity", "message", "sensors", "seen", "expected")},
+            **{name: getattr(concern, name) for name in _DETAILS},
         )
         condition.alert = alert.id
         self.state.episodes[alert.id] = Episode(alert, [key], concern.outage)

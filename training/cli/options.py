@@ -10,12 +10,22 @@ from edge_runtime.command_line import EXISTING_FILE
 
 Command = Callable[..., None]
 config_option = click.option("--config", "configs", type=EXISTING_FILE, multiple=True, help="The site's TOML file.")
+histories_argument = click.argument("histories", metavar="HISTORY...", type=EXISTING_FILE, nargs=-1, required=True)
+bundle_argument = click.argument("bundle_path", metavar="BUNDLE", type=EXISTING_FILE)
+labels_option = click.option("--labels", type=EXISTING_FILE, help="Activities as start,end,label.")
 _LOGIN = {
     "password_file": "A file that holds the broker's password. Default: KITH_BROKER_PASSWORD.",
     "ca_file": "Your own CA's certificate, for mqtts://.",
     "cert_file": "A client certificate.",
     "key_file": "The client certificate's key.",
 }
+
+
+def duration(text: str) -> float:
+    """A click type: seconds, from text such as 90s, 10m or 2h."""
+    from edge_runtime.times import Duration
+
+    return float(Duration.parse(text))
 
 
 def broker_options(flag: str = "--broker", required: bool = True) -> Callable[[Command], Command]:

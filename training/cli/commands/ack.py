@@ -1,0 +1,27 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from training.cli.keys_option import gateway_option, keys_option
+from training.cli.options import broker_options
+
+if TYPE_CHECKING:
+    from edge_runtime.broker import BrokerSettings
+    from export.keys import Keys
+
+
+@click.command("ack")
+@click.argument("alert")
+@broker_options()
+@gateway_option
+@keys_option(required=False)
+def command(alert: str, broker: BrokerSettings, gateway: str | None, keys: Keys | None) -> None:
+    """Mark an open alert as seen. ALERT is an id from `kith alerts`, or `all`."""
+    from training.alert_control import acknowledge
+    from training.gateways import Gateways
+
+    with Gateways(broker, keys) as gateways:
+        reached = acknowledge(gateways, gateways.choose(gateway), alert)
+    click.echo(f"acknowledged {', '.join(reached)}" if reached else "no alert is open")

@@ -1,0 +1,28 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from training.cli.keys_option import gateway_option, keys_option
+from training.cli.options import broker_options, duration
+
+if TYPE_CHECKING:
+    from edge_runtime.broker import BrokerSettings
+    from export.keys import Keys
+
+
+@click.command("snooze")
+@click.argument("alert")
+@click.option("--for", "seconds", type=duration, default="1h", show_default=True, help="Over 24h needs --keys.")
+@broker_options()
+@gateway_option
+@keys_option(required=False)
+def command(alert: str, seconds: float, broker: BrokerSettings, gateway: str | None, keys: Keys | None) -> None:
+    """Keep an alert's condition quiet for a while. ALERT is an id from `kith alerts`, or `all`."""
+    from training.alert_control import snooze
+    from training.gateways import Gateways
+
+    with Gateways(broker, keys) as gateways:
+        reached, until = snooze(gateways, gateways.choose(gateway), alert, seconds)
+    click.echo(f"snoozed {', '.join(reached)} until {until}" if reached else "no alert is open")

@@ -1,0 +1,1 @@
+"""`kith demo`: a simulated home, trained on and then played to the real agent."""
