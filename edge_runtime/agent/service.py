@@ -25,7 +25,10 @@ class Command:
     arguments: type
     """A msgspec type that the command's JSON must fit."""
     handle: Callable[[Any], object]
-    """Gives the reply, or raises KithError with the reason for refusing."""
+    """Gives the reply, or raises KithError with the reason for refusing.
+
+    Slow work gives a `concurrent.futures.Future` of the reply. What is private gives `updates.messages.Sealed`.
+    """
 
 
 class Service:

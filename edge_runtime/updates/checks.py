@@ -1,0 +1,89 @@
+"""The agent's side of a rehearsal: picks the recent readings, starts the child, and reads how it ended."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import msgspec
+
+from edge_runtime.bundle import Bundle
+from edge_runtime.errors import KithError
+from edge_runtime.history import History
+from edge_runtime.packing import pack_history
+from edge_runtime.recording import Recording
+from edge_runtime.sensors import Sensor
+from edge_runtime.times import HOUR, MINUTE, micros, spoken
+from edge_runtime.updates.rehearsal import Request
+from edge_runtime.updates.settings import UpdateSettings
+
+_FEWEST_STEPS, _MOST_STEPS = 400, 2000
+_MOST_READINGS = 1_000_000
+_PATIENCE = 5
+"""The timeout is CPU time. On a busy machine the child may take this many times as long by the clock."""
+
+
+def recent_readings(recording: Recording, running: Bundle, now: int) -> History | None:
+    """What warms the running bundle, and several hundred steps more. Less at a site that reports very often."""
+    if (recorded := recording.span()) is None:
+        return None
+    step, end = micros(running.manifest.step), min(now, recorded[1])
+    wanted = micros(running.lookback) + min(max(_FEWEST_STEPS * step, 6 * HOUR), _MOST_STEPS * step)
+    return _bounded(recording, running.manifest.sensors, end, max(0, min(wanted, end - recorded[0])))
+
+
+def _bounded(recording: Recording, sensors: Sequence[Sensor], end: int, wanted: int) -> History:
+    span = min(wanted, MINUTE)
+    while True:
+        history = recording.read(end - span, end, sensors)
+        if span == wanted or 4 * len(history.readings) > _MOST_READINGS:
+            return history
+        span = min(wanted, 4 * span)
+
+
+class Checker:
+    def __init__(self, settings: UpdateSettings, recent: Callable[[], History | None]) -> None:
+        self._settings, self._recent = settings, recent
+        self._child: subprocess.Popen[bytes] | None = None
+        self._stopped = False
+
+    def __call__(self, candidate: Path, running: Path | None, force: bool) -> str:
+        """Why the candidate must not run, or nothing. Raises KithError or OSError if it could not be checked."""
+        settings, recent = self._settings, self._recent()
+        request = Request(
+            candidate=str(candidate),
+            running=str(running or ""),
+            recent=pack_history(recent) if recent else b"",
+            force=force,
+            cpu_seconds=float(settings.check_timeout),
+            max_slowdown=settings.max_slowdown,
+            max_extra_alerts=settings.max_extra_alerts,
+        )
+        command = [sys.executable, "-P", "-m", Request.__module__]
+        env = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
+        pipe = subprocess.PIPE
+        with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=env) as child:
+            self._child = child
+            try:
+                out, errors = child.communicate(msgspec.msgpack.encode(request), _PATIENCE * settings.check_timeout)
+            except subprocess.TimeoutExpired:
+                child.kill()
+                raise KithError("the machine is too busy to check the bundle") from None
+        if self._stopped or child.returncode in (-signal.SIGTERM, -signal.SIGINT):
+            raise KithError("the check was interrupted")
+        if child.returncode == -signal.SIGXCPU:
+            return f"too slow: its check did not end within {spoken(settings.check_timeout)}"
+        if child.returncode < 0:
+            return f"crashed: its check was ended by a signal ({signal.strsignal(-child.returncode)})"
+        if child.returncode:
+            last_line = errors.decode(errors="replace").strip().rpartition("\n")[2]
+            return f"crashed: its check ended with {last_line or f'status {child.returncode}'}"
+        return msgspec.json.decode(out.rpartition(b"\n")[2], type=str)
+
+    def stop(self) -> None:
+        """Safe from any thread."""
+        self._stopped = True
+        if self._child:
+            self._child.kill()

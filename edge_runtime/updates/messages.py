@@ -1,0 +1,122 @@
+"""What a gateway and a workstation say about updates and commands. It needs no cryptography, so it is cheap to load."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import msgspec
+
+from edge_runtime.settings import Section
+from edge_runtime.topics import ROOT, topic
+from edge_runtime.updates.limits import MAX_REASON_CHARACTERS
+
+CHUNKS = ROOT + "_chunks/"
+"""Followed by a chunk's SHA-256. No gateway's id starts with an underscore."""
+CHALLENGE = "challenge"
+"""The kind of command that anyone may send, to get the token that a signed command must quote."""
+HANDED_OVER, ANSWER = "install.release", "install.verdict"
+"""In the state folder. `kith-agent install` leaves the first for a running agent, which swaps it for the second."""
+
+Stage = Literal["fetching", "checking", "waiting", "trial", "running", "refused", "reverted"]
+
+
+def release_topic(gateway: str) -> str:
+    return topic(gateway, "update", "release")
+
+
+def trust_topic(gateway: str) -> str:
+    return topic(gateway, "update", "trust")
+
+
+def message_id(payload: bytes) -> str:
+    """How a verdict or reply names the message that it is about, even one that could not be read."""
+    return hashlib.sha256(payload).hexdigest()[:16]
+
+
+def brief(reason: object) -> str:
+    """One printable line. Reasons quote what strangers sent, and end up in logs and terminals."""
+    return "".join(char if char.isprintable() else " " for char in str(reason)[:MAX_REASON_CHARACTERS])
+
+
+class Verdict(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    release: str
+    """Its `message_id`."""
+    state: Stage
+    bundle: str = ""
+    reason: str = ""
+    percent: int = 0
+    """Of the bundle fetched."""
+    retrying: bool = False
+    """Refused for a cause that may pass, such as a full disk or an altered chunk."""
+
+    @property
+    def is_pending(self) -> bool:
+        return self.retrying or self.state in ("fetching", "checking", "waiting")
+
+    @property
+    def failed(self) -> bool:
+        return self.state in ("refused", "reverted")
+
+    def __str__(self) -> str:
+        said = {
+            "fetching": f"fetching, {self.percent}%",
+            "waiting": "checked, waiting for approval",
+            "trial": "running, on trial",
+            "refused": "refused for now" if self.retrying else "refused",
+        }.get(self.state, self.state)
+        return brief(f"{self.bundle[:12]} {said}{': ' if self.reason else ''}{self.reason}".strip())
+
+
+class UpdateStatus(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The `update` field of a gateway's status."""
+
+    site: str = ""
+    """Empty if the gateway has no trust file."""
+    trust_version: int = 0
+    sequence: int = 0
+    """Of the newest release admitted."""
+    previous: str = ""
+    """The bundle that a rollback returns to."""
+    verdict: Verdict | None = None
+    """On the newest release that was properly signed."""
+    refused: Verdict | None = None
+    """A later message that was not. It is kept apart, so that a stranger cannot hide the verdict."""
+
+    def on(self, release: str) -> Verdict | None:
+        return next((each for each in (self.verdict, self.refused) if each and each.release == release), None)
+
+
+class Approve(Section, frozen=True, kw_only=True):
+    bundle: str = ""
+    """The start of the digest meant. Empty is whichever bundle waits."""
+
+
+class SignedCommand(msgspec.Struct, frozen=True, kw_only=True):
+    site: str
+    gateway: str
+    kind: str
+    challenge: str
+    nonce: str
+    arguments: dict[str, Any]
+
+
+class Reply(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    request: str
+    """An open command's `request`, or else the command's `message_id`."""
+    ok: bool
+    result: Any = None
+    error: str = ""
+    data: bytes = b""
+    """In place of a `result` that is sealed or too long for one message: piece number `part` of `parts`."""
+    part: int = 0
+    parts: int = 0
+    sealed: bool = False
+
+
+@dataclass(frozen=True)
+class Sealed:
+    """A handler's reply that only the holder of the site's encryption key may read."""
+
+    make: Callable[[], bytes]
+    """Runs on a worker's thread, and may raise KithError."""

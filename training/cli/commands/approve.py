@@ -1,0 +1,33 @@
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from training.cli.keys_option import gateway_option, keys_option
+from training.cli.options import broker_options
+from training.cli.verdicts import Progress, exit_status, timeout_option
+
+if TYPE_CHECKING:
+    from edge_runtime.broker import BrokerSettings
+    from export.keys import Keys
+
+
+@click.command("approve")
+@click.argument("digest", default="")
+@keys_option()
+@broker_options()
+@gateway_option
+@timeout_option
+def command(digest: str, keys: Keys, broker: BrokerSettings, gateway: str | None, timeout: float) -> None:
+    """Let a gateway switch to the update that waits for approval.
+
+    With DIGEST, or its first few digits, no other bundle is approved.
+    """
+    from training.gateways import Gateways
+    from training.rollout import Rollout
+
+    with Gateways(broker, keys) as gateways:
+        status = exit_status(Rollout(gateways, timeout, Progress()).approve(gateways.choose(gateway), digest.lower()))
+    sys.exit(status)

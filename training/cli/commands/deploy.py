@@ -1,0 +1,81 @@
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from edge_runtime.command_line import EXISTING_FILE
+from edge_runtime.errors import KithError
+from edge_runtime.times import Duration
+from training.cli.keys_option import force_option, gateways_option, keys_option
+from training.cli.options import broker_options
+from training.cli.verdicts import REFUSED, Progress, exit_status, timeout_option
+
+if TYPE_CHECKING:
+    from edge_runtime.broker import BrokerSettings
+    from export.keys import Keys
+    from training.gateways import Gateways
+    from training.rollout import Rollout
+
+
+@click.command("deploy")
+@click.argument("bundle", type=EXISTING_FILE)
+@keys_option()
+@broker_options()
+@gateways_option
+@click.option("--canary", "canaries", metavar="ID", multiple=True, help="Goes first. May be repeated.")
+@click.option("--soak", type=Duration.parse, default="0", metavar="SPAN", help="Watch the canaries at least this long.")
+@force_option
+@timeout_option
+def command(
+    bundle: Path,
+    keys: Keys,
+    broker: BrokerSettings,
+    chosen: tuple[str, ...],
+    canaries: tuple[str, ...],
+    soak: float,
+    force: bool,
+    timeout: float,
+) -> None:
+    """Sign a bundle, publish it, and wait for each gateway's verdict.
+
+    The others follow the canaries only if those pass their trial; otherwise the canaries are rolled back.
+    Exits 1 if a gateway refuses, and 3 if one gives no verdict: it will catch up when it is next online.
+    """
+    from export.releases import read_bundle
+    from training.gateways import Gateways
+    from training.rollout import Rollout
+
+    content = read_bundle(bundle)
+    with Gateways(broker, keys) as gateways:
+        rollout = Rollout(gateways, timeout, Progress())
+        others = [name for name in rollout.targets(chosen) if name not in canaries]
+        if canaries and not _canaries_pass(gateways, rollout, content, rollout.targets(canaries), soak, force):
+            status = REFUSED
+        else:
+            status = exit_status(rollout.deploy(content, others, force)) if others else 0
+    sys.exit(status)
+
+
+def _canaries_pass(
+    gateways: Gateways, rollout: Rollout, bundle: bytes, canaries: list[str], soak: float, force: bool
+) -> bool:
+    known = gateways.statuses()
+    if away := [name for name in canaries if name not in known or not known[name].online]:
+        raise KithError(f"the canary {away[0]} is not online; choose one that `kith status` shows online")
+    before = {name: known[name].status for name in canaries}
+    verdicts = rollout.deploy(bundle, canaries, force)
+    click.echo("Watching the canaries until their trial ends.", err=True)
+    if not (trouble := rollout.watch_canaries(verdicts, before, soak)):
+        return True
+    click.echo(f"Stopped, because {trouble}. No other gateway was sent the bundle.")
+    way_back, known = {}, gateways.statuses()
+    for name, status in before.items():
+        verdict = known[name].status.update.verdict if name in known else None
+        undone = verdict and verdict.failed and not verdict.retrying and verdict != status.update.verdict
+        if status.bundle and not undone:  # one that refused keeps its reason in its status
+            way_back[name] = status.bundle
+    exit_status(rollout.roll_back(way_back))
+    return False

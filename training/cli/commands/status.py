@@ -1,0 +1,76 @@
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from edge_runtime.errors import KithError
+from training.cli.keys_option import folder_option, gateways_option
+from training.cli.options import broker_options
+
+if TYPE_CHECKING:
+    from edge_runtime.broker import BrokerSettings
+    from training.gateways import Gateway, Status
+
+
+@click.command("status")
+@broker_options()
+@gateways_option
+@folder_option(required=False)
+@click.option("--json", "as_json", is_flag=True, help="Print each gateway's whole status, as JSON Lines.")
+def command(broker: BrokerSettings, chosen: tuple[str, ...], folder: Path | None, as_json: bool) -> None:
+    """Show every gateway: whether it is online, its bundle, its last verdict and its health.
+
+    With --keys, which needs no passphrase here, it also names gateways that lack a release or keys made there.
+    """
+    from edge_runtime.updates.messages import brief
+    from training.gateways import Gateways
+
+    with Gateways(broker) as gateways:
+        known = gateways.statuses()
+    if absent := [name for name in chosen if name not in known]:
+        raise KithError(f"the broker {broker.address} knows of no gateway {absent[0]}; check the id, and the ACL")
+    if not known:
+        click.echo(f"The broker {broker.address} knows of no gateway.", err=True)
+    for name in chosen or known:
+        gateway = known[name]
+        behind = _behind(name, gateway.status, folder) if folder else []
+        if as_json:
+            click.echo(json.dumps(gateway.fields | {"gateway": name, "online": gateway.online, "behind": behind}))
+            continue
+        click.echo(f"{name}: {'online' if gateway.online else 'offline'}")
+        for heading, text in [*_rows(gateway), *(("behind", text) for text in behind)]:
+            click.echo(f"  {heading:<9}{brief(text)}")
+
+
+def _rows(gateway: Gateway) -> list[tuple[str, str]]:
+    status, update = gateway.status, gateway.status.update
+    previous = f", before it {update.previous[:12]}" if update.previous else ""
+    heard = f"{status.sensors - status.sensors_missing} of {status.sensors} sensors have a value"
+    health = f"{'no problems; ' * (not status.problems)}{heard}; open alerts: {status.open_alerts}"
+    return [
+        ("agent", f"{status.version}, as of {status.time}"),
+        ("bundle", f"{status.bundle[:12]}{previous}" if status.bundle else "none yet"),
+        ("update", str(update.verdict or ("none yet" if update.site else "off: the gateway has no trust file"))),
+        *([("since", str(update.refused))] if update.refused else []),
+        ("health", health),
+        *(("problem", problem) for problem in status.problems),
+    ]
+
+
+def _behind(name: str, status: Status, folder: Path) -> list[str]:
+    from edge_runtime.updates.trust_store import read_trust
+    from export.keys import TRUST_FILE
+    from export.releases import Ledger
+
+    keys, update = read_trust(folder / TRUST_FILE).keys, status.update
+    if update.site != keys.site:
+        return [f"it does not trust {folder}"]
+    behind = []
+    if update.trust_version < keys.version:
+        behind.append(f"it has trust version {update.trust_version} of {keys.version}; run `kith keys publish`")
+    if update.sequence < Ledger.read(folder).newest.get(name, 0):
+        behind.append("it has not taken in the last release signed for it; if it is online, deploy again")
+    return behind
