@@ -1,5 +1,7 @@
 """The `[history]` table of site.toml."""
 
+from typing import Literal
+
 from edge_runtime.settings import Section
 
 
@@ -7,3 +9,14 @@ class HistorySettings(Section, frozen=True, kw_only=True):
     files: tuple[str, ...] = ()
     """Read when the command names none."""
     labels: str = ""
+    date_order: Literal["day", "month"] | None = None
+    """What comes first in 01/02/2026. Needed only where the file does not show it."""
+    decimal: Literal["point", "comma"] | None = None
+    repeated_hour: Literal["first", "second"] | None = None
+    """Where the order of the rows does not show which pass of a daylight-saving hour a time belongs to."""
+    time_column: str = ""
+    sheet: str = ""
+    missing: tuple[float, ...] = (-9999.0,)
+    """Numbers that a logger writes for "no data"."""
+    hourly_means: bool = False
+    """Keep the hourly means that Home Assistant exports before its raw rows."""

@@ -1,0 +1,42 @@
+"""`kith convert`."""
+
+from pathlib import Path
+
+import click
+
+from edge_runtime.command_line import EXISTING_FILE, NEW_FILE, set_option
+from edge_runtime.errors import KithError
+
+
+@click.command()
+@click.argument("histories", metavar="HISTORY...", nargs=-1, required=True, type=EXISTING_FILE)
+@click.option("--config", "configs", multiple=True, type=EXISTING_FILE, help="A site.toml. May be repeated.")
+@set_option
+@click.option("-o", "--output", required=True, type=NEW_FILE, help="The CSV to write; gzipped if it ends in .gz.")
+@click.option("--labels-to", type=NEW_FILE, help="Also write the activity labels that a CASAS log carries.")
+def command(
+    histories: tuple[Path, ...],
+    configs: tuple[Path, ...],
+    overrides: tuple[str, ...],
+    output: Path,
+    labels_to: Path | None,
+) -> None:
+    """Write what was read from history files as time,sensor,value."""
+    from training.history.read import read_history
+    from training.history.summary import describe
+    from training.history.write import write_intervals, write_long
+    from training.site import Site
+
+    for target in filter(None, (output, labels_to)):
+        if target.exists() and any(map(target.samefile, histories)):
+            raise KithError(f"{target} is one of the files to read; write to another name")
+    site = Site.load(configs, overrides)
+    loaded = read_history(histories, site)
+    if labels_to and not loaded.labels:
+        raise KithError("--labels-to: only CASAS logs carry labels, and these files have none; leave the option out")
+    describe(loaded, site)
+    write_long(output, loaded.history)
+    if labels_to and (labels := loaded.labels):
+        write_intervals(
+            labels_to, labels.start.tolist(), labels.end.tolist(), label=[each for *_, each in labels.spans()]
+        )

@@ -1,0 +1,110 @@
+"""Wall-clock times to instants. The order of the rows tells the two passes of a repeated hour apart."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from edge_runtime.times import DAY, HOUR, MINUTE, to_datetime, zone
+from training.history.file import File
+from training.history.timestamps import NO_TIME
+
+_ZONES_THAT_CHANGE = ("Europe/Berlin", "Europe/London", "Europe/Athens", "America/New_York", "Australia/Sydney")
+
+
+def from_wall_clock(wall: NDArray[np.int64], lines: NDArray, file: File, series: NDArray | None = None) -> NDArray:
+    """`series` gives each row's sensor, for files that hold one sensor after another."""
+    name = file.site.timezone
+    first, second = passes(wall, lines, file)
+    if not file.site.general.timezone:
+        _refuse_foreign_change(wall, first != second, lines, file)
+    doubtful = np.flatnonzero(first != second)
+    days = wall[doubtful] // DAY
+    for day in np.unique(days):
+        rows = doubtful[days == day]
+        in_order = rows[-1] - rows[0] + 1 == len(rows) and (series is None or _interleaved(series[rows], wall, rows))
+        if in_order or series is None:
+            runs = [(np.arange(len(wall)), rows)]
+        else:
+            runs = [(np.flatnonzero(series == each), rows[series[rows] == each]) for each in np.unique(series[rows])]
+        for run, inside in runs:
+            turn = _turn(wall, run, inside, series)
+            if turn is None and file.site.history.repeated_hour is None:
+                raise file.error(
+                    f"{_shown(wall[inside[0]])} happened twice in {name} as daylight saving ended, and the rows do not "
+                    "show which is meant. Say so with --set history.repeated_hour=first (or second); for a clock that "
+                    "keeps no daylight saving, set site.timezone to UTC or to a fixed zone such as Etc/GMT-1",
+                    lines[inside[0]],
+                )
+            if turn is None:
+                turn = len(inside) if file.site.history.repeated_hour == "first" else 0
+            first[inside[turn:]] = second[inside[turn:]]
+    return first
+
+
+def passes(wall: NDArray[np.int64], lines: NDArray, file: File) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The earliest and the latest instant at which the site's clocks showed each time."""
+    name = file.site.timezone
+    if name in ("UTC", "Etc/UTC"):
+        return wall, wall
+    # Zones change their offset on a quarter of an hour, so each quarter is looked up once.
+    quarters = pl.Series(wall // (15 * MINUTE) * (15 * MINUTE))
+    distinct = quarters.unique().sort()
+    which = distinct.to_numpy().searchsorted(quarters.to_numpy())
+    clock = distinct.cast(pl.Datetime("us"))
+    shifts = []
+    for ambiguous in ("earliest", "latest"):
+        instants = clock.dt.replace_time_zone(name, ambiguous=ambiguous, non_existent="null").dt.epoch("us")
+        shifts.append((instants - distinct).fill_null(NO_TIME).to_numpy()[which])
+    if (skipped := shifts[0] == NO_TIME).any():
+        raise file.error(
+            f"{_shown(wall[skipped.argmax()])} never happened in {name}, where the clocks went forward for daylight "
+            "saving. Name the zone of the file's clock, such as --set site.timezone=UTC",
+            lines[skipped.argmax()],
+        )
+    return wall + shifts[0], wall + shifts[1]
+
+
+def _interleaved(series: NDArray, wall: NDArray, rows: NDArray) -> bool:
+    """Whether these rows are in time order across sensors, and not one sensor's rows after another's."""
+    back = np.flatnonzero(np.diff(wall[rows]) < 0)
+    return len(back) == 1 and (rows[0] > 0 or bool(set(series[: back[0] + 1]) & set(series[back[0] + 1 :])))
+
+
+def _turn(wall: NDArray, run: NDArray, inside: NDArray, series: NDArray | None) -> int | None:
+    """How many of the rows `inside` the repeated hour belong to its first pass."""
+    steps = np.diff(wall[inside])
+    back = np.flatnonzero(steps < 0)
+    if len(back) > 1:  # lines that are a little out of order
+        back = back[steps[back] < -10 * MINUTE]
+    if len(back) == 1:
+        return int(back[0]) + 1
+    if len(inside) == 2 and steps[0] == 0:
+        return 1
+    starts, ends = inside[0] == run[0], inside[-1] == run[-1]
+    if (steps >= 0).all() and starts != ends and (series is not None or steps.all()):
+        # A file that stops or starts inside the hour has the pass that joins its other rows.
+        edge, beside = (inside[0], run[-len(inside) - 1]) if ends else (inside[-1], run[len(inside)])
+        if abs(wall[edge] - wall[beside]) <= HOUR:
+            return len(inside) if ends else 0
+    return None
+
+
+def _refuse_foreign_change(wall: NDArray, explained: NDArray, lines: NDArray, file: File) -> None:
+    """A file from another zone than the workstation's gives itself away when its clock falls back."""
+    steps = np.diff(wall)
+    back = np.flatnonzero(steps < 0)
+    if len(back) > max(1, len(wall) // 20):  # the rows are in no order
+        return
+    for row in back[(steps[back] > -HOUR) & (steps[back] <= -10 * MINUTE) & ~explained[back]][:100]:
+        for name in _ZONES_THAT_CHANGE:
+            clocks = [to_datetime(int(time)).replace(tzinfo=zone(name)) for time in wall[row : row + 2]]
+            if all(clock.utcoffset() > clock.replace(fold=1).utcoffset() for clock in clocks):  # type: ignore[operator]
+                raise file.error(
+                    f"the time goes back to {_shown(wall[row + 1])}, as it does where daylight saving ends, but not in "
+                    f"{file.site.timezone}. Name the zone of the file's clock, such as --set site.timezone={name}",
+                    lines[row + 1],
+                )
+
+
+def _shown(wall: int) -> str:
+    return f"{to_datetime(int(wall)):%Y-%m-%d %H:%M:%S}"

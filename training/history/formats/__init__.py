@@ -1,0 +1,27 @@
+"""A file per export format, and the choice among them, which goes by content and never by the file's name."""
+
+from training.history.containers.delimited import head_lines
+from training.history.file import File
+from training.history.formats import casas, home_assistant, influx, long, recorder, wide
+from training.history.header import TIME_NAMES, key
+from training.history.rows import Rows
+from training.history.table import BINARY_TABLES, read_table
+
+
+def read_rows(file: File) -> Rows:
+    start, text = file.start(), None
+    if start.startswith(b"SQLite format 3"):
+        return recorder.read(file)
+    if not start.startswith(BINARY_TABLES):
+        text = file.as_utf8(file.content())
+        lines = head_lines(text)
+        for export in (influx, casas):
+            if export.matches(lines):
+                return export.read(file, text)
+    table = read_table(file, [*TIME_NAMES, key(file.site.history.time_column) or "time"], text=text)
+    del text  # a large file's bytes must not outlive its parsing
+    if home_assistant.matches(table):
+        return home_assistant.read(table)
+    if columns := long.columns_of(table):
+        return long.read(table, *columns)
+    return wide.read(table)

@@ -1,0 +1,79 @@
+"""InfluxDB's CSV: Flux's tables, each under its own `#` rows and header, and InfluxQL's `name,tags,time,...`."""
+
+import csv
+import re
+
+import polars as pl
+
+from training.history.containers.delimited import below
+from training.history.file import File, counted
+from training.history.formats.home_assistant import hint
+from training.history.header import Header, clean
+from training.history.rows import Rows, long_rows
+from training.history.table import Table
+from training.history.timed import timed
+from training.history.units import is_unit
+
+_HEADER = re.compile(rb"^(?:,?result,table,[^\n]*_time|name,tags,time,)[^\n]*", re.MULTILINE)
+_BOOKKEEPING = {"", "result", "table", "_start", "_stop", "_time", "time", "_measurement", "name", "_field", "_value"}
+
+
+def matches(lines: list[str]) -> bool:
+    first = next((line for line in lines if line.strip() and not line.startswith("#")), "")
+    return bool(_HEADER.match(first.encode()))
+
+
+def read(file: File, text: bytes) -> Rows:
+    headers = list(_HEADER.finditer(text))
+    ends = [*(header.start() for header in headers[1:]), len(text)]
+    bodies: dict[bytes, list[bytes]] = {}
+    for header, end in zip(headers, ends, strict=True):
+        body = re.sub(rb"\n#[^\n]*", b"", text[header.end() : end])
+        bodies.setdefault(header[0].strip(), []).append(body.strip(b"\r\n"))
+    frames = []
+    for line, parts in bodies.items():
+        names = [clean(name) for name in next(csv.reader([line.decode()]))]
+        frames.append(_readings(below(Header(names, 1, []), b"\n".join([line, *parts]), ",", file)))
+    frame = pl.concat(frames)
+
+    # Home Assistant writes an entity's state as the field `value` if it is a number, as `state`, or as both.
+    field, own = pl.col("field"), pl.col("entity").is_not_null()
+    best = pl.when((field == "value").any().over("entity")).then(pl.lit("value")).otherwise(pl.lit("state"))
+    if frame["entity"].is_not_null().any():
+        kept = frame.filter(~own | (field == best))
+        if dropped := frame.height - kept.height:
+            file.note(f"dropped {counted(dropped, 'value')} of Home Assistant's attributes and repeated states")
+        frame = kept
+    name = pl.coalesce("entity", pl.concat_str("measurement", "tags", field, separator="/", ignore_nulls=True))
+    rows = long_rows(frame["time"].to_numpy(), frame.select(name).to_series(), frame["value"], file)
+    entities = frame.filter(own).select("entity", pl.col("measurement").fill_null("")).unique(maintain_order=True)
+    rows.hints = {entity: hint(entity, unit if is_unit(unit) else "") for entity, unit in entities.iter_rows()}
+    return rows
+
+
+def _readings(table: Table) -> pl.DataFrame:
+    """A row per value, with the names that identify its series."""
+    found = timed(table)
+    given = dict(zip(found.table.names, found.table.columns, strict=True))
+    others = sorted(set(given) - _BOOKKEEPING)
+    # Where fields are columns, the columns of plain text are the tags.
+    fields = {name: given[name] for name in others if "_value" not in given and _is_field(given[name])}
+    tags = [
+        given[name].str.replace_all(r"(^|,)[^=,]+=", "/").str.strip_chars("/") for name in others if name not in fields
+    ]
+    nothing = pl.lit(None, pl.String)
+    series = pl.DataFrame({"time": found.time}).with_columns(
+        measurement=given.get("_measurement", given.get("name", nothing)),
+        tags=pl.concat_str(tags, separator="/", ignore_nulls=True).replace("", None) if tags else nothing,
+        entity=given["domain"] + "." + given["entity_id"] if {"domain", "entity_id"} <= set(given) else nothing,
+    )
+    if "_value" in given:
+        return series.with_columns(field=given.get("_field", pl.lit("value")), value=given["_value"])
+    if not fields:
+        raise table.file.error("found no `_value` column and no column of numbers; export the query's raw result")
+    parts = [series.with_columns(field=pl.lit(name), value=column) for name, column in fields.items()]
+    return pl.concat(parts).drop_nulls("value")
+
+
+def _is_field(column: pl.Series) -> bool:
+    return bool(column.drop_nulls().head(100).str.contains(r"^(true|false|[-+]?[\d.]+([eE][-+]?\d+)?)$").all())

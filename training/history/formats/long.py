@@ -1,0 +1,87 @@
+"""A reading per row: `time,sensor,value`, under these names or a historian's."""
+
+import polars as pl
+
+from training.history.file import counted, some
+from training.history.header import clean
+from training.history.layout import Layout
+from training.history.rows import Hint, Rows, long_rows
+from training.history.table import Table, is_empty
+from training.history.timed import timed
+
+_SENSOR = (
+    *("sensor", "sensor_id", "sensor_name", "sensorid", "entity_id", "entity", "tag", "tagname", "tag_name"),
+    *("tagpath", "tag_path", "path", "metric", "series", "variable", "point", "channel", "name", "topic"),
+)
+_VALUE = ("value", "values", "state", "reading", "val", "wert", "measurement")
+_QUANTITY = ("quantity", "field", "metric", "variable", "parameter", "measure_name")
+_PLACE = ("place", "room", "location", "device", "device_id", "station")
+_BAD_QUALITY = r"(?i)^\s*(bad|error|fail|stale|comm|not.?conn)"
+
+
+def columns_of(table: Table) -> tuple[int, int] | None:
+    """The columns of the sensor and the value, if this is a long table."""
+    if len(table.names) == 3 and not any(table.names):
+        return (1, 2) if _holds_names(table.columns[1]) else None
+    sensor, value = table.find(_SENSOR), table.find(_VALUE)
+    if sensor is None and value is not None and len(table.names) == 3:
+        sensor = next((n for n in (1, 2) if n != value and _holds_names(table.columns[n])), None)
+    return None if sensor is None or value is None else (sensor, value)
+
+
+def _holds_names(column: pl.Series) -> bool:
+    return column.dtype == pl.String and column.head(50).str.contains(r"^\s*\p{L}").all()
+
+
+def read(table: Table, sensor: int, value: int) -> Rows:
+    file = table.file
+    quantity, place = table.find(_QUANTITY), table.find(_PLACE)
+    category, unit, quality = table.find(["category"]), table.find(["unit", "units"]), table.find(["quality"])
+    if quantity is not None and quantity != sensor:
+        _qualify(table, sensor, sensor, quantity)
+    if place is not None and _names_repeat(table, sensor, place):
+        _qualify(table, sensor, place, sensor)
+    found = timed(table, sensor)
+    table = found.table
+    values = table.columns[value]
+    if category == 3 and table.names == ["time", "sensor", "value", "category"]:  # as `kith convert` writes it
+        values = values.cast(pl.String).zip_with(pl.Series(is_empty(table.columns[3])), table.columns[3])
+    else:
+        category = None
+    if quality is not None:
+        marks = table.columns[quality].cast(pl.String)
+        bad = marks.str.contains(_BAD_QUALITY).fill_null(False)
+        if (marks == "192").any():  # OPC: 192 and up is good, and 0 to 63 is bad
+            bad |= (marks.cast(pl.Int64, strict=False) < 64).fill_null(False)
+        if bad.any():
+            file.note(f"read {counted(int(bad.sum()), 'value')} of bad quality as missing")
+            values = values.clone().scatter(bad.arg_true(), None)
+    used = {*found.used, sensor, value, quantity, place, category, unit, quality}
+    if unused := [name for column, name in enumerate(table.names) if column not in used and name]:
+        file.note(f"left out the columns {some(unused)}")
+
+    rows = long_rows(found.time, table.columns[sensor], values, file, table.separator)
+    if unit is not None:
+        pairs = pl.DataFrame({"name": table.columns[sensor], "unit": table.columns[unit]}).cast(pl.String)
+        pairs = pairs.drop_nulls().unique(maintain_order=True)
+        rows.hints = {clean(name): Hint(unit=clean(text)) for name, text in pairs.iter_rows()}
+    places = (found.used[0], sensor, value)
+    header = tuple(table.names[column] for column in sorted(places))
+    rows.layout = Layout(
+        header=header if all(header) and len(found.used) == 1 else Layout.header,
+        order=tuple(sorted(places).index(column) for column in places) if all(header) else Layout.order,
+        separator=table.separator,
+        decimal_comma=rows.cells.decimal_comma,
+        zone=file.site.timezone if found.local else None,
+    )
+    return rows
+
+
+def _names_repeat(table: Table, sensor: int, place: int) -> bool:
+    pairs = pl.DataFrame({"sensor": table.columns[sensor], "place": table.columns[place]}).unique()
+    return bool(pairs["sensor"].is_duplicated().any())
+
+
+def _qualify(table: Table, into: int, place: int, quantity: int) -> None:
+    parts = [table.columns[column].cast(pl.String).str.strip_chars() for column in (place, quantity)]
+    table.columns[into] = pl.select(pl.concat_str(parts, separator="/", ignore_nulls=True)).to_series()

@@ -1,0 +1,66 @@
+"""A time column, then a column per sensor. Grafana, PI DataLink, loggers and spreadsheets write this."""
+
+from collections import Counter
+
+import numpy as np
+import polars as pl
+
+from training.history.cells import read_cells
+from training.history.file import some
+from training.history.header import bracketed, key
+from training.history.layout import Layout
+from training.history.rows import Hint, Rows, check_sensors
+from training.history.table import Table, is_empty
+from training.history.timed import timed
+from training.history.units import is_unit
+
+_ROW_NUMBERS = {"", "unnamed_0", "index", "row", "no", "nr", "record"}
+
+
+def read(table: Table) -> Rows:
+    file = table.file
+    if not any(table.names):
+        raise file.error("the columns have no names; add a first line such as time,kitchen/temperature,hall/door")
+    found = timed(table)
+    table = found.table
+    others = [column for column in range(len(table.names)) if column not in found.used]
+    unnamed = [n for n in others if not table.names[n] or (key(table.names[n]) in _ROW_NUMBERS and _counts(table, n))]
+    if lost := [str(column + 1) for column in unnamed if not is_empty(table.columns[column]).all()]:
+        file.note(f"left out column {', '.join(lost[:9])}, which holds row numbers or has no name")
+    # By name, so that readings of one instant have an order that does not depend on the file's.
+    columns = sorted(set(others) - set(unnamed), key=table.names.__getitem__)
+    names = [table.names[column] for column in columns]
+    check_sensors(names, file)
+    if not names:
+        raise file.error("found a time column and no other; a history needs a named column for each sensor")
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise file.error(f"more than one column is named {some(twice)}; give each its own name")
+
+    parts = [table.columns[column] for column in columns]
+    kind = pl.Float64 if all(part.dtype.is_numeric() for part in parts) else pl.String
+    cells = read_cells(pl.concat([part.cast(kind) for part in parts]), file, table.separator)
+    cells.value, cells.word = (each.reshape(len(names), -1).T.ravel() for each in (cells.value, cells.word))
+    units = dict(zip(table.names, table.units, strict=False))
+    hints = {name: Hint(unit=units.get(name) or _unit_in(name)) for name in names}
+    sensor = np.tile(np.arange(len(names), dtype=np.int32), len(table))
+    layout = Layout(
+        wide=True,
+        header=tuple(table.names),
+        order=tuple(found.used),
+        separator=table.separator,
+        decimal_comma=cells.decimal_comma,
+        zone=file.site.timezone if found.local else None,
+        times=found.time,
+        cells=tuple(table.columns),
+        sensors=tuple(None if n in unnamed or n in found.used else name for n, name in enumerate(table.names)),
+    )
+    return Rows(np.repeat(found.time, len(names)), sensor, names, cells, hints, layout=layout)
+
+
+def _counts(table: Table, column: int) -> bool:
+    numbers = table.columns[column].head(20).cast(pl.Int64, strict=False)
+    return not numbers.has_nulls() and bool((numbers.diff().abs() == 1).all())
+
+
+def _unit_in(name: str) -> str:
+    return bracketed(name) if name.endswith("]") or is_unit(bracketed(name)) else ""

@@ -1,0 +1,104 @@
+"""Finds the row of column names among a table's first rows."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from training.history.spellings import is_clock, is_date, is_time
+
+HEAD_ROWS = 100
+TIME_NAMES = (
+    *("time", "timestamp", "datetime", "date_time", "time_stamp", "t_stamp", "ts", "last_changed", "last_updated"),
+    *("date", "zeit", "zeitstempel", "datum", "fecha", "tijd", "horodatage", "epoch", "unix_time", "created_at"),
+)
+_BRACKETS = re.compile(r"\s*[\[(]([^\[\]()]*)[\])]$")
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    first_row: int
+    """Where the data begins."""
+    units: list[str]
+    titles: int = 0
+    """How many rows above the data were passed over."""
+
+
+def clean(text: str) -> str:
+    """A name as it is meant: trimmed, in one Unicode form, without the quote that guards it in a spreadsheet."""
+    text = unicodedata.normalize("NFC", text).strip(" \t\r\n\0\u00a0\ufeff")
+    return re.sub(r"^'(?='*[=+@-])", "", text)
+
+
+def key(name: str) -> str:
+    """What is compared of a column's name: `Time Stamp (UTC)` is `time_stamp`."""
+    name = _BRACKETS.sub("", unicodedata.normalize("NFKC", name).strip()).casefold()
+    return re.sub(r"[\W_]+", "_", name).strip("_").removesuffix("_utc")
+
+
+def bracketed(name: str) -> str:
+    found = _BRACKETS.search(name)
+    return found[1].strip() if found else ""
+
+
+def find_header(rows: list[list[str]], wanted: Collection[str], timed: bool) -> Header | None:
+    """The first row that has one of the `wanted` names; failing that, the row above the first run of dates."""
+    rows = [[clean(cell) for cell in row] for row in rows]
+    filled = [number for number, row in enumerate(rows) if any(row)]
+    for place, number in enumerate(filled):
+        row, below = rows[number], filled[place + 1 : place + 6]
+        named = [column for column, cell in enumerate(row) if key(cell) in wanted]
+        if not named or sum(map(bool, row)) < 2 or any(map(is_date, row)):
+            continue
+        if not timed:
+            return Header(row, number + 1, [], place)
+        for data in below:
+            cells = rows[data]
+            if any(is_time(cell) or is_clock(cell) for column in named for cell in cells[column : column + 2]):
+                return _completed(rows, number, data, named[0])
+    return _above_dates(rows, filled) if timed else None
+
+
+def _above_dates(rows: list[list[str]], filled: list[int]) -> Header | None:
+    columns = range(min(max(map(len, rows), default=0), 4))
+    dated = [[n for n in filled if len(rows[n]) > max(c, 1) and is_date(rows[n][c])] for c in columns]
+    dated = dated if any(dated) else [[n for n in filled if len(rows[n]) > 1 and is_time(rows[n][0])]]
+    column = max(range(len(dated)), key=lambda c: len(dated[c]))
+    if not dated[column]:
+        return None
+    width = len(rows[dated[column][len(dated[column]) // 2]])
+    data = next(number for number in dated[column] if len(rows[number]) >= width - 1)
+    above = [number for number in filled if number < data and sum(map(bool, rows[number])) >= min(2, width - 1)]
+    if not above:
+        return Header([""] * width, data, [])
+    has_units = len(above) > 1 and len(rows[above[-2]]) == len(rows[above[-1]]) and _are_units(rows[above[-1]])
+    return _completed(rows, above[-1 - has_units], data, column)
+
+
+def _are_units(row: list[str]) -> bool:
+    from training.history.units import is_unit
+
+    cells = [bracketed(cell) or cell for cell in row if cell]
+    return sum(map(is_unit, cells)) > len(cells) / 2
+
+
+def _completed(rows: list[list[str]], number: int, data: int, time_column: int) -> Header:
+    names, cells = rows[number], rows[data]
+    between = [row for row in rows[number + 1 : data] if any(row)]
+    has_digits = any(re.match(r"[-+]?\d", cell) for row in between for cell in row)
+    if has_digits:  # a row of data with a bad time, to be reported as one
+        between, data = [], number + 1
+    above = rows[number - 1] if number else []
+    if between and not _are_units(between[0]) and not all(names[time_column + 1 :]) and all(between[0][1:]):
+        above, names, between = names, [low or high for high, low in zip(names, between[0], strict=False)], []
+    if len(cells) == len(names) + 1 and not is_date(cells[time_column]) and is_date(cells[time_column + 1]):
+        names = ["", *names]  # R writes row numbers with no heading
+    if len(set(filter(None, names))) < sum(map(bool, names)) and any(above):
+        group, grouped = "", []
+        for column, name in enumerate(names):
+            group = "".join(above[column : column + 1]) or group
+            grouped.append(f"{group}/{name}" if group and name and column != time_column else name)
+        names = grouped
+    units = [bracketed(cell) or cell for cell in between[0]] if between else []
+    return Header(names, data, units, sum(any(row) for row in rows[:number]) + len(between))

@@ -1,0 +1,98 @@
+"""What a sensor is. The user's settings come first, then what the file says, then what its readings show."""
+
+import re
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from edge_runtime.sensors import Kind, Sensor
+from edge_runtime.times import DAY
+from training.history.header import bracketed
+from training.history.rhythm import gaps_of, max_age_of, period_of
+from training.history.rows import Hint
+from training.history.series import Series
+from training.history.units import TOTALS
+from training.site import SensorSettings
+
+_METER_NAME = re.compile(r"energ|total|count|(?<![a-z])meter|consum|z(ä|ae)hler|kwh|pulses|odometer|cumul|runtime")
+
+
+def declared(name: str, given: SensorSettings, hint: Hint) -> Sensor:
+    """The sensor as far as it is known without readings."""
+    place, _, quantity = name.removesuffix(f"[{bracketed(name)}]").removesuffix(f"({bracketed(name)})").rpartition("/")
+    period = float(given.period) if given.period else None
+    max_age = given.max_age if given.max_age is not None else period and max_age_of(period, np.zeros(0))
+    return Sensor(
+        name=name,
+        kind=given.kind or ("category" if given.categories else hint.kind) or "measurement",
+        unit=hint.unit if given.unit is None else given.unit,
+        place=(hint.place or place) if given.place is None else given.place,
+        quantity=(hint.quantity or (quantity.strip() if place else "")) if given.quantity is None else given.quantity,
+        period=period,
+        max_age=float(max_age) if max_age else None,
+        categories=given.categories,
+        low=given.low,
+        high=given.high,
+        source=given.source,
+    )
+
+
+def values_of(sensor: Sensor, series: Series, no_data: tuple[float, ...]) -> tuple[NDArray[np.float64], str]:
+    """A sensor's values, NaN where it has none, and their unit."""
+    if sensor.kind == "category" and sensor.categories:
+        return series.as_categories(sensor.categories), sensor.unit
+    if sensor.kind == "event":
+        return series.as_events(), sensor.unit
+    return series.as_numbers(sensor.unit, no_data)
+
+
+def inferred(
+    name: str, given: SensorSettings, hint: Hint, series: Series, wide: bool, no_data: tuple[float, ...]
+) -> tuple[Sensor, NDArray[np.float64]]:
+    sensor = declared(name, given, hint)
+    open_kind = not (given.kind or given.categories or hint.kind)
+    if not sensor.categories and (sensor.kind == "category" or (open_kind and series.holds_categories())):
+        sensor, open_kind = replace(sensor, kind="category", categories=series.categories()), False
+    value, unit = values_of(sensor, series, no_data)
+    known = ~np.isnan(value)
+    time, heard = series.time[known], value[known]
+    kind = _kind(name, unit, time, heard, bool(series.texts)) if open_kind else sensor.kind
+    period = sensor.period
+    if given.period is None and not hint.on_change and sensor.kind != "event":
+        period = period_of(time, heard, kind in ("state", "category"), series.time if wide else None)
+    if open_kind and not period and not hint.on_change and len(heard) > 2 and (heard == 1).all():
+        kind = "event"
+    max_age = sensor.max_age
+    if period and given.max_age is None:
+        max_age = max_age_of(period, gaps_of(series.time))  # a gap that is marked as missing is not an everyday one
+    return replace(sensor, kind=kind, unit=unit, period=period, max_age=max_age), value
+
+
+def _kind(name: str, unit: str, time: NDArray[np.int64], value: NDArray[np.float64], worded: bool) -> Kind:
+    if not len(value):
+        return "measurement"
+    on = value == 1
+    if (on | (value == 0)).all() and not unit and (worded or (on.any() and not on.all())):
+        return "state"
+    rises = np.diff(value)
+    falls = rises < 0
+    if falls.mean() > 0.05 if len(rises) else True:
+        return "measurement"
+    # A meter falls only when it is reset, to about nothing. So does a machine's power, but that then stays down.
+    if value.min() < 0 or (value[1:][falls] > 0.1 * value[:-1][falls]).any() or (rises > 0).sum() <= 10 * falls.sum():
+        return "measurement"
+    named = unit in TOTALS or _METER_NAME.search(name.casefold())
+    proven = not unit and not falls.any() and (rises > 0).sum() >= 500 and time[-1] - time[0] >= 7 * DAY
+    return "counter" if named or proven else "measurement"
+
+
+def usual(time: NDArray[np.int64], value: NDArray[np.float64], end: int) -> tuple[float, float, float] | None:
+    """The 1st, 50th and 99th percentile, with each value weighted by how long it was held."""
+    known = ~np.isnan(value)
+    if not known.any():
+        return None
+    stride = 1 + int(known.sum()) // 50_000 | 1  # odd, so that it does not see only a switch's ons
+    held, value = np.diff(time, append=end)[known][::stride] + 1.0, value[known][::stride]
+    low, middle, high = np.quantile(value, [0.01, 0.5, 0.99], weights=held, method="inverted_cdf").tolist()
+    return low, middle, high

@@ -1,0 +1,135 @@
+"""Tables of intervals (labels, teach files, incident lists), edge lists, and times typed on a command line."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from edge_runtime.errors import KithError
+from edge_runtime.times import iso
+from training.history.cells import read_cells
+from training.history.daylight_saving import from_wall_clock, passes
+from training.history.file import File, counted, some
+from training.history.header import clean
+from training.history.table import Table, read_table
+from training.history.timestamps import NO_TIME, read_stamps
+from training.labels import Labels
+from training.site import Site
+from training.terminal import note
+
+_NAMES = {
+    "start": ("start", "start_time", "starttime", "begin", "from", "started"),
+    "end": ("end", "end_time", "endtime", "stop", "to", "until", "ended"),
+    "label": ("label", "activity", "class", "name"),
+    "sensor": ("sensor", "entity_id", "tag"),
+    "source": ("source", "from"),
+    "target": ("target", "to"),
+}
+
+
+@dataclass(frozen=True)
+class Interval:
+    start: int
+    end: int
+    label: str
+    sensor: str
+    line: int
+
+
+def read_labels(path: Path, site: Site) -> Labels:
+    """Where intervals overlap, the one that starts later counts. Labels that differ only in case are one."""
+    spellings: dict[str, str] = {}
+    rows = read_intervals(path, site)
+    for label, _ in sorted(
+        pl.Series([row.label for row in rows], dtype=pl.String).value_counts().rows(), key=_by_count
+    ):
+        spellings[label.casefold()] = label
+    return Labels.flattened([(row.start, row.end, spellings[row.label.casefold()]) for row in rows])
+
+
+def _by_count(pair: tuple[str, int]) -> tuple[int, str]:
+    return pair[1], pair[0]
+
+
+def read_intervals(path: Path, site: Site, required: Sequence[str] = ("label",)) -> list[Interval]:
+    """The rows of `start,end[,sensor][,label]` in the file's order. Each must have the `required` cells."""
+    file = File(Path(path), site)
+    table = read_table(file, _NAMES["start"], timed=False)
+    start, end, *_ = (_column(table, name) for name in ("start", "end", *required))
+    texts = pl.concat([start, end] if start.dtype == end.dtype else [start.cast(pl.String), end.cast(pl.String)])
+    stamps = read_stamps(texts, file)  # as one column, so that both have the same order of day and month
+    time, local = stamps.time.reshape(2, -1), stamps.local.reshape(2, -1)
+    unread = time == NO_TIME
+    has_digit = texts.cast(pl.String).str.contains(r"^\W*\d|\d:\d").fill_null(False).to_numpy().reshape(2, -1)
+    remark = unread.all(axis=0) & ~has_digit.any(axis=0)
+    for row, side in np.argwhere((unread & ~remark).T)[:1]:
+        problem = f"the {('start', 'end')[side]} {str((start, end)[side][int(row)] or '')[:40]!r} is not a time"
+        raise file.error(f"{problem}; write it as 2026-01-31 14:05:00", table.lines[row])
+    if remark.any():
+        file.note(
+            f"dropped {counted(int(remark.sum()), 'row')} with no times, the first on line {table.lines[remark][0]}"
+        )
+    table, time, local = table[np.flatnonzero(~remark)], time[:, ~remark], local[:, ~remark]
+    _localise(time, local, table)
+    words = {name: _texts(table, name, name in required) for name in ("label", "sensor")}
+    rows = list(map(Interval, *time.tolist(), words["label"], words["sensor"], table.lines.tolist()))
+    for each in rows:
+        if each.end < each.start:
+            raise file.error(f"the end {iso(each.end)} is before the start {iso(each.start)}; swap them", each.line)
+    for text in file.notes:
+        note(text)
+    return rows
+
+
+def _localise(time: NDArray[np.int64], local: NDArray[np.bool_], table: Table) -> None:
+    """Row by row, start then end, is the order in which a repeated hour shows."""
+    if local.any():
+        lines = np.repeat(table.lines, 2).reshape(-1, 2)[local.T]
+        first, second = passes(time.T[local.T], lines, table.file)
+        time.T[local.T] = (
+            first if np.array_equal(first, second) else from_wall_clock(time.T[local.T], lines, table.file)
+        )
+
+
+def read_edges(path: Path, site: Site) -> list[tuple[str, str, float]]:
+    """The rows of `source,target[,weight]`. With no weight, it is 1."""
+    table = read_table(File(Path(path), site), _NAMES["source"], timed=False)
+    weights = np.ones(len(table))
+    if (column := table.find(["weight"])) is not None:
+        weights = read_cells(table.columns[column], table.file, table.separator).value
+        if not (good := np.isfinite(weights)).all():
+            raise table.file.error("the weight is not a number; write one such as 0.5", table.lines[good.argmin()])
+    return list(zip(_texts(table, "source", True), _texts(table, "target", True), weights.tolist(), strict=True))
+
+
+def parse_time(text: str, site: Site) -> int:
+    """A time as typed, such as `2026-01-31 14:05`. With no zone of its own it is in the site's."""
+    file = File(Path(text.replace("/", "∕").replace("\0", "")), site)
+    try:
+        stamps = read_stamps(pl.Series([text]), file)
+        if stamps.time[0] == NO_TIME:
+            raise file.error("not a time; write it as 2026-01-31 14:05")
+        return int((from_wall_clock(stamps.time, np.array([None]), file) if stamps.local[0] else stamps.time)[0])
+    except KithError as error:
+        raise KithError(repr(text) + str(error).removeprefix(str(file.path))) from None
+
+
+def _column(table: Table, name: str) -> pl.Series:
+    column = table.find(_NAMES[name])
+    if column is None:
+        raise table.file.error(f"there is no column `{name}`, only {some(table.names)}; add it or rename one")
+    return table.columns[column]
+
+
+def _texts(table: Table, name: str, required: bool) -> list[str]:
+    if not required and table.find(_NAMES[name]) is None:
+        return [""] * len(table)
+    column = _column(table, name).cast(pl.String).fill_null("")
+    cleaned = {text: clean(text) for text in column.unique()}
+    texts = [cleaned[text] for text in column]
+    if required and "" in texts:
+        raise table.file.error(f"the {name} is empty; fill it in or remove the row", table.lines[texts.index("")])
+    return texts

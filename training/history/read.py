@@ -1,0 +1,118 @@
+"""History files to sensors and readings."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from edge_runtime.errors import KithError
+from edge_runtime.history import History
+from edge_runtime.readings import NO_READINGS, Readings
+from edge_runtime.sensors import Sensor
+from training.history.file import File, counted, some
+from training.history.formats import read_rows
+from training.history.infer import declared, inferred, usual, values_of
+from training.history.layout import Layout
+from training.history.merge import Merged, idle_cells, merged, renaming, repeats
+from training.history.rhythm import gaps_of, step_of
+from training.history.rows import Hint
+from training.history.series import MAX_CATEGORIES, Series
+from training.labels import Labels
+from training.site import SensorSettings, Site
+
+
+@dataclass(frozen=True)
+class Loaded:
+    history: History
+    step: float
+    """Seconds."""
+    labels: Labels | None = None
+    """Those that the history itself carries."""
+    notes: list[str] = field(default_factory=list)
+    """What was dropped or changed, and why."""
+    layout: Layout = field(default_factory=Layout)
+
+
+def read_history(paths: Iterable[Path], site: Site, known: Sequence[Sensor] | None = None) -> Loaded:
+    """With `known`, a bundle's sensors, nothing is inferred and the history has exactly those sensors."""
+    notes: list[str] = []
+    paths = list(paths)
+    parts = [read_rows(File(Path(path), site, notes)) for path in paths]
+    if not parts:
+        sensors = tuple(_configured(site).values()) if known is None else tuple(known)
+        return Loaded(History(sensors, NO_READINGS), float(site.general.step or step_of(sensors, {})))
+    renamed = renaming((name for part in parts for name in part.names), site, (each.name for each in known or ()))
+    spans = [span for part in parts if part.labels for span in part.labels.spans()]
+    layout = Layout.joined([part.layout for part in parts])
+    layout = replace(layout, sensors=tuple(name and renamed[name] for name in layout.sensors))
+    rows = merged(parts, renamed)
+    history, paces = _history(rows, site, known, notes)
+    if not len(history.readings):
+        where, wanted = ", ".join(map(str, paths)), [sensor.name for sensor in known or ()]
+        if known is not None and not set(wanted) & set(rows.names):
+            raise KithError(f"{where}: its sensors ({some(rows.names)}) are not the bundle's ({some(wanted)})")
+        raise KithError(f"{where}: found no readings; " + "; ".join([*notes[:3], "export a time that has some"]))
+    step = float(site.general.step or step_of(history.sensors, paces))
+    return Loaded(history, step, Labels.flattened(spans) if spans else None, notes, layout)
+
+
+def _configured(site: Site) -> dict[str, Sensor]:
+    return {name: declared(name, given, Hint()) for name, given in sorted(site.sensors.items()) if not given.ignore}
+
+
+def _history(
+    rows: Merged, site: Site, known: Sequence[Sensor] | None, notes: list[str]
+) -> tuple[History, dict[str, float]]:
+    """Reads each sensor's cells. Also gives each sensor's median gap."""
+    sensors = _configured(site) if known is None else {sensor.name: sensor for sensor in known}
+    paces: dict[str, float] = {}
+    remarks: dict[str, list[str]] = defaultdict(list)
+    keep, duplicates = np.zeros(len(rows.time), bool), 0
+    order = np.argsort(rows.sensor.astype(np.uint16), kind="stable")  # 16 bits make this a radix sort
+    ends = np.cumsum(np.bincount(rows.sensor, minlength=len(rows.names)))
+    for name, own in zip(rows.names, np.split(order, ends[:-1]), strict=False):
+        given = site.sensors.get(name, SensorSettings())
+        if given.ignore or not len(own):
+            continue
+        series = Series(rows.time[own], rows.value[own], rows.word[own], rows.words)
+        if known is None:
+            hint = rows.hints.get(name, Hint())
+            sensor, value = inferred(name, given, hint, series, name in rows.wide, site.history.missing)
+            if name not in site.sensors and (reason := _useless(sensor, value)):
+                remarks[reason].append(name)
+                continue
+        elif name in sensors:
+            sensor, value = sensors[name], values_of(sensors[name], series, site.history.missing)[0]
+        else:
+            remarks["left out, as the bundle has no such sensor"].append(name)
+            continue
+        for remark in series.notes:
+            remarks[remark].append(name)
+        rows.value[own] = value
+        said = ~idle_cells(series.time, series.word, sensor.period)
+        own, time, value = own[said], series.time[said], value[said]
+        again = repeats(time, value, rows.file[own])
+        keep[own[~again]], duplicates = True, duplicates + int(again.sum())
+        if known is None:
+            sensors[name] = msgspec.structs.replace(sensor, usual=usual(time, value, int(rows.time[-1])))
+        if len(gaps := gaps_of(time[~np.isnan(value)])):
+            paces[name] = float(np.median(gaps))
+    notes += [f"{some(names)}: {remark}" for remark, names in remarks.items()]
+    if duplicates:
+        notes.append(f"dropped {counted(duplicates, 'repeated reading')} with the same time, sensor and value")
+    listed = tuple(sensors[name] for name in (sorted(sensors) if known is None else sensors))
+    if unheard := sorted(set(sensors) - set(rows.names)):
+        notes.append(f"{some(unheard)}: not in the history")
+    position = {sensor.name: index for index, sensor in enumerate(listed)}
+    sensor_of = np.array([position.get(name, -1) for name in rows.names], np.int32)[rows.sensor]
+    readings = Readings(rows.time, sensor_of, rows.value, rows.origin)
+    return History(listed, readings if keep.all() else readings[keep]), paces
+
+
+def _useless(sensor: Sensor, value: np.ndarray) -> str:
+    if len(sensor.categories) > MAX_CATEGORIES:
+        return f"left out as free text, with more than {MAX_CATEGORIES} different values"
+    return "left out for having no value at all" if np.isnan(value).all() else ""

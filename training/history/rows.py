@@ -1,0 +1,69 @@
+"""What each format makes of a file, before anything is known of its sensors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from edge_runtime.sensors import MAX_SENSORS, Kind
+from training.history.cells import EMPTY, Cells, positions, read_cells
+from training.history.file import File, counted
+from training.history.header import clean
+from training.history.layout import Layout
+from training.labels import Labels
+
+SAID_MISSING = -3
+"""In place of EMPTY, where an empty value means "missing, from now" for any sensor."""
+
+
+@dataclass(frozen=True)
+class Hint:
+    """What a file says about a sensor."""
+
+    kind: Kind | None = None
+    unit: str = ""
+    place: str = ""
+    quantity: str = ""
+    on_change: bool = False
+    """The file keeps changes only, so its gaps say nothing about how often the sensor reports."""
+
+
+@dataclass
+class Rows:
+    time: NDArray[np.int64]
+    sensor: NDArray[np.int32]
+    names: list[str]
+    cells: Cells
+    hints: dict[str, Hint] = field(default_factory=dict)
+    origin: NDArray[np.uint8] | None = None
+    labels: Labels | None = None
+    layout: Layout = field(default_factory=Layout)
+
+
+def long_rows(time: NDArray[np.int64], sensors: pl.Series, values: pl.Series, file: File, separator: str = ",") -> Rows:
+    """A reading per row. Rows that name no sensor are dropped."""
+    sensor, names = numbered(sensors, file)
+    cells = read_cells(values, file, separator)
+    cells.word[cells.word == EMPTY] = SAID_MISSING
+    if (nameless := sensor < 0).any():
+        file.note(f"dropped {counted(int(nameless.sum()), 'row')} with no sensor name")
+        time, sensor, cells.value, cells.word = (each[~nameless] for each in (time, sensor, cells.value, cells.word))
+    return Rows(time, sensor, names, cells)
+
+
+def numbered(sensors: pl.Series, file: File) -> tuple[NDArray[np.int32], list[str]]:
+    """Each row's position in a list of names, or -1 for no name."""
+    sensors = sensors.cast(pl.String)
+    spellings = sensors.unique().drop_nulls()
+    check_sensors(spellings, file)
+    cleaned = [clean(name) for name in spellings]
+    position = {name: index for index, name in enumerate(sorted(set(cleaned) - {""}))}
+    renumbered = np.array([*(position.get(name, -1) for name in cleaned), -1], np.int32)
+    return renumbered[positions(sensors, spellings)], list(position)
+
+
+def check_sensors(names: Sequence[str] | pl.Series, file: File) -> None:
+    if len(names) > MAX_SENSORS:
+        raise file.error(f"{len(names):,} sensors, but a site may have {MAX_SENSORS:,}; export fewer")

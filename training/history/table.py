@@ -1,0 +1,70 @@
+"""A table of cells with named columns, whichever kind of file it came from."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from training.history.file import File, counted
+from training.history.header import Header, key
+
+_PARQUET, _WORKBOOKS = b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+BINARY_TABLES = (_PARQUET, *_WORKBOOKS)
+"""How those files begin."""
+
+
+@dataclass
+class Table:
+    file: File
+    names: list[str]
+    columns: list[pl.Series]
+    lines: NDArray[np.int32]
+    """Each row's line in the file."""
+    units: list[str] = field(default_factory=list)
+    separator: str = ","
+
+    @classmethod
+    def under(cls, header: Header, cells: pl.DataFrame, file: File, separator: str = ",") -> "Table":
+        """`cells` are the rows from `header.first_row` on. Empty ones are left out."""
+        if header.titles:
+            file.note(f"passed over {counted(header.titles, 'row')} of titles or units above the data")
+        lines = np.arange(cells.height, dtype=np.int32) + header.first_row + 1
+        table = cls(file, header.names, cells.get_columns(), lines, header.units, separator)
+        empty = np.arange(cells.height)
+        for column in table.columns:
+            column = column if len(empty) == cells.height else column.gather(empty)
+            empty = empty[is_empty(column)]
+            if not len(empty):
+                return table
+        return table[np.delete(np.arange(cells.height), empty)]
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __getitem__(self, rows: NDArray[np.intp]) -> "Table":
+        return replace(self, columns=[column.gather(rows) for column in self.columns], lines=self.lines[rows])
+
+    def find(self, wanted: Iterable[str]) -> int | None:
+        """The column of the first of these names that the table has."""
+        keys = [key(name) for name in self.names]
+        return next((keys.index(name) for name in wanted if name in keys), None)
+
+
+def is_empty(column: pl.Series) -> NDArray[np.bool_]:
+    if column.dtype != pl.String:
+        return column.is_null().to_numpy()
+    return (~column.str.contains(r"\S")).fill_null(True).to_numpy()
+
+
+def read_table(file: File, wanted: Collection[str], timed: bool = True, text: bytes | None = None) -> Table:
+    """`wanted` are names that mark the header, in `header.key`'s spelling. A `timed` table has times under one."""
+    from training.history.containers import delimited, excel, parquet
+
+    start = file.start()
+    if start.startswith(_PARQUET):
+        return parquet.read(file)
+    if start.startswith(_WORKBOOKS):
+        return excel.read(file, wanted, timed)
+    return delimited.read(file, file.as_utf8(file.content()) if text is None else text, wanted, timed)
