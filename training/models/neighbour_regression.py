@@ -16,7 +16,7 @@ _LEAST_SPREAD = 0.01
 
 
 def standardise(value: NDArray) -> tuple[NDArray, NDArray, NDArray[np.float32]]:
-    """Each column's mean and standard deviation, and the columns so scaled. Wild readings, such as -9999, become NaN."""
+    """Each column's mean and standard deviation, and the columns so scaled. Wild values, like -9999, become NaN."""
     value = np.where(np.isfinite(value), value, np.nan).astype(np.float64)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # a sensor that was never heard

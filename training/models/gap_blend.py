@@ -1,0 +1,130 @@
+"""Weighs rival estimates of a missing reading, and says how sure the result is. It learns on gaps made on purpose."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from edge_runtime.tasks.fill.evidence import Clues
+from training.fit import Plan, fit
+from training.models.warp import Warp
+
+COVERAGE = 0.9
+_TAIL = (1 - COVERAGE) / 2
+_WIDTH, _EMBEDDING, _BATCH = 64, 8, 512
+_CHECKED = 20_000
+_AT_ONCE = 2**15
+_OWN_VERDICT = 30
+"""A sensor with fewer held-out cells than this shares the site's verdict."""
+_CLEAR_GAIN = 0.97
+
+
+class GapBlend(nn.Module):
+    mean: Tensor
+    deviation: Tensor
+    least: Tensor
+    most: Tensor
+    """The context's range in training. Beyond it the network would only guess."""
+    trust: Tensor
+    """Per sensor: 1, or 0 where the plain estimate did as well on held-out gaps."""
+    reach: Tensor
+    """What the interval's two sides are stretched by."""
+
+    def __init__(self, warp: Warp, clues: Clues) -> None:
+        super().__init__()
+        sensors, rivals = len(warp.table), clues.estimates.shape[1] - 1
+        context = torch.from_numpy(clues.context)
+        self.warp = warp
+        self.register_buffer("mean", context.mean(0))
+        self.register_buffer("deviation", context.std(0, correction=0) + 1e-3)
+        self.register_buffer("least", context.amin(0))
+        self.register_buffer("most", context.amax(0))
+        self.register_buffer("trust", torch.ones(sensors))
+        self.register_buffer("reach", torch.ones(2))
+        self.embedding = nn.Parameter(torch.zeros(sensors, _EMBEDDING))
+        self.hidden = nn.Sequential(
+            nn.Linear(rivals + context.shape[1] + _EMBEDDING, _WIDTH), nn.ReLU(), nn.Linear(_WIDTH, _WIDTH), nn.ReLU()
+        )
+        self.head = nn.Linear(_WIDTH, rivals + 3)
+        nn.init.zeros_(self.head.weight)  # training starts from the first estimate
+        nn.init.zeros_(self.head.bias)
+
+    def forward(self, sensor: Tensor, estimates: Tensor, unit: Tensor, context: Tensor) -> tuple[Tensor, ...]:
+        """Takes `Clues`, and gives the value, low and high in the sensor's unit."""
+        middle, below, above = self.standard(sensor, estimates, unit, context)
+        middle = torch.where(self.trust[sensor] > 0, middle, estimates[:, 1])
+        ends = torch.stack([middle, middle - self.reach[0] * below, middle + self.reach[1] * above])
+        return tuple(self.warp.undo(ends, sensor).unbind(0))
+
+    def standard(self, sensor: Tensor, estimates: Tensor, unit: Tensor, context: Tensor) -> tuple[Tensor, ...]:
+        """The median, and the interval's extent below and above it."""
+        apart = ((estimates[:, 1:] - estimates[:, :1]) / unit[:, None]).clamp(-30, 30)
+        context = (context.maximum(self.least).minimum(self.most) - self.mean) / self.deviation
+        embedding = nn.functional.embedding(sensor, self.embedding)
+        out = self.head(self.hidden(torch.cat([3 * apart / (2 + apart.abs()), context, embedding], 1)))
+        middle = estimates[:, 0] + unit * (0.3 * (out[:, 3:] * apart).sum(1) + out[:, 2])
+        extent = unit[:, None] * out[:, :2].clamp(-8, 6).exp()
+        return middle, extent[:, 0], extent[:, 1]
+
+    def apply_to(self, clues: Clues) -> NDArray[np.float32]:
+        """`forward` for arrays: (3, cells)."""
+        parts = zip(*(torch.from_numpy(column).split(_AT_ONCE) for column in clues), strict=True)
+        with torch.no_grad():
+            return torch.cat([torch.stack(self(*part)) for part in parts], 1).numpy()
+
+
+def joined(parts: Sequence[Clues]) -> Clues:
+    return Clues(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def picked(clues: Clues, cells: NDArray) -> Clues:
+    return Clues(*(column[cells] for column in clues))
+
+
+def trained_blend(
+    title: str, warp: Warp, clues: Clues, truth: NDArray, held_out: NDArray[np.bool_], steps: int
+) -> GapBlend:
+    """`truth` is standardised. The cells `held_out` stop the training, and settle the trust and the interval."""
+    blend = GapBlend(warp, clues)
+    # The error that counts is in the sensor's own unit, where a warped sensor's high readings lie further apart.
+    near, far = (warp.raw(clues.estimates[:, 0] + shift, clues.sensor) for shift in (-0.5, 0.5))
+    usual = np.bincount(clues.sensor, far - near) / np.maximum(np.bincount(clues.sensor), 1)
+    weight = ((far - near) / (usual[clues.sensor] + 1e-30)).clip(0.1, 10).astype(np.float32)
+    columns = [torch.from_numpy(column) for column in (truth, weight, *clues)]
+    learning, checking = (torch.from_numpy(np.flatnonzero(side)) for side in (~held_out, held_out))
+
+    def loss(cells: Tensor) -> Tensor:
+        wanted, heavy, *given = (column.index_select(0, cells) for column in columns)
+        middle, below, above = blend.standard(*given)
+        error = (wanted - middle).detach()
+        missed = _TAIL * (below + above) + (-error - below).relu() + (error - above).relu()
+        return (heavy * (wanted - middle).abs() + missed).mean()
+
+    checked = checking[:: -(-len(checking) // _CHECKED)]
+    plan = Plan(steps, learning_rate=4e-3, weight_decay=0.1, checks=16, patience=8, averaging=0.98)
+    fit(
+        title,
+        blend,
+        lambda: loss(learning[torch.randint(len(learning), (_BATCH,))]),
+        lambda: loss(checked).item(),
+        plan,
+    )
+    _settle(blend, picked(clues, held_out), truth[held_out])
+    return blend
+
+
+def _settle(blend: GapBlend, clues: Clues, truth: NDArray) -> None:
+    with torch.no_grad():
+        middle, below, above = (part.numpy() for part in blend.standard(*map(torch.from_numpy, clues)))
+    plain, sensors = clues.estimates[:, 1], len(blend.trust)
+    ours, theirs = (np.bincount(clues.sensor, np.abs(truth - estimate), sensors) for estimate in (middle, plain))
+    judged_alone = np.bincount(clues.sensor, minlength=sensors) >= _OWN_VERDICT
+    # One sensor's few gaps are a noisy test, so it takes a clear result to overrule the site's.
+    site_gains = ours.sum() < _CLEAR_GAIN * theirs.sum()
+    trust = np.where(judged_alone, ours < theirs * (1.0 if site_gains else 0.8), site_gains)
+    error = truth - np.where(trust[clues.sensor], middle, plain)
+    reach = [np.quantile(side, 1 - _TAIL, method="higher") for side in (-error / below, error / above)]
+    blend.trust.copy_(torch.from_numpy(trust))
+    blend.reach.copy_(torch.tensor(reach).clamp(min=0.05))

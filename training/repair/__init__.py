@@ -1,0 +1,1 @@
+"""Repairs a history: what `kith fill` does."""

@@ -1,0 +1,1 @@
+"""Virtual sensors: what a silent sensor would read."""
