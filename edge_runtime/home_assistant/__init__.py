@@ -1,0 +1,1 @@
+"""The gateway as a device in Home Assistant, through MQTT discovery."""
