@@ -1,0 +1,86 @@
+"""Steps become the graph's one input: a row of features per step, NaN where one cannot be known."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_runtime.graph import Graph
+from edge_runtime.sensors import Sensor
+from edge_runtime.steps import Steps
+from edge_runtime.tasks.anomaly.gate import Gate
+from edge_runtime.tasks.anomaly.running import Latest
+from edge_runtime.tasks.anomaly.spec import Spec
+from edge_runtime.tasks.anomaly.switches import Switches
+from edge_runtime.tasks.anomaly.tracks import Tracks
+from edge_runtime.times import NEVER
+
+_WARM_UP_STEPS = 4
+_FLOATS_AT_ONCE = 2**17
+
+
+@dataclass(slots=True)
+class Seen:
+    """The chosen rows of some steps."""
+
+    steps: Steps
+    features: NDArray[np.float32]
+    reason: NDArray[np.int8]
+    """(rows, groups): a position in REASONS, or 0 where the group can be judged."""
+    expected: NDArray
+    """(rows, 2, tracks): each track's baseline, and what its neighbours expect, in units of its scale."""
+
+
+class Features:
+    def __init__(
+        self, spec: Spec, sensors: Sequence[Sensor], step: int, timezone: str, neighbours: Graph | None
+    ) -> None:
+        self._step, self._time = step, -NEVER
+        self.tracks = Tracks(spec, step, neighbours) if spec.tracks else None
+        self.switches = Switches(spec, sensors, timezone) if spec.switches else None
+        self.shapes: dict[str, tuple[int, ...]] = {}
+        self.columns: dict[str, slice] = {}
+        self.width = 0
+        for part in filter(None, (self.tracks, self.switches)):
+            for name, shape in part.shapes.items():
+                self.shapes[name], self.columns[name] = shape, slice(self.width, self.width + math.prod(shape))
+                self.width += math.prod(shape)
+        self.rows_at_once = max(16, _FLOATS_AT_ONCE // self.width)
+
+        self.group_of = np.zeros(len(sensors), np.intp)
+        for number, group in enumerate(spec.groups):
+            self.group_of[group.sensors] = number
+        sizes = np.array([len(group.sensors) for group in spec.groups])
+        self._members = np.concatenate([group.sensors for group in spec.groups])
+        self._first_member, self._half = sizes.cumsum() - sizes, sizes / 2
+        self._gate, self._blind = Gate(spec.groups), Latest(len(sizes))
+        self._unwatched = Latest(len(sensors))
+
+    def push(self, steps: Steps, distrusted: NDArray[np.bool_], rows: NDArray[np.intp]) -> Seen:
+        """Takes every step, and works out the features of `rows` alone."""
+        restarts = (steps.time - np.concatenate([[self._time], steps.time[:-1]]) != self._step)[:, None]
+        self._time = int(steps.time[-1])
+        reason, gated_off = self._reasons(steps, restarts)
+        # No window reaches back into a stop, a pause in the steps, or the time before a sensor's first reading.
+        watched = self._unwatched.since(steps.time, restarts | gated_off[:, self.group_of] | np.isnan(steps.last))
+        parts, expected = [], np.zeros((len(rows), 2, 0))
+        if self.tracks:
+            parts, expected = self.tracks.push(steps, watched, distrusted, rows)
+        if self.switches:
+            parts += self.switches.push(steps, watched, rows)
+        flat = [part.reshape(len(rows), math.prod(part.shape[1:])) for part in parts]
+        chosen = steps if len(rows) == len(steps) else steps[rows]
+        return Seen(chosen, np.concatenate(flat, axis=1, dtype=np.float32), reason[rows], expected)
+
+    def _reasons(self, steps: Steps, restarts: NDArray[np.bool_]) -> tuple[NDArray[np.int8], NDArray[np.bool_]]:
+        missing = np.add.reduceat(np.isnan(steps.value[:, self._members]), self._first_member, axis=1, dtype=np.int32)
+        blind = missing > self._half
+        warming = self._blind.since(steps.time, blind | restarts) < _WARM_UP_STEPS * self._step
+        reason = warming.astype(np.int8) + blind
+        gated_off = np.zeros(reason.shape, bool)
+        if len(gated := self._gate.groups):
+            gate = self._gate.reasons(steps.time, steps.value, restarts)
+            reason[:, gated], gated_off[:, gated] = np.maximum(reason[:, gated], gate), gate > 0
+        return reason, gated_off

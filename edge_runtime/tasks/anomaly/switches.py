@@ -1,0 +1,54 @@
+"""Features of states, events and categories: when each last changed, and what it shows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_runtime.local_clock import time_of_week
+from edge_runtime.sensors import Sensor
+from edge_runtime.steps import Steps
+from edge_runtime.tasks.anomaly.running import Latest
+from edge_runtime.tasks.anomaly.spec import Spec
+from edge_runtime.times import SECOND
+
+
+class Switches:
+    """A crowd is all the switches of a group, taken as one more switch that is active when any of them is."""
+
+    def __init__(self, spec: Spec, sensors: Sequence[Sensor], timezone: str) -> None:
+        self.sensors = np.array(spec.switches, np.intp)
+        crowds = [np.isin(self.sensors, group.sensors) for group in spec.groups if group.busiest is not None]
+        self._crowds = np.array(crowds, np.float32).reshape(-1, len(self.sensors)).T
+        self._half_crowd = self._crowds.sum(axis=0) / 2
+        self._momentary = np.array([sensors[index].kind == "event" for index in spec.switches])
+        self._horizon, self._timezone = spec.horizon, timezone
+        count, with_crowds = len(self.sensors), len(self.sensors) + len(crowds)
+        self._previous = np.full(count, np.nan, np.float32)
+        self._active, self._unseen, self._changed = Latest(with_crowds), Latest(with_crowds), Latest(count)
+        self.shapes = {
+            "idle": (with_crowds,),  # seconds since it was active
+            "quiet": (with_crowds,),  # the same, but only while it was watched
+            "held": (count,),  # seconds since its value changed
+            "shown": (count,),
+            "clock": (1,),  # seconds since the local Monday began
+        }
+
+    def push(self, steps: Steps, watched: NDArray[np.int64], rows: NDArray[np.intp]) -> list[NDArray]:
+        """For `rows` of the steps: the features in the order of `shapes`."""
+        shown, changes = steps.value[:, self.sensors], steps.changes[:, self.sensors]
+        shown = np.where(self._momentary, np.minimum(shown, 1), shown)
+        shown[watched[:, self.sensors] == 0] = np.nan
+        before = np.concatenate([self._previous[None], shown[:-1]])
+        self._previous, unseen = shown[-1], np.isnan(shown)
+        # The first report after a start or an outage tells a state. It does not tell that anything happened.
+        active = (changes > 0) & ((shown != before) | (changes > 1) | self._momentary) & ~np.isnan(before + shown)
+        held = self._changed.since(steps.time, active | (shown != before))[rows] / SECOND
+        active = np.concatenate([active, active @ self._crowds > 0], axis=1)
+        unseen = np.concatenate([unseen, unseen @ self._crowds > self._half_crowd], axis=1)
+        idle = np.minimum(self._active.since(steps.time, active)[rows] / SECOND, self._horizon)
+        quiet = np.minimum(self._unseen.since(steps.time, unseen)[rows] / SECOND, idle)
+        blank = np.where(unseen[rows], np.nan, 0)
+        held = np.minimum(held, self._horizon) + blank[:, : len(self.sensors)]
+        clock = time_of_week(steps.time[rows], self._timezone)[:, None] / SECOND
+        return [idle + blank, quiet + blank, held, shown[rows], clock]

@@ -1,0 +1,126 @@
+"""What "this was normal" does: the taught pattern stops alarming, and any other still does.
+
+A sensor is excused when everything that is unusual about it was unusual in one example too, in the same direction and
+about as much. A window's shape has no direction, so it also has to lie near a taught window, or to follow an excused
+level.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_runtime.examples import NORMAL, Example
+from edge_runtime.local_clock import time_of_week
+from edge_runtime.manifest import Manifest
+from edge_runtime.prototypes import Episode, Prototypes
+from edge_runtime.tasks.anomaly.features import Features
+from edge_runtime.tasks.anomaly.running import RELEASE, Latest
+from edge_runtime.tasks.anomaly.spec import Channel, Kind
+from edge_runtime.times import DAY, MINUTE, micros
+
+_MARGIN = 1.35
+_SLACK = 0.4
+"""A repeat may go this factor, and then this much, further than its example."""
+_STIRRED = 0.4
+_EXCUSED_SCORE = 0.5
+_SAME_HOUR = 90 * MINUTE
+_MOST_STEPS = 256
+_MOST_FLOATS = 2**18
+
+
+@dataclass(frozen=True)
+class _Pattern:
+    """What one episode showed of one sensor."""
+
+    channels: slice
+    low: NDArray
+    high: NDArray
+    hours: NDArray[np.int64]
+    windows: NDArray
+    """(examples, scales * points). Empty for a switch."""
+    window_columns: NDArray[np.intp]
+    stirred: Latest
+
+
+class Taught:
+    def __init__(self, channels: Sequence[Channel], reach: NDArray, features: Features, manifest: Manifest) -> None:
+        """`reach` is, for each shape channel, how far a window may lie from a normal one."""
+        self._sensor, self._kind, span, _ = np.array(channels).T
+        self._linger = span * micros(manifest.step)
+        self._reach, self._timezone = reach, manifest.timezone
+        self._prototypes, self._patterns = Prototypes(), list[_Pattern]()
+        self._windows = features.columns.get("window", slice(0, 0))
+        self._window_columns = {}
+        if features.tracks:
+            columns = np.arange(self._windows.start, self._windows.stop).reshape(features.shapes["window"])
+            self._window_columns = dict(zip(features.tracks.sensors.tolist(), columns.swapaxes(0, 1), strict=True))
+
+    def add(self, example: Example, time: NDArray[np.int64], deviation: NDArray, features: NDArray) -> None:
+        vectors = np.concatenate([deviation, np.nan_to_num(features[:, self._windows])], axis=1)
+        extremes = np.concatenate([deviation.argmin(axis=0), deviation.argmax(axis=0)])
+        extremes = extremes[np.abs(np.concatenate([deviation.min(axis=0), deviation.max(axis=0)])) >= RELEASE]
+        spread = np.linspace(0, len(time) - 1, np.clip(_MOST_FLOATS // vectors.shape[1], 16, _MOST_STEPS))
+        kept = np.union1d(extremes, spread.round().astype(np.intp))
+        self._prototypes.add(example, time[kept], vectors[kept])
+        self._rebuild()
+
+    def remove(self, example_id: str) -> None:
+        if self._prototypes.remove(example_id):
+            self._rebuild()
+
+    def excused(self, time: NDArray[np.int64], deviation: NDArray, features: NDArray) -> NDArray:
+        """`deviation`, capped well under the threshold wherever a sensor repeats a taught pattern."""
+        if not self._patterns:
+            return deviation
+        capped = deviation.copy()
+        for pattern in self._patterns:
+            own = deviation[:, pattern.channels]
+            if np.abs(own).max() >= _STIRRED:
+                rows = self._repeats(pattern, time, own, features)
+                capped[rows, pattern.channels] = own[rows].clip(-_EXCUSED_SCORE, _EXCUSED_SCORE)
+        return capped
+
+    def _repeats(self, pattern: _Pattern, time: NDArray[np.int64], own: NDArray, features: NDArray) -> NDArray:
+        kind = self._kind[pattern.channels]
+        within = (own > pattern.low) & (own < pattern.high)
+        unusual, shape = np.abs(own) >= RELEASE, kind == Kind.SHAPE
+        if (kind == Kind.ODD_HOUR).any():
+            apart = (time_of_week(time, self._timezone)[:, None] - pattern.hours + DAY // 2) % DAY - DAY // 2
+            within[:, kind == Kind.ODD_HOUR] = (np.abs(apart) <= _SAME_HOUR).any(axis=1)[:, None]
+        fits = (within | ~unusual).all(axis=1)
+        if not shape.any():
+            return fits
+        taught_side = np.where(own > 0, pattern.high, -pattern.low) >= _MARGIN * RELEASE + _SLACK
+        stirred = fits & (taught_side & (np.abs(own) >= _STIRRED) & ~shape).any(axis=1)
+        channel = pattern.channels.start + int(shape.argmax())
+        follows = pattern.stirred.since(time, stirred[:, None])[:, 0] <= self._linger[channel]
+        in_doubt = np.flatnonzero(fits & ~follows & unusual[:, shape].any(axis=1))
+        windows = _centred(np.nan_to_num(features[in_doubt[:, None, None], pattern.window_columns]))
+        squares = (windows**2).sum(axis=1)[:, None] - 2 * windows @ pattern.windows.T + (pattern.windows**2).sum(axis=1)
+        fits[in_doubt] = squares.min(axis=1) <= self._reach[channel] ** 2 * windows.shape[1]
+        return fits
+
+    def _rebuild(self) -> None:
+        episodes = self._prototypes.episodes().get(NORMAL, [])
+        self._patterns = [pattern for episode in episodes for pattern in self._patterns_of(episode)]
+
+    def _patterns_of(self, episode: Episode) -> list[_Pattern]:
+        deviation, patterns = episode.vectors[:, : len(self._sensor)], []
+        clock = time_of_week(np.sort(episode.time), self._timezone)[episode.time.argsort().argsort()]
+        for sensor in np.unique(self._sensor[np.abs(deviation).max(axis=0) >= RELEASE]).tolist():
+            numbers = np.flatnonzero(self._sensor == sensor)
+            channels = slice(int(numbers[0]), int(numbers[-1]) + 1)
+            own = deviation[:, channels]
+            low, high = _MARGIN * own.min(axis=0).clip(max=0) - _SLACK, _MARGIN * own.max(axis=0).clip(min=0) + _SLACK
+            hours = clock[(own[:, self._kind[channels] == Kind.ODD_HOUR] >= RELEASE).any(axis=1)]
+            columns = self._window_columns.get(sensor, np.zeros((0, 1), np.intp))
+            windows = _centred(episode.vectors[:, len(self._sensor) - self._windows.start + columns])
+            patterns.append(_Pattern(channels, low, high, hours, windows, columns, Latest(1)))
+        return patterns
+
+
+def _centred(windows: NDArray) -> NDArray[np.float64]:
+    rows, scales, points = windows.shape
+    return (windows - windows.mean(axis=2, keepdims=True, dtype=np.float64)).reshape(rows, scales * points)

@@ -1,0 +1,102 @@
+"""A memory of normal windows, per sensor and time scale. A window is as strange as it is far from the nearest.
+
+Distance is judged against what is usual near that window: a busy stretch never repeats as exactly as a calm one.
+It fails where normal behaviour has more forms than the memory has room for; the threshold then rises to match.
+"""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from training.models.normal_range import LEAST_ROWS
+
+_FLOATS = 2**18
+_SIZES = 32, 1536
+_LEVEL_WEIGHT = 0.3
+_CALM = 0.3
+"""No window is expected to repeat more exactly than this share of the sensor's typical distance."""
+_FAR = 1e15
+
+
+def memory_size(scales: int, sensors: int, points: int) -> int:
+    return int(np.clip(_FLOATS // (scales * sensors * points), *_SIZES))
+
+
+class WindowMemory(nn.Module):
+    """(batch, scales, sensors, points) windows become a deviation for each sensor, near 1 at the edge of normal."""
+
+    memory: Tensor
+    """(scales * sensors, size, points)"""
+    bias: Tensor
+    strictness: Tensor
+    first_row: Tensor
+    centring: Tensor
+    typical: Tensor
+    per_limit: Tensor
+
+    def __init__(self, windows: NDArray, when: NDArray, apart: NDArray, wanders: NDArray, quantum: NDArray) -> None:
+        """`when` is each row's step. Only windows `apart` (scales, sensors) steps or more count as repeats."""
+        super().__init__()
+        _, self.scales, self.sensors, points = windows.shape
+        size = min(memory_size(self.scales, self.sensors, points), len(windows))
+        self.register_buffer("centring", torch.tensor(1 - _LEVEL_WEIGHT * ~wanders, dtype=torch.float32)[:, None])
+        self.register_buffer("first_row", torch.arange(self.scales * self.sensors)[:, None] * size)
+        memory, kept = _drawn(windows, size)
+        memory = self._centred(torch.from_numpy(memory)).contiguous()
+        unused = torch.from_numpy(kept < 0)
+        self.register_buffer("memory", memory)
+        self.register_buffer("bias", (-0.5 * memory.square().sum(2)).masked_fill(unused, -_FAR)[:, None])
+
+        times, gaps = torch.from_numpy(when[kept].astype(np.int32)), apart.ravel().tolist()
+        floors = np.tile(quantum, self.scales).tolist()
+        rows = [_repeats(*each) for each in zip(memory, self.bias, times, gaps, floors, strict=True)]
+        strictness, typical, distance = (torch.stack(column) for column in zip(*rows, strict=True))
+        self.register_buffer("strictness", strictness.flatten())
+        usual = (distance * strictness).nan_to_num(nan=torch.nan).view(self.scales, self.sensors, size)
+        middle, edge = usual.nanquantile(torch.tensor([0.5, 0.98]), dim=2).nan_to_num()
+        live = (strictness.amax(1) > 0).view(self.scales, self.sensors).sum(0).clamp(min=1)
+        limit = ((edge - middle).sum(0) / live).clamp(min=1)
+        self.register_buffer("typical", middle[..., None])
+        self.register_buffer("per_limit", 1 / (live * limit))
+        self.reach = (typical.view(self.scales, self.sensors).mean(0) * (1 + limit)).numpy()
+        """How far each sensor's windows may lie from a normal one, roughly, before they deviate."""
+
+    def forward(self, windows: Tensor) -> tuple[Tensor, Tensor]:
+        void = windows[..., 0].isnan().permute(1, 2, 0)  # (scales, sensors, batch)
+        windows = torch.where(windows.isnan(), 0, windows)
+        query = self._centred(windows)
+        nearest = (query @ self.memory.transpose(1, 2) + self.bias).argmax(2) + self.first_row
+        error = query - nn.functional.embedding(nearest, self.memory.flatten(0, 1))
+        strangeness = (error * error).mean(2).sqrt() * self.strictness[nearest]
+        excess = torch.where(void, 0, strangeness.view(self.scales, self.sensors, -1) - self.typical)
+        usual = windows[:, 0, :, -1] - error[: self.sensors, :, -1].T
+        return excess.sum(0).T.relu() * self.per_limit, usual
+
+    def _centred(self, windows: Tensor) -> Tensor:
+        centred = windows - self.centring * windows.mean(3, keepdim=True)
+        return centred.flatten(1, 2).transpose(0, 1)  # (scales * sensors, batch, points)
+
+
+def _drawn(windows: NDArray, size: int) -> tuple[NDArray, NDArray]:
+    """Up to `size` whole windows for each scale and sensor, and their rows, with -1 for a place left empty."""
+    order = np.random.default_rng(0).permutation(len(windows))
+    whole = np.isfinite(windows[..., 0])[order]
+    first = np.argsort(~whole, axis=0, kind="stable")[:size]
+    rows, found = order[first], np.take_along_axis(whole, first, axis=0)
+    scale, sensor = np.indices(rows.shape[1:])
+    return np.nan_to_num(windows[rows, scale, sensor]), np.where(found, rows, -1).reshape(size, -1).T
+
+
+def _repeats(memory: Tensor, bias: Tensor, when: Tensor, apart: int, quantum: float) -> tuple[Tensor, Tensor, Tensor]:
+    """For one scale of one sensor: each window's strictness, the typical distance, and each one's to its best repeat."""
+    used = bias[0] > -_FAR
+    likeness = torch.addmm(bias, memory, memory.T)
+    best, repeat = likeness.masked_fill((when[:, None] - when).abs() < apart, -_FAR).max(1)
+    distance = torch.where(used & (best > -_FAR / 2), (memory - memory[repeat]).square().mean(1).sqrt(), torch.nan)
+    if distance.isfinite().sum() < min(LEAST_ROWS, _SIZES[0] // 2):
+        return torch.zeros(len(memory)), torch.tensor(0.0), distance * torch.nan
+    typical = distance.nanmean().clamp(min=quantum / 2)
+    similar = likeness.topk(min(len(memory), max(4, int(used.sum()) // 100)), dim=1).indices
+    nearby = distance[similar].nanmean(1).nan_to_num(float(typical))
+    return (typical * (nearby + _CALM * typical).clamp(min=quantum / 2)).rsqrt(), typical, distance

@@ -1,0 +1,174 @@
+"""Survey, features, views, thresholds, export."""
+
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from edge_runtime.graph import FrozenGraph, Graph
+from edge_runtime.manifest import Score, TaskEntry
+from edge_runtime.settings import plain
+from edge_runtime.tasks.anomaly.spec import Kind, Spec
+from edge_runtime.times import micros, spoken
+from export.freeze import freeze
+from training.evaluation import evaluate
+from training.job import Job, NotEnoughData, Part
+from training.models.window_memory import WindowMemory
+from training.tasks.anomaly import reconstruction
+from training.tasks.anomaly.calibration import SHOWN, gains
+from training.tasks.anomaly.detector import Detector, View, shape_channels, switch_views, track_views
+from training.tasks.anomaly.neighbours import fit_neighbours
+from training.tasks.anomaly.sample import Sample, take_sample
+from training.tasks.anomaly.settings import Settings
+from training.tasks.anomaly.survey import DAY_S, LEAST_STEPS, Survey, survey
+
+_WEEK_S = 7 * DAY_S
+_FOLDS = 4
+_TRIAL_SHARE = 0.8
+_TRIAL_CELLS = 2**19
+_SAMPLE_FLOATS = 2**25
+_NEIGHBOUR_FLOATS = 2**23
+_NAMED = 5
+
+
+def train(job: Job) -> Part:
+    """The latest time is too telling to leave out of the bundle, so the scores come from a trial that did."""
+    settings = job.site.task("anomaly", Settings)
+    part = build(job, settings)
+    return replace(part, entry=msgspec.structs.replace(part.entry, scores=_trial_scores(job, settings)))
+
+
+def build(job: Job, settings: Settings) -> Part:
+    found = survey(job, settings)
+    spec, graphs, neighbours = _with_neighbours(job, found, settings)
+    estimate = Graph(graphs["anomaly.neighbours"].model) if graphs else None
+    sample = take_sample(job, spec, estimate, found.lookback, _SAMPLE_FLOATS)
+    if len(sample) < LEAST_STEPS // 2:
+        raise NotEnoughData("its sensors are rarely all heard at once; put those that are in groups of their own")
+    budget = job.site.alerts.false_alarms_per_week
+    fit_views = _rrn_views if settings.method == "rrn" else _default_views
+    detector, held_out, judged = fit_views(job, settings, found, spec, sample)
+
+    weeks = judged.sum(axis=0) * job.step / _WEEK_S
+    sensor, kind = detector.channels.T[:2]
+    for group, own_weeks in enumerate(weeks.tolist()):
+        own = sample.layout.group_of[sensor] == group
+        if own_weeks:
+            rows, clears_in = held_out[:, own][judged[:, group]], max(1, round(spec.clear_after / job.step))
+            detector.gain[own] = torch.from_numpy(gains(rows, kind[own], clears_in, budget * own_weeks / len(weeks)))
+
+    real = sample.features[np.linspace(0, len(sample) - 1, 24).astype(int)]
+    graphs["anomaly"] = freeze(detector, {"features": real}, ["deviation", "usual"])
+    arrays = {"anomaly.channels": detector.channels, "anomaly.reach": _reach(detector, spec)}
+    notes = _notes(job, found, weeks)
+    return Part(
+        TaskEntry(lookback=found.lookback, spec=plain(spec), neighbours=neighbours, notes=notes), graphs, arrays
+    )
+
+
+def _with_neighbours(
+    job: Job, found: Survey, settings: Settings
+) -> tuple[Spec, dict[str, FrozenGraph], dict[str, list[str]]]:
+    spec = found.spec
+    if len(spec.tracks) < 2 or settings.method == "rrn":
+        return spec, {}, {}
+    bare = [msgspec.structs.replace(track, windows=[1]) for track in spec.tracks]
+    levels_only = msgspec.structs.replace(spec, tracks=bare, switches=[], spans=[1], noise_spans=[1], points=1)
+    sample = take_sample(job, levels_only, None, found.lookback, _NEIGHBOUR_FLOATS // 4)
+    if len(sample) < LEAST_STEPS // 2:
+        return spec, {}, {}
+    departures, sensors = sample.part("level")[:, 0], [track.sensor for track in spec.tracks]
+    estimate, related = fit_neighbours(departures, sample.layout.group_of[sensors])
+    related &= found.flatness < 0.9  # a lone quantum would be many times the spread of a flat sensor
+    if not related.any():
+        return spec, {}, {}
+    real = departures[np.linspace(0, len(sample) - 1, 24).astype(int)]
+    graph = freeze(estimate, {"departure": real, "distrusted": np.zeros_like(real)}, ["estimate", "spread"])
+    tracks = [
+        msgspec.structs.replace(each, related=bool(flag)) for each, flag in zip(spec.tracks, related, strict=True)
+    ]
+    named = estimate.named([job.history.sensors[index] for index in sensors]).items()
+    neighbours = {name: others for (name, others), flag in zip(named, related, strict=True) if flag}
+    return msgspec.structs.replace(spec, tracks=tracks), {"anomaly.neighbours": graph}, neighbours
+
+
+def _default_views(
+    job: Job, settings: Settings, found: Survey, spec: Spec, sample: Sample
+) -> tuple[Detector, NDArray, NDArray]:
+    """Each quarter of the time is held out in turn, and judged by views that were fitted on the rest."""
+    checks = 2 * max(1, len(spec.tracks)) * len(spec.spans)
+    chance = job.site.alerts.false_alarms_per_week * job.step / _WEEK_S / checks
+
+    def fitted(rows: Sample) -> Detector:
+        views = track_views(rows, found, spec, chance) if spec.tracks else []
+        return Detector(views + _switch_views(job, spec, rows), sample.layout)
+
+    fold = np.arange(len(sample)) * _FOLDS // len(sample)
+    held_out = [fitted(sample[fold != each]).deviations(sample.features[fold == each]) for each in range(_FOLDS)]
+    return fitted(sample), np.concatenate(held_out), sample.judged
+
+
+def _rrn_views(
+    job: Job, settings: Settings, found: Survey, spec: Spec, sample: Sample
+) -> tuple[Detector, NDArray, NDArray]:
+    cut = int(len(sample) * reconstruction.TRAINED_SHARE)
+    earlier, later, views = sample[:cut], sample[cut:], []
+    group = sample.layout.group_of[[track.sensor for track in spec.tracks]]
+    for number in np.unique(group):
+        tracks, steps = np.flatnonzero(group == number), settings.steps or reconstruction.STEPS
+        module = reconstruction.train_reconstruction(
+            earlier.part("window"), later.part("window"), tracks, settings, steps
+        )
+        views.append(View(module, ("window",), shape_channels(sample.layout, spec, tracks)))
+    detector = Detector(views + _switch_views(job, spec, earlier), sample.layout)
+    return detector, detector.deviations(later.features), later.judged
+
+
+def _switch_views(job: Job, spec: Spec, sample: Sample) -> list[View]:
+    days = len(job.steps) * job.step / DAY_S
+    return switch_views(sample, spec, job.step, days) if spec.switches else []
+
+
+def _reach(detector: Detector, spec: Spec) -> NDArray[np.float32]:
+    sensor, kind = detector.channels.T[:2]
+    reach = np.full(sensor.max() + 1, 0.25, np.float32)
+    for view in detector.views:
+        if isinstance(view, WindowMemory):
+            reach[[track.sensor for track in spec.tracks]] = view.reach
+    return reach[sensor] * (kind == Kind.SHAPE)
+
+
+def _trial_scores(job: Job, settings: Settings) -> list[Score]:
+    time, history = job.steps.time, job.history
+    since = int(time[int(len(time) * _TRIAL_SHARE)])
+    earlier = replace(job, history=history.between(history.start, since - 1))
+    if not len(earlier.history.readings):
+        return []
+    try:
+        part = build(earlier, settings)
+    except NotEnoughData:
+        return []
+    until = since + micros(job.step) * max(_TRIAL_CELLS // len(history.sensors), 2000)
+    later = replace(job, history=history.between(since - micros(part.entry.lookback), until))
+    return evaluate(job.bundle({"anomaly": part}), later, since).scores["anomaly"]
+
+
+def _notes(job: Job, found: Survey, weeks: NDArray) -> list[str]:
+    budget, notes = job.site.alerts.false_alarms_per_week, []
+    held_out, needed = spoken(weeks.min() * _WEEK_S), SHOWN * len(weeks) / budget
+    if weeks.min() < needed:
+        notes.append(
+            f"{held_out} of held-out time is too short to show a budget of {budget:g} false alarms a week, so a tail "
+            f"estimate set the threshold; {spoken(needed * _WEEK_S)} would show it"
+        )
+    else:
+        notes.append(f"the threshold is calibrated to {budget:g} false alarms a week on {held_out} of held-out time")
+    if cycles := [cycle for cycle in found.cycles if cycle]:
+        typical = spoken(sorted(cycles)[len(cycles) // 2] * job.step)
+        notes.append(f"{len(cycles)} of {len(found.cycles)} measurements repeat, typically every {typical}")
+    if names := found.left_out:
+        listed = ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if len(names) > _NAMED else "")
+        notes.append(f"not watched, for want of {LEAST_STEPS} steps with readings: {listed}")
+    return notes
