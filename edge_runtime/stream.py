@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.readings import BACKLOG, EXPIRED, REPORTED, Readings
+from edge_runtime.readings import BACKLOG, EXPIRED, REPORTED, RETAINED, Readings
 from edge_runtime.sensors import Sensor
 from edge_runtime.times import MINUTE, NEVER, SECOND, micros
 
@@ -59,6 +59,11 @@ class Stream:
         changed = (readings.value != previous) | self._momentary[readings.sensor]
         is_event = changed & (readings.origin == REPORTED) & (readings.value == readings.value)
         return Batch(readings, previous, is_event, stamped, self.now)
+
+    def held(self) -> Readings:
+        """Each sensor's value now, as retained readings."""
+        known = np.flatnonzero(~np.isnan(self.value))
+        return Readings.of(np.full(len(known), self.now), known, self.value[known], np.full(len(known), RETAINED))
 
     def _start(self, readings: Readings, now: int) -> None:
         """A sensor that is never heard expires `max_age` after the stream's first moment."""

@@ -19,7 +19,7 @@ def printable(text: str) -> str:
     return text if text.isprintable() else text.encode("unicode_escape").decode()
 
 
-def sensor_table(sensors: Sequence[Sensor], most: int | None = None) -> str:
+def sensor_table(sensors: Sequence[Sensor]) -> str:
     rows = [
         (
             sensor.name,
@@ -28,10 +28,9 @@ def sensor_table(sensors: Sequence[Sensor], most: int | None = None) -> str:
             f"every {spoken(sensor.period)}" if sensor.period else "on change",
             spoken(sensor.max_age) if sensor.max_age else "none",
         )
-        for sensor in sensors[:most]
+        for sensor in sensors
     ]
-    rest = f"\n... and {len(sensors) - len(rows)} more; `kith inspect` lists them" if len(rows) < len(sensors) else ""
-    return table(("sensor", "kind", "unit", "reports", "max_age"), rows) + rest
+    return table(("sensor", "kind", "unit", "reports", "max_age"), rows)
 
 
 def figure(value: float, unit: str = "") -> str:

@@ -12,7 +12,7 @@ from edge_runtime.bundle import Bundle
 from edge_runtime.errors import KithError
 from edge_runtime.manifest import Score
 from edge_runtime.results import Result
-from edge_runtime.times import WEEK, iso, micros, to_datetime
+from edge_runtime.times import iso, micros, to_datetime
 from training.alert_review import AlertLog, PastAlert
 from training.job import Job
 from training.pipeline import train_bundle
@@ -31,10 +31,6 @@ class Evaluation:
     results: dict[str, list[Result]]
     scores: dict[str, list[Score]]
     alerts: list[PastAlert]
-
-    @property
-    def weeks(self) -> float:
-        return max(self.job.history.end - self.since, 1) / WEEK
 
 
 class _Sample:

@@ -25,6 +25,8 @@ class Recorder:
         self._oldest = 0.0
 
     def add(self, sensors: tuple[Sensor, ...], readings: Readings) -> None:
+        if not len(readings):
+            return
         if sensors is not self._sensors:
             self.flush()
             self._sensors = sensors

@@ -90,6 +90,8 @@ class Switcher:
         if agent.engine:
             agent.recorder.flush()
             self._install(self._warmed(agent.engine.bundle, agent.clock.now - jump, jump))
+            # The recording is on the old clock. Whatever warms from it next must find the held values on the new.
+            agent.recorder.add(agent.engine.bundle.manifest.sensors, agent.engine.stream.held())
 
     def _warmed(self, bundle: Bundle, end: int, shift: int = 0) -> Warming:
         agent, warming = self._agent, Warming(Engine(bundle))

@@ -3,8 +3,8 @@ import hashlib
 import pytest
 
 from edge_runtime.payloads.source import Source
-from tests.support.live import needs_mosquitto, wait_for
 from edge_runtime.sensors import Sensor
+from tests.support.live import needs_mosquitto, wait_for
 from tests.support.sites import recorded, recording_bundle, saved
 
 

@@ -1,0 +1,64 @@
+from __future__ import annotations
+
+import math
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from edge_runtime.command_line import EXISTING_FILE, set_option
+from training.cli.options import broker_options, bundle_argument, config_option, histories_argument
+
+if TYPE_CHECKING:
+    from edge_runtime.broker import BrokerSettings
+
+
+@click.command("replay")
+@bundle_argument
+@histories_argument
+@click.option("--teach", type=EXISTING_FILE, help="Examples as start,end,sensor,label; each is taught once it is past.")
+@broker_options("--to", required=False)
+@click.option("--speed", type=click.FloatRange(0, min_open=True), help="With --to: 1 is real time. Default: no pauses.")
+@config_option
+@set_option
+def command(
+    bundle_path: Path,
+    histories: tuple[Path, ...],
+    teach: Path | None,
+    broker: BrokerSettings | None,
+    speed: float | None,
+    configs: tuple[Path, ...],
+    overrides: tuple[str, ...],
+) -> None:
+    """Print every result of a bundle on a history, as JSON Lines.
+
+    With --to, publish the readings to a broker instead, for an agent that runs with `--set clock=data`.
+    """
+    import msgspec
+
+    from edge_runtime.bundle import Bundle
+    from training.loading import load_job, site_of
+
+    if (teach and broker) or (speed and not broker):
+        raise click.UsageError("--speed needs --to, and --teach cannot go with it; teach a live agent by `kith teach`")
+    bundle = Bundle.read(bundle_path)
+    job = load_job(site_of(bundle, configs, overrides), histories, None, bundle)
+    if broker:
+        from training.connection import Connection
+        from training.playback import play
+
+        with Connection(broker) as connection:
+            play(job.history, connection, speed or math.inf)
+        return
+
+    from training.replay import replay
+
+    examples = []
+    if teach:
+        from training.teach_file import read_examples
+
+        examples = read_examples(teach, job.site, bundle, job.history)
+    encoder = msgspec.json.Encoder()
+    for out in replay(bundle, job.history, examples):
+        sys.stdout.buffer.write(encoder.encode_lines(sorted(out.results, key=lambda result: result.time)))
