@@ -154,6 +154,7 @@ def test_a_source_that_cannot_work_is_refused(table, said):
 def test_protobuf_is_loaded_only_for_sparkplug():
     program = (
         "import sys; from edge_runtime.payloads.decoder import *; from edge_runtime.sensors import Sensor;"
-        "Decoder([Sensor(name='a')]).decode('spBv1.0/g/NDATA/n', b'', False, 0); print('google.protobuf' in sys.modules)"
+        "Decoder([Sensor(name='a')]).decode('spBv1.0/g/NDATA/n', b'', False, 0);"
+        "print('google.protobuf' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"

@@ -12,7 +12,8 @@ from edge_runtime.history import History
 from edge_runtime.payloads.decoder import Decoder, PayloadError
 from edge_runtime.readings import Readings
 from edge_runtime.sensors import Sensor
-from training.survey.found import Message, address
+from training.connection import Message
+from training.survey.found import address
 from training.survey.inventory import name_all, take_inventory
 
 if TYPE_CHECKING:

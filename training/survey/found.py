@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -10,14 +10,6 @@ from edge_runtime.payloads.errors import MAX_TEXT_BYTES, PayloadError
 from edge_runtime.payloads.json_records import parse_json
 from edge_runtime.payloads.source import Source
 from edge_runtime.sensors import Kind, Sensor
-
-
-class Message(NamedTuple):
-    time: int
-    topic: str
-    payload: bytes
-    retained: bool = False
-
 
 Traffic = dict[str, list[bytes]]
 """Payloads by topic, oldest first. Each reader of a convention takes out the topics that are its own."""

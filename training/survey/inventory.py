@@ -9,8 +9,9 @@ from urllib.parse import unquote
 from edge_runtime.payloads.availability import parse_presence
 from edge_runtime.payloads.errors import PayloadError
 from edge_runtime.payloads.source import SPARKPLUG, check_topic
+from training.connection import Message
 from training.survey import discovery, firmware, zigbee
-from training.survey.found import Found, Message, Survey, Traffic
+from training.survey.found import Found, Survey, Traffic
 from training.survey.meanings import complete, is_diagnostic
 from training.survey.shapes import sensors_in
 

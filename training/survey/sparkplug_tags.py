@@ -8,7 +8,8 @@ from edge_runtime.payloads import sparkplug_schema as schema
 from edge_runtime.payloads.errors import PayloadError
 from edge_runtime.payloads.source import SPARKPLUG, Source
 from edge_runtime.payloads.sparkplug_node import Address, Node, Tag, parse, properties
-from training.survey.found import Found, Message, Survey
+from training.connection import Message
+from training.survey.found import Found, Survey
 from training.survey.meanings import is_diagnostic
 
 _HOUSEKEEPING = ("bdSeq", "Node Control/", "Device Control/", "Node Info/", "Device Info/", "Properties/")

@@ -60,6 +60,8 @@ def read(traffic: Traffic, survey: Survey) -> list[str]:
             sensors = _listed(base, devices, output == "attribute")
             for found in sensors:
                 found.heard = heard[found.address].heard if found.address in heard else []
+            for device in sorted({each.device for each in heard.values()} - {each.device for each in sensors}):
+                survey.leave_out(device, "Zigbee groups, or devices that the bridge no longer lists")
         for found in sensors:
             found.sender = SENDER
             found.place = found.device.rpartition("/")[0] or room_in(found.device)

@@ -1,0 +1,86 @@
+"""Says which Sparkplug nodes cannot be read for want of a birth, and asks for one where that is allowed."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from edge_runtime.agent.service import Service
+from edge_runtime.results import Concern
+from edge_runtime.times import MINUTE
+
+if TYPE_CHECKING:
+    from edge_runtime.agent.agent import Agent
+    from edge_runtime.payloads.sparkplug import Sparkplug
+
+log = logging.getLogger(__name__)
+_KEY = "gateway/birth/"
+_REQUESTS_PER_TICK = 5
+"""Births are large, and a whole plant should not send them in the same second."""
+
+
+class Births(Service):
+    def __init__(self, agent: Agent) -> None:
+        super().__init__(agent)
+        self._asked_at: dict[tuple[str, str, str], float] = {}
+        self._status: dict[str, list[str]] = {}
+        self._waiting: dict[str, list[str]] = {}
+
+    def tick(self) -> None:
+        unborn, skipped, self._waiting = [], [], {}
+        for broker, sparkplug in self._decoders():
+            gaps = [key for key, node in sparkplug.nodes.items() if node.skipped]
+            unborn += map("/".join, sparkplug.unborn())
+            skipped += map("/".join, gaps)
+            self._waiting |= {"/".join(key): names for key, names in sparkplug.unreadable().items()}
+            if self.agent.config.sparkplug.rebirth:
+                self._ask(broker, [*sparkplug.unborn(), *gaps])
+        status = {"waiting_for_birth": unborn, "lost_messages": skipped} if any(self._decoders()) else {}
+        if status != self._status:
+            self._status, self.agent.status_is_stale = status, True
+        self._raise_concerns(unborn)
+
+    def status(self) -> dict[str, object]:
+        return {"sparkplug": self._status} if self._status else {}
+
+    def problems(self) -> list[str]:
+        return [self._sentence(node) for node in self._waiting]
+
+    def _decoders(self) -> Iterator[tuple[str, Sparkplug]]:
+        return ((name, each.sparkplug) for name, each in self.agent.intake.decoders.items() if each.sparkplug)
+
+    def _ask(self, broker: str, nodes: list[tuple[str, str]]) -> None:
+        from edge_runtime.payloads.sparkplug_node import rebirth_request
+
+        now, interval = time.monotonic(), self.agent.config.sparkplug.rebirth_interval
+        due = [
+            node for node in dict.fromkeys(nodes) if now >= self._asked_at.get((broker, *node), -interval) + interval
+        ]
+        for node in due[:_REQUESTS_PER_TICK]:
+            if self.agent.links[broker].publish(*rebirth_request(*node, self.agent.clock.now)):
+                log.info("asked the Sparkplug node %s/%s for its birth", *node)
+                self._asked_at[broker, *node] = now
+
+    def _raise_concerns(self, unborn: list[str]) -> None:
+        now, alerts = self.agent.now, self.agent.alerts
+        raised = {key.removeprefix(_KEY) for key in alerts.policy.state.conditions if key.startswith(_KEY)}
+        concerns = [Concern(key=_KEY + node, time=now, active=False) for node in sorted(raised - set(unborn))]
+        for node in sorted(self._waiting.keys() - raised):
+            message, sensors = self._sentence(node), tuple(self._waiting[node])
+            concerns.append(
+                Concern(key=_KEY + node, time=now, active=True, message=message, sensors=sensors, open_after=MINUTE)
+            )
+        if concerns:
+            alerts.take(concerns)
+
+    def _sentence(self, node: str) -> str:
+        remedy = "allow the gateway to ask with `sparkplug.rebirth = true`, or restart the node"
+        if self.agent.config.sparkplug.rebirth:
+            remedy = "check that the broker lets the gateway publish NCMD"
+        return f"The Sparkplug node {node} cannot be read: waiting for birth; {remedy}."
+
+
+def start(agent: Agent) -> Service:
+    return Births(agent)

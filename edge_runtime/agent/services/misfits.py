@@ -1,0 +1,97 @@
+"""Reports a sensor whose live values do not fit its history."""
+
+from __future__ import annotations
+
+import hashlib
+import sqlite3
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import msgspec
+import numpy as np
+
+from edge_runtime.agent.service import Service
+from edge_runtime.misfit import MisfitWatch
+from edge_runtime.results import Concern
+from edge_runtime.times import MINUTE, NEVER, SECOND
+
+if TYPE_CHECKING:
+    from edge_runtime.agent.agent import Agent
+
+_KEY = "gateway/misfit/"
+_RECORD = "misfits"
+_JUDGE_EVERY = MINUTE
+_SAVE_EVERY = 60 * MINUTE
+_LONGEST_SAMPLE = 10 * MINUTE
+"""A longer gap between ticks is a clock's jump."""
+
+
+class _Saved(msgspec.Struct):
+    sensors: str
+    """A digest of the sensors and sources that the evidence is about."""
+    watched: list[bool]
+    evidence: list[list[float]]
+
+
+class Misfits(Service):
+    def __init__(self, agent: Agent) -> None:
+        super().__init__(agent)
+        self._watch: MisfitWatch | None = None
+        self._digest = ""
+        self._sampled_at = self._judged_at = self._saved_at = -NEVER
+
+    def on_switch(self) -> None:
+        if self.agent.engine is None:
+            return
+        sensors = self.agent.engine.bundle.manifest.sensors
+        digest = hashlib.sha256(msgspec.json.encode([sensors, self.agent.config.sources])).hexdigest()
+        if digest == self._digest:
+            return
+        self._watch, self._digest = MisfitWatch(sensors), digest
+        saved = self.agent.store.get(_RECORD, _Saved)
+        if saved and saved.sensors == digest:
+            self._watch.watched, self._watch.evidence = np.array(saved.watched), np.array(saved.evidence)
+        elif reported := self._reported():
+            self._say(dict.fromkeys(reported, ""))
+
+    def tick(self) -> None:
+        watch, engine = self._watch, self.agent.engine
+        if watch is None or engine is None or not watch.watched.any():
+            return
+        now = self.agent.now
+        if 0 < now - self._sampled_at <= _LONGEST_SAMPLE:
+            # Only what came over the wire lately is evidence, and a gateway off the broker hears nothing.
+            watch.sample(engine.stream.value, (now - self._sampled_at) / SECOND * self.agent.links[""].connected)
+        self._sampled_at = now
+        if abs(now - self._judged_at) >= _JUDGE_EVERY:
+            self._judged_at, reported = now, self._reported()
+            verdicts = watch.verdicts(reported)
+            news = {name: verdict for name, verdict in verdicts.items() if bool(verdict) != (name in reported)}
+            if news or not watch.watched.any() or abs(now - self._saved_at) >= _SAVE_EVERY:
+                self._say(news)
+                self.close()
+
+    def status(self) -> dict[str, object]:
+        return {"misfits": sorted(self._reported())}
+
+    def close(self) -> None:
+        if self._watch:
+            self._saved_at, store = self.agent.now, self.agent.store
+            with suppress(sqlite3.Error), store.db:  # the alert desk reports a failing disk
+                store.put(_RECORD, _Saved(self._digest, self._watch.watched.tolist(), self._watch.evidence.tolist()))
+
+    def _reported(self) -> set[str]:
+        conditions = self.agent.alerts.policy.state.conditions
+        return {key.removeprefix(_KEY) for key in conditions if key.startswith(_KEY)}
+
+    def _say(self, verdicts: dict[str, str]) -> None:
+        self.agent.alerts.take(
+            [
+                Concern(key=_KEY + name, time=self.agent.now, active=bool(message), message=message, sensors=(name,))
+                for name, message in verdicts.items()
+            ]
+        )
+
+
+def start(agent: Agent) -> Service:
+    return Misfits(agent)
