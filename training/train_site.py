@@ -32,7 +32,6 @@ def train_site(
         note(
             "on the held-out end of the history:\n" + score_table({task: each.scores for task, each in entries.items()})
         )
-    note(
-        f"wrote {output} ({len(packed) / 1024:,.0f} KiB): {', '.join(entries) or 'no task, so it records and reports silence'}"
-    )
+    contents = ", ".join(entries) or "no task, so it records and reports silence"
+    note(f"wrote {output} ({len(packed) / 1024:,.0f} KiB): {contents}")
     return bundle

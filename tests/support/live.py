@@ -20,7 +20,7 @@ from training.connection import Connection
 
 MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ.get('PATH', '')}{os.pathsep}/usr/sbin")
 needs_mosquitto = pytest.mark.skipif(not MOSQUITTO, reason="needs mosquitto")
-KITH_AGENT = [sys.executable, "-c", "from edge_runtime.agent.cli import main; main()"]
+KITH_AGENT = [sys.executable, "-m", "edge_runtime.agent.cli"]
 
 
 def wait_for(found, what="the condition", seconds=90):

@@ -1,0 +1,3 @@
+from edge_runtime.agent.cli import main
+
+main()
