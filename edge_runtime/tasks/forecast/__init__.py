@@ -1,0 +1,7 @@
+"""The task `forecast`."""
+
+from edge_runtime.tasks.forecast.task import Forecast, Forecasting
+
+TASK = Forecasting
+
+__all__ = ["TASK", "Forecast"]

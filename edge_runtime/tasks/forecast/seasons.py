@@ -1,0 +1,88 @@
+"""Remembers earlier days coarsely, and gives views of them around the present time of day."""
+
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_runtime.local_clock import time_of_week
+from edge_runtime.tasks.forecast.spec import KNOTS, Spec
+from edge_runtime.times import DAY, HOUR, WEEK
+
+_SLOTS_AT_ONCE = 64
+_UNLIKE_DAY = 0.05
+"""The weight of a workday in the view for a weekend day, and the other way round."""
+_AROUND = np.arange(KNOTS[0] - 1, KNOTS[-1] + 2)
+
+
+def is_weekend(since_monday: NDArray[np.int64]) -> NDArray[np.bool_]:
+    return since_monday >= 5 * DAY
+
+
+class Seasons:
+    """The views are yesterday, the mean of recent days of today's kind, and the mean of today in earlier weeks."""
+
+    def __init__(self, spec: Spec, step: int, timezone: str) -> None:
+        self._spec, self._step, self._timezone = spec, step, timezone
+        self._span = spec.slot * step
+        self._back = np.array(spec.days_back) * DAY
+        size = (int(self._back.max()) + HOUR) // self._span + len(_AROUND) + _SLOTS_AT_ONCE
+        self._means = np.full((size, len(spec.nodes)), np.nan, np.float32)
+        """A ring, with a row per slot."""
+        self._slot_in_row = np.full(size, np.iinfo(np.int64).min)
+        self._open_sum, self._open_count = np.zeros(len(spec.nodes)), np.zeros(len(spec.nodes))
+
+    def push(self, time: NDArray[np.int64], value: NDArray[np.float32], wanted: NDArray[np.bool_]) -> NDArray:
+        """Remembers the steps, and gives the views at the `wanted` ones: (steps, sensors, views, 1 + knots)."""
+        slots = time // self._span
+        views = [np.zeros((0, value.shape[1], self._spec.views, len(KNOTS) + 1), np.float32)]
+        for start, stop in pairwise([0, *(np.flatnonzero(np.diff(slots // _SLOTS_AT_ONCE)) + 1).tolist(), len(time)]):
+            self._remember(slots[start:stop], value[start:stop])
+            if wanted[start:stop].any():
+                views.append(self._views(time[start:stop][wanted[start:stop]]))
+        return np.concatenate(views)
+
+    def _remember(self, slots: NDArray[np.int64], value: NDArray[np.float32]) -> None:
+        slots, starts = np.unique(slots, return_index=True)
+        rows, known = slots % len(self._means), ~np.isnan(value)
+        total = np.add.reduceat(np.where(known, value, 0), starts, dtype=np.float64)
+        count = np.add.reduceat(known, starts, dtype=np.float64)
+        if self._slot_in_row[rows[0]] == slots[0]:
+            total[0] += self._open_sum
+            count[0] += self._open_count
+        self._open_sum, self._open_count = total[-1], count[-1]
+        self._means[rows] = total / np.where(count, count, np.nan)
+        self._slot_in_row[rows] = slots
+
+    def _views(self, time: NDArray[np.int64]) -> NDArray[np.float32]:
+        slots, which = np.unique(time // self._span, return_inverse=True)
+        start = slots * self._span
+        today = time_of_week(start, self._timezone)[:, None]
+        then = np.stack([time_of_week(start - back, self._timezone) for back in self._back.tolist()], 1)
+        clock_change = (today - then - self._back + WEEK // 2) % WEEK - WEEK // 2
+        earlier = slots[:, None] - np.rint((self._back - clock_change) / self._span).astype(np.int64)
+        needed = earlier[..., None] + _AROUND  # (slots, days, around)
+        rows = needed % len(self._means)
+        stored = ((self._slot_in_row[rows] == needed) & (needed < slots[:, None, None])).all(2)
+        days = self._means[rows]  # (slots, days, around, sensors)
+        whole = stored[..., None] & ~np.isnan(days.sum(2))
+        np.copyto(days, 0, where=~whole[:, :, None])
+
+        shares = self._shares(is_weekend(today) == is_weekend(then))  # (slots, views, days)
+        weight = shares @ whole.astype(np.float32)
+        mean = (shares @ days.reshape(*days.shape[:2], -1)).reshape(*shares.shape[:2], *days.shape[2:])
+        mean = (mean / np.maximum(weight, 1e-6)[:, :, None])[which]  # (steps, views, around, sensors)
+
+        # A slot's mean stands for its middle, so a step lies between its own slot and the one before or after.
+        late = ((time % self._span + self._step / 2) / self._span - 0.5).astype(np.float32)[:, None, None, None]
+        here = mean[:, :, 1:-1]
+        knots = here + np.abs(late) * (np.where(late > 0, mean[:, :, 2:], mean[:, :, :-2]) - here)
+        return np.concatenate([knots, weight[which][:, :, None]], 2).transpose(0, 3, 1, 2)
+
+    def _shares(self, alike: NDArray[np.bool_]) -> NDArray[np.float32]:
+        days, shares = self._spec.days, np.zeros((len(alike), self._spec.views, len(self._back)), np.float32)
+        if days:
+            shares[:, 0, 0] = 1
+            shares[:, 1, :days] = np.where(alike[:, :days], 1, _UNLIKE_DAY)
+        shares[:, -1, days:] = 1
+        return shares

@@ -1,0 +1,68 @@
+"""What comes next for each measurement, with a 90% interval, and whether that crosses a limit."""
+
+from collections.abc import Hashable
+from dataclasses import fields
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_runtime.bundle import Bundle
+from edge_runtime.results import Output, Result
+from edge_runtime.steps import Steps
+from edge_runtime.tasks.base import Task
+from edge_runtime.tasks.forecast.bridge import BridgeWeights
+from edge_runtime.tasks.forecast.inputs import Current, Inputs
+from edge_runtime.tasks.forecast.limits import LimitWatch
+from edge_runtime.tasks.forecast.spec import LONGEST_SILENCE, SILENCE, Spec
+from edge_runtime.times import to_datetime
+
+_NUMBERS_AT_ONCE = 2**18  # keeps memory flat while a long recording passes
+
+
+class Forecast(Result, tag="forecast"):
+    """Each list runs from one step after `time` to the horizon."""
+
+    values: dict[str, list[float]]
+    low: dict[str, list[float]]
+    high: dict[str, list[float]]
+
+    def gist(self) -> Hashable:
+        return tuple((name, path[0], path[-1]) for name, path in self.values.items())
+
+
+class Forecasting(Task):
+    def __init__(self, bundle: Bundle) -> None:
+        manifest, spec = bundle.manifest, bundle.spec("forecast", Spec)
+        forecast = spec.nodes[: len(spec.decimals)]
+        bridge = BridgeWeights(*(bundle.arrays[f"forecast.{part.name}"] for part in fields(BridgeWeights)))
+        self._graph = bundle.graph("forecast")
+        self._nodes = np.array(spec.nodes)
+        self._current = Current(manifest.sensors, spec.nodes, manifest.step)
+        self._inputs = Inputs(spec, bridge, manifest.step, manifest.timezone)
+        self._limits = LimitWatch(manifest.sensors, forecast, spec.horizon, manifest.step)
+        self._names = [manifest.sensors[index].name for index in forecast]
+        self._quanta = 10.0 ** np.array(spec.decimals)[:, None]
+        self._horizon = spec.horizon
+        self._rows_at_once = max(1, _NUMBERS_AT_ONCE // (len(spec.nodes) * (spec.channels + spec.horizon)))
+
+    def on_steps(self, steps: Steps, distrusted: NDArray[np.bool_], out: Output) -> None:
+        for start in range(0, len(steps), self._rows_at_once):
+            self._forecast(steps[start : start + self._rows_at_once], distrusted, out)
+
+    def _forecast(self, steps: Steps, distrusted: NDArray[np.bool_], out: Output) -> None:
+        wanted = steps.time >= out.wanted_from
+        inputs = self._inputs.push(steps.time, self._current(steps), distrusted[self._nodes], wanted)
+        values = np.empty((0, len(self._names), self._horizon))
+        if len(inputs):
+            bands = np.rint(self._graph.run(inputs)[0] * self._quanta) / self._quanta  # (steps, 3, sensors, horizon)
+            given = (inputs[:, : len(self._names), SILENCE] <= LONGEST_SILENCE) & np.isfinite(bands).all((1, 3))
+            self._report(steps.time[wanted], bands, given, out)
+            values = np.where(given[..., None], bands[:, 0], np.nan)
+        if self._limits:
+            self._limits.check(steps, values, distrusted, out)
+
+    def _report(self, time: NDArray[np.int64], bands: NDArray, given: NDArray[np.bool_], out: Output) -> None:
+        for instant, band, shown, complete in zip(time.tolist(), bands, given, given.all(1).tolist(), strict=True):
+            names = self._names if complete else [self._names[column] for column in np.flatnonzero(shown).tolist()]
+            tables = (dict(zip(names, paths, strict=True)) for paths in (band if complete else band[:, shown]).tolist())
+            out.results.append(Forecast(to_datetime(instant), *tables))

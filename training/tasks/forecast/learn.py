@@ -1,0 +1,81 @@
+"""Builds the chosen network and fits it to examples."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from edge_runtime.sensors import Sensor
+from training.fit import Plan, device, fit
+from training.models.forecaster import Network, Units
+from training.models.st_gat import StGat
+from training.tasks.forecast.evaluate import COVERAGE
+from training.tasks.forecast.examples import Examples
+from training.tasks.forecast.plan import alike, mean_known
+
+_BATCH_CELLS = 768
+_MOST_STEPS, _FEWEST_STEPS, _PASSES = 4000, 300, 20
+_FARTHEST = 200
+"""Moves. A wild reading must not decide which weights are kept."""
+
+
+def units_of(value: NDArray[np.float32], sensors: Sequence[Sensor], horizon: int) -> tuple[Units, NDArray[np.float64]]:
+    """Also each sensor's weight in the loss, by which a degree counts about the same in every thermometer."""
+    centre, span = mean_known(value), max(1, horizon // 2)
+    floor = np.maximum(1e-6 * np.abs(centre), 1e-9)
+    spread = np.sqrt(mean_known(np.square(value - centre))).clip(floor)
+    move = np.maximum(mean_known(np.abs(value[span:] - value[:-span])), np.maximum(1e-3 * spread, floor))
+    weight = np.ones(len(move))
+    for members in alike(sensors).values():
+        weight[members] = np.sqrt(move[members] / move[members].mean()).clip(1 / 3, 3)
+    drift = np.std([mean_known(stretch - centre) for stretch in np.array_split(value, 4)], 0) / spread
+    return Units(centre, spread, move / weight, drift), weight
+
+
+def learn(
+    network: Network, weight: NDArray, training: Iterable[Examples], held_out: Examples, steps: int | None
+) -> None:
+    """`training` is taken a part at a time, so that only one part's raw inputs are in memory."""
+    nodes, sensors = len(network.move), held_out.future.shape[1]
+    taught, checked = _prepared(network, training), _prepared(network, [held_out])
+    is_plain = isinstance(network, StGat)
+    rows = 32 if is_plain else max(2, round(_BATCH_CELLS / nodes))
+    place = device()
+    network.to(place)
+    by_sensor = torch.tensor(weight[:sensors, None], dtype=torch.float32, device=place)
+    in_spreads = (network.move / network.spread)[:sensors]
+
+    def loss(data: list[Tensor], picked: Tensor | slice) -> Tensor:
+        *described, target, known = (part[picked].to(place) for part in data)
+        change, below, above = (part[:, :sensors] for part in network(*described))
+        error = target - change
+        miss = error.detach()
+        interval = (1 - COVERAGE) / 2 * (below + above) + (miss - above).relu() + (-miss - below).relu()
+        size = (error * in_spreads).square() if is_plain else error.abs() * by_sensor
+        return ((size + 0.3 * interval * by_sensor) * known).mean()
+
+    def held_out_loss() -> float:
+        parts = [slice(start, start + 4 * rows) for start in range(0, len(checked[0]), 4 * rows)]
+        return sum(float(loss(checked, part)) * len(checked[0][part]) for part in parts) / len(checked[0])
+
+    if steps is None:
+        affordable = _MOST_STEPS * min(1, (6000 if is_plain else 1.5 * _BATCH_CELLS) / (rows * nodes))
+        steps = max(_FEWEST_STEPS, int(min(affordable, _PASSES * len(taught[0]) / rows)))
+    plan = Plan(steps, 6e-3, 0.01 if is_plain else 0.3, checks=min(8, 1 + steps // 50), averaging=0.99)
+    fit("forecast", network, lambda: loss(taught, torch.randint(len(taught[0]), (rows,))), held_out_loss, plan)
+    network.cpu()
+
+
+def _prepared(network: Network, parts: Iterable[Examples]) -> list[Tensor]:
+    """What `describe` gives, then the change to come in moves, and where that is known."""
+    pieces = []
+    for examples in parts:
+        rows, sensors = max(1, 8192 // len(network.move)), examples.future.shape[1]
+        batches = (torch.from_numpy(each).split(rows) for each in (examples.inputs, examples.future))
+        for inputs, future in zip(*batches, strict=True):
+            target = ((future - inputs[:, :sensors, :1]) / network.move[:sensors]).clamp(-_FARTHEST, _FARTHEST)
+            described = (part.clone() for part in network.describe(inputs))  # a view would keep all of `inputs`
+            pieces.append((*described, target.nan_to_num(), ~target.isnan()))
+    return [torch.cat(column) for column in zip(*pieces, strict=True)]
