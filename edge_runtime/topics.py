@@ -4,9 +4,9 @@ import re
 
 ROOT = "kith/"
 GATEWAY_ID = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}\Z"
-# Wildcards, the escape itself, and the control characters and noncharacters for which a broker may disconnect.
+# Wildcards, what looks like an escape, and the control characters and noncharacters for which a broker may disconnect.
 _NONCHARACTERS = "".join(chr(plane * 0x10000 + low) for plane in range(17) for low in (0xFFFE, 0xFFFF))
-_UNSAFE = re.compile(f"[%+#\x00-\x1f\x7f-\x9f\ufdd0-\ufdef{_NONCHARACTERS}]")
+_UNSAFE = re.compile(f"[+#\x00-\x1f\x7f-\x9f\ufdd0-\ufdef{_NONCHARACTERS}]|%(?=[0-9A-F]{{2}})")
 
 
 def escaped(text: str) -> str:
