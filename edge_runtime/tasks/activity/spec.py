@@ -1,0 +1,52 @@
+"""What a bundle says about its activity task, and what the task publishes."""
+
+from collections.abc import Hashable
+from typing import Annotated
+
+import msgspec
+
+from edge_runtime.results import Result
+
+NAME = "activity"
+Scale = Annotated[float, msgspec.Meta(gt=0)]
+
+
+class Scales(msgspec.Struct, frozen=True, kw_only=True):
+    """The time constants of each sensor's decayed sums, on three clocks."""
+
+    events: tuple[Scale, ...] = (2, 8, 32, 128, 512, 2048)
+    moves: tuple[Scale, ...] = (2, 8, 32, 128)
+    """A move is an event of another sensor than the last, so fidgeting under one sensor erases no memory."""
+    seconds: tuple[Scale, ...] = (8, 40, 200, 1000, 5000)
+
+    def __len__(self) -> int:
+        return len(self.events) + len(self.moves) + len(self.seconds)
+
+
+class Inputs(msgspec.Struct, frozen=True, kw_only=True):
+    """How readings become the graph's inputs."""
+
+    sensors: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
+    clock: bool = True
+    tick: Annotated[float, msgspec.Meta(ge=0)] = 60.0
+    """Seconds between results in silence. 0 gives none."""
+    scales: Scales = Scales()
+    window: Annotated[int, msgspec.Meta(ge=0, le=1000)] = 0
+    """How many events' forward-imputed values the graph also takes."""
+
+
+class Spec(msgspec.Struct, frozen=True, kw_only=True):
+    labels: Annotated[tuple[str, ...], msgspec.Meta(min_length=2)]
+    inputs: Inputs
+    stickiness: Annotated[float, msgspec.Meta(ge=0)] = 0.0
+    """The lead that another activity must add up before it is published."""
+
+
+class Activity(Result, tag=NAME):
+    label: str
+    confidence: float
+    sensors: tuple[str, ...] = ()
+    """Those that decided the change to this activity, the weightiest first."""
+
+    def gist(self) -> Hashable:
+        return self.label

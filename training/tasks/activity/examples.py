@@ -1,0 +1,122 @@
+"""Labelled instants, and what the gateway would have seen at them, with all its sensors or with some dead."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_runtime.history import History
+from edge_runtime.readings import Readings
+from edge_runtime.stream import Stream
+from edge_runtime.tasks.activity.spec import Inputs
+from edge_runtime.tasks.activity.traces import Moments, Traces
+from edge_runtime.times import NEVER, micros
+from training.job import NotEnoughData
+from training.labels import Labels
+from training.tasks.activity.truth import renamed
+
+MAX_LABELS = 200
+_LEAST_INSTANTS = 50
+_MAX_TICKS = 200_000
+_SILENCE_SHARE = 0.15
+"""Of the training weight, at most."""
+_RUN_LEVELLING = 0.4
+"""A spell of n events weighs n to the power of 1 less this: a long one is still only one occasion."""
+_OUTAGE_SPELLS = 60
+_ANNOUNCED = 0.75
+"""The share of outages in which the gateway knows that the sensor is missing."""
+_BYTES_AT_ONCE = 2**22
+
+
+@dataclass(frozen=True)
+class Instants:
+    """Every labelled event, and labelled ticks of silence, in time order."""
+
+    time: NDArray[np.int64]
+    label: NDArray[np.int32]
+    weight: NDArray[np.float64]
+    names: tuple[str, ...]
+
+    @property
+    def prior(self) -> NDArray[np.float64]:
+        return np.bincount(self.label, self.weight, len(self.names)) / self.weight.sum()
+
+    def levelled(self) -> NDArray[np.float64]:
+        """Weights that favour short spells over long ones, and rare activities over common ones."""
+        spell = np.cumsum(np.diff(self.label, prepend=-1) != 0)
+        weight = self.weight * np.bincount(spell, self.weight)[spell] ** -_RUN_LEVELLING
+        return weight * (np.sqrt(self.prior) / np.bincount(self.label, weight))[self.label]
+
+
+def labelled_instants(events: NDArray[np.int64], end: int, labels: Labels, inputs: Inputs, stride: int) -> Instants:
+    """`events` are times, of which every `stride`-th is used. Silence counts up to the instant `end`."""
+    heard = events[::stride][labels.at(events[::stride]) >= 0]
+    ticks = _labelled_silence(events, end, labels, micros(inputs.tick)) if inputs.tick else heard[:0]
+    tick_weight = min(1.0, _SILENCE_SHARE / (1 - _SILENCE_SHARE) * max(len(heard), 1) / max(len(ticks), 1))
+    time = np.concatenate([heard, ticks])
+    weight = np.concatenate([np.ones(len(heard)), np.full(len(ticks), tick_weight)])
+    order = np.argsort(time, kind="stable")
+    given = labels.at(time[order])
+    names = tuple(sorted(labels.names[code] for code in np.unique(given)))
+    if len(names) < 2 or len(time) < _LEAST_INSTANTS:
+        raise NotEnoughData(
+            f"it needs two activities and {_LEAST_INSTANTS} labelled events, and has {len(names)} and {len(time)}; "
+            "check that the labels cover the history's time, in the same time zone"
+        )
+    if len(names) > MAX_LABELS:
+        raise NotEnoughData(f"the labels name {len(names)} activities; group them into {MAX_LABELS} at most")
+    return Instants(time[order], renamed(labels, names)[given], weight[order], names)
+
+
+def _labelled_silence(events: NDArray[np.int64], end: int, labels: Labels, tick: int) -> NDArray[np.int64]:
+    if not len(events):
+        return events
+    grid = labelled_grid(labels, int(events[0]), end, tick, _MAX_TICKS)
+    return grid[grid - events[events.searchsorted(grid, side="right") - 1] >= tick]
+
+
+def labelled_grid(labels: Labels, start: int, end: int, step: int, most: int) -> NDArray[np.int64]:
+    """An instant for each `step` of the labelled time from `start` to `end`; fewer, if that is over `most`."""
+    first, stop = labels.start.clip(start, end), labels.end.clip(start, end)
+    total = np.concatenate([[0], np.cumsum(stop - first)])
+    along = np.arange(0, total[-1], max(step, total[-1] // most))
+    interval = total.searchsorted(along, side="right") - 1
+    return first[interval] + along - total[interval]
+
+
+def with_outages(history: History, most: float, rng: np.random.Generator) -> History:
+    """The history in spells, each without a random share of the sensors, up to `most`."""
+    readings, sensors = history.readings, len(history.sensors)
+    starts = np.unique(readings.time[np.arange(_OUTAGE_SPELLS) * len(readings) // _OUTAGE_SPELLS])
+    dead = rng.random((len(starts), sensors)) < rng.uniform(0, most, (len(starts), 1))
+    spell, sensor = np.nonzero(dead & (rng.random((len(starts), 1)) < _ANNOUNCED))
+    announced = Readings.of(starts[spell], sensor, np.full(len(spell), np.nan))
+    heard = readings[~dead[starts.searchsorted(readings.time, side="right") - 1, readings.sensor]]
+    return History(history.sensors, Readings.joined([announced, heard]).in_time_order())
+
+
+def moments_at(history: History, inputs: Inputs, timezone: str, instants: NDArray[np.int64]) -> Iterator[Moments]:
+    """For each of the sorted `instants`, the inputs behind the result that was then in force.
+
+    So where a dead sensor's event is the instant, the model is asked for the label that should still be standing.
+    """
+    traces = Traces(history.sensors, inputs, timezone)
+    batch = Stream(history.sensors).feed(history.readings, int(instants[-1]) + 1)
+    coming, wanted = iter(batch.readings.time[batch.is_event].tolist()), iter(instants.tolist())
+    next_event, instant = next(coming, NEVER), next(wanted)
+    waiting, at_once = 0, max(1, _BYTES_AT_ONCE // traces.snapshot_bytes)
+    for time in chain([-NEVER], traces.walk(batch)):  # before the first event, nothing has been heard
+        if time == next_event:
+            next_event = next(coming, NEVER)
+        while instant < next_event and instant < traces.next_tick:
+            traces.snapshot()
+            instant, waiting = next(wanted, NEVER), waiting + 1
+            if waiting == at_once:
+                yield traces.taken()
+                waiting = 0
+        if instant == NEVER:
+            break
+    if waiting:
+        yield traces.taken()

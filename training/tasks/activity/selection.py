@@ -1,0 +1,72 @@
+"""Which sensors and readings a model is trained on."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_runtime.errors import KithError
+from edge_runtime.history import History
+from edge_runtime.readings import Readings
+from edge_runtime.stream import Stream
+from edge_runtime.tasks.activity.traces import CONTINUOUS, pacing
+from edge_runtime.times import DAY
+from training.job import NotEnoughData
+from training.labels import Labels
+from training.tasks.activity.settings import Settings
+
+MAX_INPUTS = 128
+MAX_READINGS = 2_000_000
+"""Of the sensors that pace the event clocks, and as many again of the others."""
+LONGEST_LOOKBACK = 2 * DAY
+
+
+def choose_inputs(history: History, settings: Settings) -> tuple[History, list[str]]:
+    """The history of the inputs alone, and notes on what was left out."""
+    known = {sensor.name for sensor in history.sensors}
+    for key, names in (("sensors", settings.sensors), ("ignore", settings.ignore)):
+        if unknown := [name for name in names if name not in known]:
+            raise KithError(f"activity.{key}: there is no sensor {unknown[0]!r}; check its spelling")
+    if len(set(settings.sensors)) > MAX_INPUTS:
+        raise KithError(f"activity.sensors: name {MAX_INPUTS} at most")
+    events = np.bincount(events_of(history).sensor, minlength=len(history.sensors))
+    wanted = set(settings.sensors or known) - {settings.label_sensor, *settings.ignore}
+    usable = [index for index, sensor in enumerate(history.sensors) if sensor.name in wanted and events[index] > 1]
+    if not usable:
+        raise NotEnoughData("it needs a sensor whose value changes")
+    usable.sort(key=lambda index: (history.sensors[index].kind in CONTINUOUS, -events[index]))
+    notes = []
+    if len(usable) > MAX_INPUTS:
+        notes.append(f"reads {MAX_INPUTS} of {len(usable)} sensors, states first; activity.sensors chooses others")
+    return history.for_sensors([history.sensors[index] for index in sorted(usable[:MAX_INPUTS])]), notes
+
+
+def near_labels(history: History, labels: Labels) -> tuple[History, list[str]]:
+    """The readings that labelled time depends on, cut down to a bounded number."""
+    readings, notes = history.readings, []
+    following = labels.end.searchsorted(readings.time, side="right")
+    ahead = np.append(labels.start, np.iinfo(np.int64).max)[following]
+    kept = ahead - LONGEST_LOOKBACK <= readings.time
+    paces = np.array(pacing(history.sensors))[readings.sensor]
+    if len(paced := np.flatnonzero(kept & paces)) > MAX_READINGS:
+        kept[: paced[-MAX_READINGS]] = False
+        notes.append(f"trained on the newest {MAX_READINGS:,} readings in and before labelled time")
+    if len(others := np.flatnonzero(kept & ~paces)) > MAX_READINGS:  # sums of changes hardly notice thinning
+        kept[others] = np.random.default_rng(0).random(len(others)) < MAX_READINGS / len(others)
+    return History(history.sensors, readings[kept]), notes
+
+
+def events_of(history: History) -> Readings:
+    batch = Stream(history.sensors).feed(history.readings)
+    return batch.readings[batch.is_event]
+
+
+def paced_events(history: History) -> Readings:
+    """The events that stand for what people do: those that advance the event clocks."""
+    events = events_of(history)
+    return events[np.array(pacing(history.sensors))[events.sensor]]
+
+
+def firing_order(events: Readings, sensors: int, neighbours: int) -> NDArray[np.int64]:
+    """(sensors, 1 + k): each sensor, then those that most often fire just before it."""
+    before = np.bincount(events.sensor[1:] * sensors + events.sensor[:-1], minlength=sensors**2).reshape(sensors, -1)
+    np.fill_diagonal(before, len(events) + 1)
+    return np.argsort(-before, axis=1, kind="stable")[:, : 1 + neighbours]
