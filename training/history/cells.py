@@ -12,8 +12,8 @@ from training.history.header import clean
 PLAIN = -1
 EMPTY = -2
 _NUMBER = (
-    r"^(?<open>\()?(?<sign>[-+])? ?(?<digits>\d{1,3}(?:[ ']\d{3})+(?:[.,]\d+)?|\d[\d.,]*|[.,]\d+)(?<power>[eE][-+]?\d+)?"
-    r"(?<minus>-)?\)? ?(?<unit>[\p{L}%°℃][\p{L}%°/²³23]{0,9})?$"
+    r"^(?<open>\()?(?<sign>[-+])? ?(?<digits>\d{1,3}(?:[ ']\d{3})+(?:[.,]\d+)?|\d[\d.,]*|[.,]\d+)"
+    r"(?<power>[eE][-+]?\d+)?(?<minus>-)?\)? ?(?<unit>[\p{L}%°℃][\p{L}%°/²³23]{0,9})?$"
 )
 _GROUPS = r"[1-9]\d{{0,2}}(?:{0}\d{{3}})+"
 _WITH_POINT = rf"^(?:{_GROUPS.format(',')}|\d*)(?:\.\d*)?$"
@@ -32,12 +32,18 @@ class Cells:
     decimal_comma: bool = False
 
 
-def read_cells(column: pl.Series, file: File, separator: str = ",") -> Cells:
-    """All of a file's values come as one column, because any of them may show what the decimal mark is."""
+def read_cells(columns: list[pl.Series], file: File, separator: str = ",") -> Cells:
+    """Row by row. All of a file's values are read together, because any of them may show the decimal mark."""
+    kind = pl.Float64 if all(column.dtype.is_numeric() for column in columns) else pl.String
+    cells = _read(pl.concat([column.cast(kind) for column in columns]), file, separator)
+    cells.value, cells.word = (each.reshape(len(columns), -1).T.ravel() for each in (cells.value, cells.word))
+    return cells
+
+
+def _read(column: pl.Series, file: File, separator: str) -> Cells:
     if column.dtype.is_numeric():
         word = np.where(column.is_null().to_numpy(), EMPTY, PLAIN).astype(np.int32)
-        return Cells(column.cast(pl.Float64).to_numpy(writable=True), word, [])
-    column = column.cast(pl.String)
+        return Cells(column.to_numpy(writable=True), word, [])
     numbers = column.cast(pl.Float64, strict=False)
     odd = (numbers.is_null() & column.is_not_null()).to_numpy()
     texts = column.filter(odd).unique(maintain_order=True)
@@ -52,14 +58,14 @@ def read_cells(column: pl.Series, file: File, separator: str = ",") -> Cells:
     if len(texts):
         read = _evaluated(parts, comma)
         words = read["word"].drop_nulls().unique(maintain_order=True)
-        codes = np.where((read["text"] == "").to_numpy(), EMPTY, positions(read["word"], words))
-        which = positions(column.filter(odd), texts)
+        codes = np.where((read["text"] == "").to_numpy(), EMPTY, _positions(read["word"], words))
+        which = _positions(column.filter(odd), texts)
         cells.value[odd], cells.word[odd] = read["number"].to_numpy()[which], codes[which]
         cells.words = [clean(word) for word in words]
     return cells
 
 
-def positions(column: pl.Series, distinct: pl.Series) -> NDArray[np.int32]:
+def _positions(column: pl.Series, distinct: pl.Series) -> NDArray[np.int32]:
     """Where each cell stands in `distinct`; -1 for an empty cell."""
     return column.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
 

@@ -1,5 +1,7 @@
 """Wall-clock times to instants. The order of the rows tells the two passes of a repeated hour apart."""
 
+from typing import Literal
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -8,6 +10,8 @@ from edge_runtime.times import DAY, HOUR, MINUTE, to_datetime, zone
 from training.history.file import File
 from training.history.timestamps import NO_TIME
 
+_QUARTER = 15 * MINUTE
+_PASSES: tuple[Literal["earliest", "latest"], ...] = ("earliest", "latest")
 _ZONES_THAT_CHANGE = ("Europe/Berlin", "Europe/London", "Europe/Athens", "America/New_York", "Australia/Sydney")
 
 
@@ -47,21 +51,24 @@ def passes(wall: NDArray[np.int64], lines: NDArray, file: File) -> tuple[NDArray
     if name in ("UTC", "Etc/UTC"):
         return wall, wall
     # Zones change their offset on a quarter of an hour, so each quarter is looked up once.
-    quarters = pl.Series(wall // (15 * MINUTE) * (15 * MINUTE))
-    distinct = quarters.unique().sort()
-    which = distinct.to_numpy().searchsorted(quarters.to_numpy())
+    quarter = wall // _QUARTER
+    quarter -= (origin := quarter.min())
+    seen = np.zeros(quarter.max() + 1, bool)
+    seen[quarter] = True
+    distinct = pl.Series((np.flatnonzero(seen) + origin) * _QUARTER)
     clock = distinct.cast(pl.Datetime("us"))
-    shifts = []
-    for ambiguous in ("earliest", "latest"):
+    shifts = np.zeros((2, len(seen)), np.int64)
+    for shift, ambiguous in zip(shifts, _PASSES, strict=True):
         instants = clock.dt.replace_time_zone(name, ambiguous=ambiguous, non_existent="null").dt.epoch("us")
-        shifts.append((instants - distinct).fill_null(NO_TIME).to_numpy()[which])
-    if (skipped := shifts[0] == NO_TIME).any():
+        shift[seen] = (instants - distinct).fill_null(NO_TIME).to_numpy()
+    if (skipped := (shifts[0] == NO_TIME)[quarter]).any():
         raise file.error(
             f"{_shown(wall[skipped.argmax()])} never happened in {name}, where the clocks went forward for daylight "
             "saving. Name the zone of the file's clock, such as --set site.timezone=UTC",
             lines[skipped.argmax()],
         )
-    return wall + shifts[0], wall + shifts[1]
+    first = wall + shifts[0][quarter]
+    return first, first if np.array_equal(*shifts) else wall + shifts[1][quarter]
 
 
 def _interleaved(series: NDArray, wall: NDArray, rows: NDArray) -> bool:

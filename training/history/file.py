@@ -14,7 +14,8 @@ MAX_PACKING = 200
 """Sensor logs shrink 4 to 40 times. A large file that has shrunk by more than this is refused."""
 _ANY_PACKING_BELOW = 64 * 2**20
 MAX_READINGS = 200_000_000
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
+_ENCODINGS = ["utf_16", "utf_8", "cp1252"]
+"""In order of preference: a table has too few letters for statistics to choose."""
 
 
 @dataclass
@@ -70,7 +71,8 @@ class File:
         """Text in any encoding as UTF-8, with line ends that the table library knows."""
         from charset_normalizer import from_bytes
 
-        match = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False).best()
+        matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False)
+        match = min(matches, key=lambda each: _ENCODINGS.index(each.encoding), default=None)
         if match is None:
             raise self.error("this is not text, xlsx, Parquet or a Home Assistant database; export it as CSV")
         if match.encoding != "utf_8" or match.bom:

@@ -53,6 +53,8 @@ def find_header(rows: list[list[str]], wanted: Collection[str], timed: bool) -> 
             continue
         if not timed:
             return Header(row, number + 1, [], place)
+        if not below:
+            return Header(row, number + 1, [], place)
         for data in below:
             cells = rows[data]
             if any(is_time(cell) or is_clock(cell) for column in named for cell in cells[column : column + 2]):

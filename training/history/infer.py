@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from edge_runtime.sensors import Kind, Sensor
 from edge_runtime.times import DAY
+from training.history.cells import EMPTY
 from training.history.header import bracketed
 from training.history.rhythm import gaps_of, max_age_of, period_of
 from training.history.rows import Hint
@@ -34,7 +35,7 @@ def declared(name: str, given: SensorSettings, hint: Hint) -> Sensor:
         categories=given.categories,
         low=given.low,
         high=given.high,
-        source=given.source,
+        source=given.source or hint.source,
     )
 
 
@@ -60,7 +61,8 @@ def inferred(
     kind = _kind(name, unit, time, heard, bool(series.texts)) if open_kind else sensor.kind
     period = sensor.period
     if given.period is None and not hint.on_change and sensor.kind != "event":
-        period = period_of(time, heard, kind in ("state", "category"), series.time if wide else None)
+        reports = series.time[series.word != EMPTY]
+        period = period_of(reports, heard, kind in ("state", "category"), series.time if wide else None)
     if open_kind and not period and not hint.on_change and len(heard) > 2 and (heard == 1).all():
         kind = "event"
     max_age = sensor.max_age

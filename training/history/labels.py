@@ -1,5 +1,7 @@
 """Tables of intervals (labels, teach files, incident lists), edge lists, and times typed on a command line."""
 
+import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,18 +42,20 @@ class Interval:
 
 
 def read_labels(path: Path, site: Site) -> Labels:
-    """Where intervals overlap, the one that starts later counts. Labels that differ only in case are one."""
-    spellings: dict[str, str] = {}
+    """Where intervals overlap, the one that starts later counts. `Meal prep.` and `meal_prep` are one label."""
     rows = read_intervals(path, site)
-    for label, _ in sorted(
-        pl.Series([row.label for row in rows], dtype=pl.String).value_counts().rows(), key=_by_count
-    ):
-        spellings[label.casefold()] = label
-    return Labels.flattened([(row.start, row.end, spellings[row.label.casefold()]) for row in rows])
+    if not rows:
+        note(f"{Path(path).name}: holds no labels")
+    counts = Counter(row.label for row in rows)
+    commonest = {_gist(label): label for label in reversed(dict(counts.most_common()))}
+    spelling = {label: commonest[_gist(label)] for label in counts}
+    if others := [label for label in counts if spelling[label] != label]:
+        note(f"{Path(path).name}: read {some(others)} as {some([spelling[label] for label in others])}")
+    return Labels.flattened([(row.start, row.end, spelling[row.label]) for row in rows])
 
 
-def _by_count(pair: tuple[str, int]) -> tuple[int, str]:
-    return pair[1], pair[0]
+def _gist(label: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().replace("_", " ").rstrip(".").split())
 
 
 def read_intervals(path: Path, site: Site, required: Sequence[str] = ("label",)) -> list[Interval]:
@@ -99,7 +103,7 @@ def read_edges(path: Path, site: Site) -> list[tuple[str, str, float]]:
     table = read_table(File(Path(path), site), _NAMES["source"], timed=False)
     weights = np.ones(len(table))
     if (column := table.find(["weight"])) is not None:
-        weights = read_cells(table.columns[column], table.file, table.separator).value
+        weights = read_cells([table.columns[column]], table.file, table.separator).value
         if not (good := np.isfinite(weights)).all():
             raise table.file.error("the weight is not a number; write one such as 0.5", table.lines[good.argmin()])
     return list(zip(_texts(table, "source", True), _texts(table, "target", True), weights.tolist(), strict=True))

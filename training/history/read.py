@@ -12,12 +12,13 @@ from edge_runtime.errors import KithError
 from edge_runtime.history import History
 from edge_runtime.readings import NO_READINGS, Readings
 from edge_runtime.sensors import Sensor
+from training.history.exclusions import without_exclusions
 from training.history.file import File, counted, some
 from training.history.formats import read_rows
 from training.history.infer import declared, inferred, usual, values_of
 from training.history.layout import Layout
 from training.history.merge import Merged, idle_cells, merged, renaming, repeats
-from training.history.rhythm import gaps_of, step_of
+from training.history.rhythm import EVENT_STEP, gaps_of, step_of
 from training.history.rows import Hint
 from training.history.series import MAX_CATEGORIES, Series
 from training.labels import Labels
@@ -36,10 +37,17 @@ class Loaded:
     layout: Layout = field(default_factory=Layout)
 
 
-def read_history(paths: Iterable[Path], site: Site, known: Sequence[Sensor] | None = None) -> Loaded:
+def read_history(
+    paths: Iterable[Path], site: Site, known: Sequence[Sensor] | None = None, for_training: bool = False
+) -> Loaded:
     """With `known`, a bundle's sensors, nothing is inferred and the history has exactly those sensors."""
     notes: list[str] = []
     paths = list(paths)
+    # A capture is decoded by the bundle's sources, also those that training found by itself.
+    wired = {
+        s.name: SensorSettings(kind=s.kind, categories=s.categories, source=s.source) for s in known or () if s.source
+    }
+    site = replace(site, sensors=wired | site.sensors)
     parts = [read_rows(File(Path(path), site, notes)) for path in paths]
     if not parts:
         sensors = tuple(_configured(site).values()) if known is None else tuple(known)
@@ -55,6 +63,8 @@ def read_history(paths: Iterable[Path], site: Site, known: Sequence[Sensor] | No
         if known is not None and not set(wanted) & set(rows.names):
             raise KithError(f"{where}: its sensors ({some(rows.names)}) are not the bundle's ({some(wanted)})")
         raise KithError(f"{where}: found no readings; " + "; ".join([*notes[:3], "export a time that has some"]))
+    if for_training and site.history.exclude:
+        history = without_exclusions(history, site, notes)
     step = float(site.general.step or step_of(history.sensors, paces))
     return Loaded(history, step, Labels.flattened(spans) if spans else None, notes, layout)
 
@@ -98,8 +108,8 @@ def _history(
         keep[own[~again]], duplicates = True, duplicates + int(again.sum())
         if known is None:
             sensors[name] = msgspec.structs.replace(sensor, usual=usual(time, value, int(rows.time[-1])))
-        if len(gaps := gaps_of(time[~np.isnan(value)])):
-            paces[name] = float(np.median(gaps))
+        gaps = gaps_of(time)
+        paces[name] = float(np.median(gaps)) if len(gaps) else EVENT_STEP
     notes += [f"{some(names)}: {remark}" for remark, names in remarks.items()]
     if duplicates:
         notes.append(f"dropped {counted(duplicates, 'repeated reading')} with the same time, sensor and value")

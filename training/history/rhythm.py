@@ -43,7 +43,7 @@ def beat(gaps: NDArray[np.float64]) -> tuple[float, float]:
 def period_of(
     time: NDArray[np.int64], value: NDArray[np.float64], discrete: bool, rows: NDArray | None
 ) -> float | None:
-    """From the times at which a sensor had a value. `rows` are the times of its cells in a wide table."""
+    """From the times of a sensor's reports, its known values, and the times of its cells in a wide table."""
     gaps = gaps_of(time)
     period, share = beat(gaps)
     if rows is not None and len(time):
@@ -52,7 +52,7 @@ def period_of(
         every_row = len(time) == len(rows) or (len(time) > 2 and filled > (0.9 if discrete else 0.6))
         if row_share >= 0.5 and every_row:
             return row_period
-    if len(gaps) < 3 or (len(gaps) < 10 and share < 0.75):
+    if len(value) < 4 or len(gaps) < 3 or (len(gaps) < 10 and share < 0.75):
         return None
     changes = np.abs(np.diff(value))
     if discrete:  # a motion sensor's on and off can keep a beat too, but a heartbeat repeats its value
@@ -72,7 +72,7 @@ def max_age_of(period: float, unexplained_gaps: NDArray[np.float64]) -> float:
 
 
 def step_of(sensors: Sequence[Sensor], paces: dict[str, float]) -> float:
-    """`paces` has the median gap of each sensor that reported more than once."""
+    """`paces` has the median gap of each sensor that reported."""
     heard = [sensor for sensor in sensors if sensor.name in paces] or [each for each in sensors if each.period]
     periods = [sensor.period for sensor in heard if sensor.period]
     if periods and 2 * len(periods) >= len(heard):

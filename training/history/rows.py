@@ -7,8 +7,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from edge_runtime.payloads.source import Source
+from edge_runtime.readings import REPORTED, RETAINED
 from edge_runtime.sensors import MAX_SENSORS, Kind
-from training.history.cells import EMPTY, Cells, positions, read_cells
+from training.history.cells import EMPTY, Cells, read_cells
 from training.history.file import File, counted
 from training.history.header import clean
 from training.history.layout import Layout
@@ -28,6 +30,7 @@ class Hint:
     quantity: str = ""
     on_change: bool = False
     """The file keeps changes only, so its gaps say nothing about how often the sensor reports."""
+    source: Source | None = None
 
 
 @dataclass
@@ -42,26 +45,36 @@ class Rows:
     layout: Layout = field(default_factory=Layout)
 
 
-def long_rows(time: NDArray[np.int64], sensors: pl.Series, values: pl.Series, file: File, separator: str = ",") -> Rows:
+def long_rows(
+    time: NDArray[np.int64],
+    sensors: pl.Series,
+    values: pl.Series,
+    file: File,
+    separator: str = ",",
+    retained: NDArray[np.bool_] | None = None,
+) -> Rows:
     """A reading per row. Rows that name no sensor are dropped."""
     sensor, names = numbered(sensors, file)
-    cells = read_cells(values, file, separator)
+    cells = read_cells([values], file, separator)
     cells.word[cells.word == EMPTY] = SAID_MISSING
     if (nameless := sensor < 0).any():
         file.note(f"dropped {counted(int(nameless.sum()), 'row')} with no sensor name")
         time, sensor, cells.value, cells.word = (each[~nameless] for each in (time, sensor, cells.value, cells.word))
-    return Rows(time, sensor, names, cells)
+    origin = None if retained is None else np.where(retained[~nameless], RETAINED, REPORTED).astype(np.uint8)
+    return Rows(time, sensor, names, cells, origin=origin)
 
 
 def numbered(sensors: pl.Series, file: File) -> tuple[NDArray[np.int32], list[str]]:
     """Each row's position in a list of names, or -1 for no name."""
-    sensors = sensors.cast(pl.String)
+    if sensors.dtype != pl.Categorical:
+        sensors = sensors.cast(pl.String).cast(pl.Categorical)
     spellings = sensors.unique().drop_nulls()
     check_sensors(spellings, file)
-    cleaned = [clean(name) for name in spellings]
+    cleaned, codes = [clean(name) for name in spellings], spellings.to_physical().to_numpy()
     position = {name: index for index, name in enumerate(sorted(set(cleaned) - {""}))}
-    renumbered = np.array([*(position.get(name, -1) for name in cleaned), -1], np.int32)
-    return renumbered[positions(sensors, spellings)], list(position)
+    renumbered = np.full(int(codes.max(initial=0)) + 2, -1, np.int32)
+    renumbered[codes] = [position.get(name, -1) for name in cleaned]
+    return renumbered[sensors.to_physical().fill_null(len(renumbered) - 1).to_numpy()], list(position)
 
 
 def check_sensors(names: Sequence[str] | pl.Series, file: File) -> None:

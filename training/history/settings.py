@@ -1,14 +1,24 @@
 """The `[history]` table of site.toml."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from edge_runtime.settings import Section
+
+
+class Exclusion(Section, frozen=True, kw_only=True):
+    start: Any
+    """Text or a TOML date, in the site's time."""
+    end: Any
+    sensors: tuple[str, ...] = ()
+    """Names or patterns such as `pump/*`. Empty is all."""
 
 
 class HistorySettings(Section, frozen=True, kw_only=True):
     files: tuple[str, ...] = ()
     """Read when the command names none."""
     labels: str = ""
+    exclude: tuple[Exclusion, ...] = ()
+    """Left out of training."""
     date_order: Literal["day", "month"] | None = None
     """What comes first in 01/02/2026. Needed only where the file does not show it."""
     decimal: Literal["point", "comma"] | None = None

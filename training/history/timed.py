@@ -45,11 +45,15 @@ def timed(table: Table, sensor_column: int | None = None) -> Timed:
         file.note(f"dropped {counted(len(bad), 'row')} with no readable time, the first on line {line}: {text!r}")
         kept = np.flatnonzero(time != NO_TIME)
         table, time, local = table[kept], time[kept], local[kept]
+    del column
+    if sensor_column is not None:  # only a wide table's text is written out again, and this is a long one's bulk
+        table.columns[used[0]] = pl.repeat(None, len(table), eager=True)
     if _newest_first(time, table.columns[sensor_column] if sensor_column is not None else None):
         table, time, local = table[np.arange(len(time))[::-1]], time[::-1].copy(), local[::-1]
     if local.any():
-        series = None if sensor_column is None else numbered(table.columns[sensor_column], file)[0][local]
-        time[local] = from_wall_clock(time[local], table.lines[local], file, series)
+        rows = slice(None) if local.all() else local
+        series = None if sensor_column is None else numbered(table.columns[sensor_column], file)[0][rows]
+        time[rows] = from_wall_clock(time[rows], table.lines[rows], file, series)
     return Timed(table, time, used, bool(local.any()))
 
 

@@ -1,5 +1,6 @@
 """A column of timestamps, in any spelling, to instants."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,8 @@ from training.history.spellings import EPOCH_SECONDS, SERIAL_DAYS, formats_of, i
 
 NO_TIME = np.iinfo(np.int64).min
 _EARLIEST, _LATEST = -25_567 * DAY, 84_006 * DAY  # the years 1900 and 2200
-_MAX_SPELLINGS = 12
+_MAX_SPELLINGS = 16
+_FIXED_WIDTH = re.compile(r"\d{4}-\d\d-\d\d(?P<between>[T ])\d\d:\d\d:\d\d(\.(?P<fraction>\d{3}|\d{6}))?(?P<zone>Z?)")
 
 
 @dataclass
@@ -58,11 +60,14 @@ def _micros(moments: pl.Series) -> NDArray[np.int64]:
 
 
 def _spelt(texts: pl.Series, formats: list[str], example: str, file: File) -> tuple[NDArray[np.int64], bool]:
-    order = file.site.history.date_order
+    order, local = file.site.history.date_order, "z" not in formats[0]
+    if fixed := _FIXED_WIDTH.fullmatch(example):  # the library parses these three times as fast
+        fraction = f".%{len(fixed['fraction'])}f" if fixed["fraction"] else ""
+        formats = [f"%Y-%m-%d{fixed['between']}%H:%M:%S{fraction}{fixed['zone']}"]
     if len(formats) == 2 and (order or formats[0].startswith("%d.")):  # nobody writes month.day.year
         formats = [formats[order == "month"]]
     ways = [_micros(texts.str.to_datetime(each, time_unit="us", strict=False, cache=False)) for each in formats]
-    return ways[0] if len(ways) == 1 else _day_or_month_first(*ways, example=example, file=file), "z" not in formats[0]
+    return ways[0] if len(ways) == 1 else _day_or_month_first(*ways, example=example, file=file), local
 
 
 def _day_or_month_first(*ways: NDArray[np.int64], example: str, file: File) -> NDArray[np.int64]:

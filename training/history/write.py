@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from edge_runtime.files import replacing
 from edge_runtime.history import History
-from edge_runtime.readings import Readings
+from edge_runtime.readings import RETAINED, Readings
 from edge_runtime.sensors import Sensor
 from edge_runtime.times import SECOND
 from training.history.layout import Layout
@@ -20,14 +20,16 @@ _FORMULA = r"^('*[=+@-])"
 
 
 def write_long(path: Path, history: History, layout: Layout | None = None) -> None:
-    """`time,sensor,value`, in UTC. A category's value is its number, and its text goes in a fourth column.
+    """`time,sensor,value`, in UTC. Where the history needs them to read back the same, a column
+    `category` has the text behind a category's number, and a column `retained` marks values of unknown age.
 
     With a `layout`, the file has that one's three columns and zone, and categories are text.
     """
     shape = layout or Layout()
     sensors, readings = history.sensors, history.readings
     names = _safe(pl.Series([sensor.name for sensor in sensors], dtype=pl.String))
-    extra = ["category"] if layout is None and any(sensor.categories for sensor in sensors) else []
+    needed = {"category": any(each.categories for each in sensors), "retained": (readings.origin == RETAINED).any()}
+    extra = [] if layout else [name for name in needed if needed[name]]
     digits = _digits(readings.time)
 
     def blocks() -> Iterator[list[pl.Series]]:
@@ -35,9 +37,10 @@ def write_long(path: Path, history: History, layout: Layout | None = None) -> No
             part = readings[start : start + _ROWS_AT_ONCE]
             numbers, words = _numbers(part.value, shape), _categories(part, sensors)
             cells = [_times(part.time, shape.zone, digits), names.gather(part.sensor), numbers]
-            if not extra:
+            if layout:
                 cells[2] = words.fill_null(numbers)
-            yield [cells[shape.order.index(place)] for place in range(3)] + [words] * len(extra)
+            more = {"category": words, "retained": pl.Series(part.origin == RETAINED).cast(pl.Int8)}
+            yield [cells[shape.order.index(place)] for place in range(3)] + [more[name] for name in extra]
 
     _write(path, [*shape.header, *extra], blocks(), shape.separator)
 

@@ -4,13 +4,14 @@ from pathlib import Path
 
 import click
 
-from edge_runtime.command_line import EXISTING_FILE, NEW_FILE, set_option
+from edge_runtime.command_line import NEW_FILE, set_option
 from edge_runtime.errors import KithError
+from training.cli.options import config_option, histories_argument
 
 
-@click.command()
-@click.argument("histories", metavar="HISTORY...", nargs=-1, required=True, type=EXISTING_FILE)
-@click.option("--config", "configs", multiple=True, type=EXISTING_FILE, help="A site.toml. May be repeated.")
+@click.command("convert")
+@histories_argument
+@config_option
 @set_option
 @click.option("-o", "--output", required=True, type=NEW_FILE, help="The CSV to write; gzipped if it ends in .gz.")
 @click.option("--labels-to", type=NEW_FILE, help="Also write the activity labels that a CASAS log carries.")

@@ -1,17 +1,20 @@
 """CSV, with commas, semicolons, tabs or bars."""
 
 import csv
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from functools import partial
 from itertools import islice
 
 import polars as pl
 
 from edge_runtime.sensors import MAX_SENSORS
 from training.history.file import File
-from training.history.header import HEAD_ROWS, Header, find_header
+from training.history.header import HEAD_ROWS, Header, find_header, key
 from training.history.table import Table, is_empty
 
 _HEAD_BYTES = 2**21
+_BLOCK_BYTES = 2**25
+_NAME_COLUMNS = {"sensor", "entity_id", "tag", "tagname", "tagpath", "field", "measurement", "domain", "result"}
 
 
 def head_lines(text: bytes) -> list[str]:
@@ -58,20 +61,21 @@ def below(header: Header, text: bytes, separator: str, file: File) -> Table:
     if width > MAX_SENSORS + 10:
         raise file.error(f"{width:,} columns, but a site may have {MAX_SENSORS:,} sensors; export fewer")
     file.check_readings(text.count(b"\n") * max(1, width - 3))
-    if b'"' in text:
-        text = text.replace(f'{separator} "'.encode(), f'{separator}"'.encode())
+    # Names repeat, and cost a tenth of the memory as numbers. The last column only catches rows that are too long.
+    kinds = [*(pl.Categorical if key(name) in _NAME_COLUMNS else pl.String for name in header.names), pl.Categorical]
+    parse = partial(
+        pl.read_csv,
+        has_header=False,
+        separator=separator,
+        schema={f"column_{number}": kind for number, kind in enumerate(kinds, 1)},
+        truncate_ragged_lines=True,
+        missing_columns="insert",
+        extra_columns="ignore",
+        raise_if_empty=False,
+    )
+    spaced, tight = f'{separator} "'.encode(), f'{separator}"'.encode()
     try:
-        cells = pl.read_csv(
-            text,
-            has_header=False,
-            separator=separator,
-            skip_lines=header.first_row,
-            schema={f"column_{number + 1}": pl.String for number in range(width + 1)},
-            truncate_ragged_lines=True,
-            missing_columns="insert",
-            extra_columns="ignore",
-            raise_if_empty=False,
-        )
+        cells = pl.concat(parse(block.replace(spaced, tight)) for block in _blocks(text, header.first_row))
     except pl.exceptions.PolarsError:
         lines = (number for number, line in enumerate(text.split(b"\n"), 1) if line.count(b'"') % 2)
         raise file.error('not valid CSV; close each quote, and write one in a cell as ""', next(lines, None)) from None
@@ -82,3 +86,17 @@ def below(header: Header, text: bytes, separator: str, file: File) -> Table:
             table.lines[fits.argmin()],
         )
     return table
+
+
+def _blocks(text: bytes, skipped_lines: int) -> Iterator[bytes]:
+    """Whole rows at a time. The parser needs twice the size of what it is given."""
+    start = 0
+    for _ in range(skipped_lines):
+        start = text.find(b"\n", start) + 1 or len(text)
+    end, quotes = start, 0
+    while (cut := text.find(b"\n", end + _BLOCK_BYTES) + 1) not in (0, len(text)):
+        end, quotes = cut, quotes + text.count(b'"', end, cut)
+        if quotes % 2 == 0:
+            yield text[start:end]
+            start = end
+    yield text[start:]

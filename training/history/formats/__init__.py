@@ -2,7 +2,7 @@
 
 from training.history.containers.delimited import head_lines
 from training.history.file import File
-from training.history.formats import casas, home_assistant, influx, long, recorder, wide
+from training.history.formats import capture, casas, home_assistant, influx, long, recorder, stacked, wide
 from training.history.header import TIME_NAMES, key
 from training.history.rows import Rows
 from training.history.table import BINARY_TABLES, read_table
@@ -13,8 +13,13 @@ def read_rows(file: File) -> Rows:
     if start.startswith(b"SQLite format 3"):
         return recorder.read(file)
     if not start.startswith(BINARY_TABLES):
-        text = file.as_utf8(file.content())
+        text = file.content()
+        if not capture.matches(text):  # its payloads may be any bytes
+            text = file.as_utf8(text)
+        if capture.matches(text):
+            return capture.read(file, text)
         lines = head_lines(text)
+        capture.refuse_untimed(file, lines)
         for export in (influx, casas):
             if export.matches(lines):
                 return export.read(file, text)
@@ -24,4 +29,6 @@ def read_rows(file: File) -> Rows:
         return home_assistant.read(table)
     if columns := long.columns_of(table):
         return long.read(table, *columns)
+    if (device := stacked.device_column(table)) is not None:
+        return stacked.read(table, device)
     return wide.read(table)

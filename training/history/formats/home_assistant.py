@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from edge_runtime.times import HOUR
+from edge_runtime.times import HOUR, NEVER
 from training.history.file import counted
-from training.history.rows import Hint, Rows, long_rows
+from training.history.rows import Hint, Rows, long_rows, numbered
 from training.history.table import Table, is_empty
 from training.history.timed import timed
 
@@ -27,8 +27,8 @@ def read(table: Table) -> Rows:
     entity_at, state_at = table.find(["entity_id"]) or 0, table.find(["state"]) or 0
     found = timed(table, entity_at)
     table, time = found.table, found.time
-    entity, state = (table.columns[column].cast(pl.String).str.strip_chars() for column in (entity_at, state_at))
-    means = _hourly_means(time, entity, state)
+    entity, state = table.columns[entity_at], table.columns[state_at].cast(pl.String)
+    means = _hourly_means(time, numbered(entity, table.file)[0], state)
     if means.all() or table.file.site.history.hourly_means:
         means[:] = False
     elif means.any():
@@ -36,11 +36,12 @@ def read(table: Table) -> Rows:
             f"dropped {counted(int(means.sum()), 'hourly mean')} from before the raw rows, as they are smoother "
             "than live readings; keep them with --set history.hourly_means=true"
         )
-    parts = [(time[~means], entity.filter(~means), state.filter(~means))]
+    parts = [(time[~means], entity.filter(~means), state.filter(~means)) if means.any() else (time, entity, state)]
     for column, name in enumerate(table.names):  # thermostats, humidifiers and water heaters add their attributes
         if name and column not in (entity_at, state_at, *found.used):
             given = ~is_empty(table.columns[column])
-            parts.append((time[given], entity.filter(given) + f"/{name}", table.columns[column].filter(given)))
+            named = (entity.filter(given).cast(pl.String).str.strip_chars() + f"/{name}").cast(entity.dtype)
+            parts.append((time[given], named, table.columns[column].filter(given)))
     times, names, values = zip(*parts, strict=True)
     texts = pl.concat([part.cast(pl.String) for part in values])
     rows = long_rows(np.concatenate(times), pl.concat(names), texts, table.file, table.separator)
@@ -48,13 +49,15 @@ def read(table: Table) -> Rows:
     return rows
 
 
-def _hourly_means(time: NDArray[np.int64], entity: pl.Series, state: pl.Series) -> NDArray[np.bool_]:
+def _hourly_means(time: NDArray[np.int64], entity: NDArray[np.int32], state: pl.Series) -> NDArray[np.bool_]:
     """Nothing marks them, but they are numbers stamped on the hour, before the entity's first other row.
 
     One such row alone is the state at the start of the chosen range.
     """
-    on_the_hour = pl.Series(time % HOUR == 0) & state.str.contains(r"^[-+]?\d").fill_null(False)
-    frame = pl.DataFrame({"entity": entity, "time": time, "round": on_the_hour})
-    first_raw = pl.col("time").filter(~pl.col("round")).min().over("entity")
-    frame = frame.with_columns(early=pl.col("round") & (pl.col("time") < first_raw).fill_null(True))
-    return frame.select(pl.col("early") & (pl.col("early").sum().over("entity") > 1)).to_series().to_numpy().copy()
+    means = time % HOUR == 0
+    means[means] = state.filter(means).str.contains(r"^\s*[-+]?\d").fill_null(False).to_numpy()
+    first_raw = np.full(entity.max() + 2, NEVER)
+    np.minimum.at(first_raw, entity[~means], time[~means])
+    means[means] = time[means] < first_raw[entity[means]]
+    means[means] = np.bincount(entity[means] + 1)[entity[means] + 1] > 1
+    return means

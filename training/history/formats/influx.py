@@ -54,7 +54,7 @@ def read(file: File, text: bytes) -> Rows:
 def _readings(table: Table) -> pl.DataFrame:
     """A row per value, with the names that identify its series."""
     found = timed(table)
-    given = dict(zip(found.table.names, found.table.columns, strict=True))
+    given = {name: cells.cast(pl.String) for name, cells in zip(found.table.names, found.table.columns, strict=True)}
     others = sorted(set(given) - _BOOKKEEPING)
     # Where fields are columns, the columns of plain text are the tags.
     fields = {name: given[name] for name in others if "_value" not in given and _is_field(given[name])}

@@ -30,13 +30,15 @@ def columns_of(table: Table) -> tuple[int, int] | None:
 
 
 def _holds_names(column: pl.Series) -> bool:
-    return column.dtype == pl.String and column.head(50).str.contains(r"^\s*\p{L}").all()
+    return column.head(50).cast(pl.String).str.contains(r"^\s*\p{L}").all()
 
 
 def read(table: Table, sensor: int, value: int) -> Rows:
     file = table.file
     quantity, place = table.find(_QUANTITY), table.find(_PLACE)
-    category, unit, quality = table.find(["category"]), table.find(["unit", "units"]), table.find(["quality"])
+    unit, quality = table.find(["unit", "units"]), table.find(["quality"])
+    converted = table.names[:3] == list(Layout.header)  # `kith convert` may add these two
+    category, retained = (table.find([name]) if converted else None for name in ("category", "retained"))
     if quantity is not None and quantity != sensor:
         _qualify(table, sensor, sensor, quantity)
     if place is not None and _names_repeat(table, sensor, place):
@@ -44,8 +46,9 @@ def read(table: Table, sensor: int, value: int) -> Rows:
     found = timed(table, sensor)
     table = found.table
     values = table.columns[value]
-    if category == 3 and table.names == ["time", "sensor", "value", "category"]:  # as `kith convert` writes it
-        values = values.cast(pl.String).zip_with(pl.Series(is_empty(table.columns[3])), table.columns[3])
+    if category is not None and _names_codes(table.columns[sensor], table.columns[category], values):
+        texts = table.columns[category].cast(pl.String)
+        values = values.cast(pl.String).zip_with(pl.Series(is_empty(texts)), texts)
     else:
         category = None
     if quality is not None:
@@ -56,25 +59,33 @@ def read(table: Table, sensor: int, value: int) -> Rows:
         if bad.any():
             file.note(f"read {counted(int(bad.sum()), 'value')} of bad quality as missing")
             values = values.clone().scatter(bad.arg_true(), None)
-    used = {*found.used, sensor, value, quantity, place, category, unit, quality}
+    used = {*found.used, sensor, value, quantity, place, category, retained, unit, quality}
     if unused := [name for column, name in enumerate(table.names) if column not in used and name]:
         file.note(f"left out the columns {some(unused)}")
 
-    rows = long_rows(found.time, table.columns[sensor], values, file, table.separator)
+    old = None if retained is None else (table.columns[retained].cast(pl.String) == "1").fill_null(False).to_numpy()
+    rows = long_rows(found.time, table.columns[sensor], values, file, table.separator, old)
     if unit is not None:
         pairs = pl.DataFrame({"name": table.columns[sensor], "unit": table.columns[unit]}).cast(pl.String)
         pairs = pairs.drop_nulls().unique(maintain_order=True)
         rows.hints = {clean(name): Hint(unit=clean(text)) for name, text in pairs.iter_rows()}
     places = (found.used[0], sensor, value)
     header = tuple(table.names[column] for column in sorted(places))
+    named = all(header) and len(found.used) == 1
     rows.layout = Layout(
-        header=header if all(header) and len(found.used) == 1 else Layout.header,
-        order=tuple(sorted(places).index(column) for column in places) if all(header) else Layout.order,
+        header=header if named else Layout.header,
+        order=tuple(sorted(places).index(column) for column in places) if named else Layout.order,
         separator=table.separator,
         decimal_comma=rows.cells.decimal_comma,
         zone=file.site.timezone if found.local else None,
     )
     return rows
+
+
+def _names_codes(sensors: pl.Series, texts: pl.Series, values: pl.Series) -> bool:
+    """Whether the column spells out numbered categories, and is not the user's own grouping of sensors."""
+    pairs = pl.DataFrame({"sensor": sensors, "text": texts, "code": values}).cast(pl.String).drop_nulls().unique()
+    return pairs["code"].str.contains(r"^\d{1,3}$").all() and not pairs.select("sensor", "text").is_duplicated().any()
 
 
 def _names_repeat(table: Table, sensor: int, place: int) -> bool:

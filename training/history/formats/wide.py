@@ -23,25 +23,11 @@ def read(table: Table) -> Rows:
         raise file.error("the columns have no names; add a first line such as time,kitchen/temperature,hall/door")
     found = timed(table)
     table = found.table
-    others = [column for column in range(len(table.names)) if column not in found.used]
-    unnamed = [n for n in others if not table.names[n] or (key(table.names[n]) in _ROW_NUMBERS and _counts(table, n))]
-    if lost := [str(column + 1) for column in unnamed if not is_empty(table.columns[column]).all()]:
-        file.note(f"left out column {', '.join(lost[:9])}, which holds row numbers or has no name")
-    # By name, so that readings of one instant have an order that does not depend on the file's.
-    columns = sorted(set(others) - set(unnamed), key=table.names.__getitem__)
+    columns = value_columns(table, found.used)
     names = [table.names[column] for column in columns]
-    check_sensors(names, file)
-    if not names:
-        raise file.error("found a time column and no other; a history needs a named column for each sensor")
-    if twice := [name for name, count in Counter(names).items() if count > 1]:
-        raise file.error(f"more than one column is named {some(twice)}; give each its own name")
-
-    parts = [table.columns[column] for column in columns]
-    kind = pl.Float64 if all(part.dtype.is_numeric() for part in parts) else pl.String
-    cells = read_cells(pl.concat([part.cast(kind) for part in parts]), file, table.separator)
-    cells.value, cells.word = (each.reshape(len(names), -1).T.ravel() for each in (cells.value, cells.word))
+    cells = read_cells([table.columns[column] for column in columns], file, table.separator)
     units = dict(zip(table.names, table.units, strict=False))
-    hints = {name: Hint(unit=units.get(name) or _unit_in(name)) for name in names}
+    hints = {name: Hint(unit=units.get(name) or unit_in(name)) for name in names}
     sensor = np.tile(np.arange(len(names), dtype=np.int32), len(table))
     layout = Layout(
         wide=True,
@@ -52,9 +38,26 @@ def read(table: Table) -> Rows:
         zone=file.site.timezone if found.local else None,
         times=found.time,
         cells=tuple(table.columns),
-        sensors=tuple(None if n in unnamed or n in found.used else name for n, name in enumerate(table.names)),
+        sensors=tuple(map({column: table.names[column] for column in columns}.get, range(len(table.names)))),
     )
     return Rows(np.repeat(found.time, len(names)), sensor, names, cells, hints, layout=layout)
+
+
+def value_columns(table: Table, used: list[int]) -> list[int]:
+    """In the order of their names, so that readings of one instant do not depend on the file's order."""
+    file = table.file
+    others = [column for column in range(len(table.names)) if column not in used]
+    unnamed = [n for n in others if not table.names[n] or (key(table.names[n]) in _ROW_NUMBERS and _counts(table, n))]
+    if lost := [str(column + 1) for column in unnamed if not is_empty(table.columns[column]).all()]:
+        file.note(f"left out column {', '.join(lost[:9])}, which holds row numbers or has no name")
+    columns = sorted(set(others) - set(unnamed), key=table.names.__getitem__)
+    names = [table.names[column] for column in columns]
+    check_sensors(names, file)
+    if not names:
+        raise file.error(f"no values beside {some(table.names)}; add a column `value`, or a named column per sensor")
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise file.error(f"more than one column is named {some(twice)}; give each its own name")
+    return columns
 
 
 def _counts(table: Table, column: int) -> bool:
@@ -62,5 +65,5 @@ def _counts(table: Table, column: int) -> bool:
     return not numbers.has_nulls() and bool((numbers.diff().abs() == 1).all())
 
 
-def _unit_in(name: str) -> str:
+def unit_in(name: str) -> str:
     return bracketed(name) if name.endswith("]") or is_unit(bracketed(name)) else ""

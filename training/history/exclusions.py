@@ -1,0 +1,67 @@
+"""`history.exclude`: times that training must not learn from, such as a breakdown or building work."""
+
+from fnmatch import fnmatchcase
+
+import numpy as np
+from msgspec.structs import replace
+
+from edge_runtime.errors import KithError
+from edge_runtime.history import History
+from edge_runtime.readings import RETAINED, Readings
+from edge_runtime.times import iso
+from training.history.file import counted
+from training.history.infer import usual
+from training.history.labels import parse_time
+from training.history.settings import Exclusion
+from training.site import Site
+
+
+def without_exclusions(history: History, site: Site, notes: list[str]) -> History:
+    """The chosen sensors are missing from each `start`, and have their value of that moment back at each `end`."""
+    spans: dict[int, list[tuple[int, int]]] = {}
+    for number, exclusion in enumerate(site.history.exclude):
+        start, end, chosen = _resolved(exclusion, f"history.exclude[{number}]", history, site)
+        for index in chosen if start <= history.end and end > history.start else ():
+            spans.setdefault(index, []).append((max(start, history.start), end))
+    readings, sensors = history.readings, list(history.sensors)
+    keep, marks = np.ones(len(readings), bool), []
+    for index, own_spans in spans.items():
+        own = np.flatnonzero(readings.sensor == index)
+        time, value, sensor = readings.time[own], readings.value[own], sensors[index]
+        for start, end in _united(own_spans):
+            first, last = time.searchsorted([start, end])
+            keep[own[first:last]] = False
+            marks.append(Readings.of([start], [index], [np.nan]))
+            if last and end <= history.end and (not sensor.max_age or end - time[last - 1] < sensor.max_age * 1e6):
+                marks.append(
+                    Readings.of([end], [index], [0 if sensor.kind == "event" else value[last - 1]], [RETAINED])
+                )
+        sensors[index] = replace(sensor, usual=usual(time, np.where(keep[own], value, np.nan), history.end))
+    notes.append(f"history.exclude: left {counted(int((~keep).sum()), 'reading')} out of training")
+    return History(tuple(sensors), Readings.joined([*marks, readings[keep]]).in_time_order())
+
+
+def _resolved(exclusion: Exclusion, where: str, history: History, site: Site) -> tuple[int, int, set[int]]:
+    try:
+        start, end = (parse_time(str(given), site) for given in (exclusion.start, exclusion.end))
+    except KithError as error:
+        raise KithError(f"{where}: {error}") from None
+    if end <= start:
+        raise KithError(f"{where}: the end {iso(end)} is not after the start {iso(start)}")
+    chosen: set[int] = set()
+    for pattern in exclusion.sensors or ["*"]:
+        found = {n for n, each in enumerate(history.sensors) if each.name == pattern or fnmatchcase(each.name, pattern)}
+        if not found:
+            raise KithError(f"{where}: no sensor matches {pattern!r}; write a name, or a pattern such as 'pump/*'")
+        chosen |= found
+    return start, end, chosen
+
+
+def _united(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    united: list[tuple[int, int]] = []
+    for start, end in sorted(spans):
+        if united and start <= united[-1][1]:
+            united[-1] = united[-1][0], max(end, united[-1][1])
+        else:
+            united.append((start, end))
+    return united
