@@ -1,5 +1,7 @@
 """What a user taught the gateway."""
 
+import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +9,7 @@ from numpy.typing import NDArray
 
 from edge_runtime.errors import KithError
 from edge_runtime.history import History
+from edge_runtime.sensors import Sensor
 from edge_runtime.steps import Steps
 
 NORMAL = "normal"
@@ -45,3 +48,18 @@ def checked_label(text: str) -> str:
     if not label or len(label) > MAX_LABEL_LENGTH or not label.isprintable():
         raise KithError(f"a label is 1 to {MAX_LABEL_LENGTH} printable characters, such as loose_wire")
     return label.lower() if label.lower() in (NORMAL, *BUILT_IN_FAULTS, UNKNOWN) else label
+
+
+def example_id(label: str, sensor: str, start: int, end: int) -> str:
+    """The same on every gateway, so teaching or importing an example twice keeps one."""
+    return hashlib.sha256(f"{label}\n{sensor}\n{start}\n{end}".encode()).hexdigest()[:10]
+
+
+def checked_sensor(text: str, sensors: Sequence[Sensor]) -> str:
+    """The bundle's spelling of a sensor's name, or nothing if none was given."""
+    names, given = [sensor.name for sensor in sensors], text.strip()
+    if not given or given in names:
+        return given
+    if len(alike := [name for name in names if name.casefold() == given.casefold()]) == 1:
+        return alike[0]
+    raise KithError(f"the bundle has no sensor {given[:100]!r}; `kith inspect` lists its sensors")

@@ -27,7 +27,13 @@ class Kinds:
         self._margin = np.array([each.margin for each in spec.watched])
         self.taught = Prototypes(spec.half_life)
         """Each vector is an embedding, and then the sensor's residual."""
-        self._settle()
+        self._new_kinds: dict[str, str] = {}
+        """The label of each example that is of no built-in kind."""
+        self._settled = False
+
+    @property
+    def labels(self) -> list[str]:
+        return [*BUILT_IN, *sorted(set(self._new_kinds.values())), UNKNOWN]
 
     def learn(self, example: Example, time: NDArray, embedded: NDArray, residual: NDArray) -> None:
         if example.label == UNKNOWN:
@@ -35,11 +41,14 @@ class Kinds:
         if example.label not in self.labels and len(self.labels) > len(BUILT_IN) + MAX_TAUGHT_KINDS:
             raise KithError(f"a gateway can be taught {MAX_TAUGHT_KINDS} kinds of fault; undo one that is not needed")
         self.taught.add(example, time, np.column_stack([embedded, np.nan_to_num(residual)]))
-        self._settle()
+        if example.label not in BUILT_IN:
+            self._new_kinds[example.id] = example.label
+        self._settled = False
 
     def forget(self, example_id: str) -> None:
         if self.taught.remove(example_id):
-            self._settle()
+            self._new_kinds.pop(example_id, None)
+            self._settled = False
 
     def oddness(self, embedded: NDArray) -> NDArray:
         """The log odds against `normal`, by the shipped kinds alone and with no margin."""
@@ -48,7 +57,9 @@ class Kinds:
 
     def judge(self, embedded: NDArray, frozen: NDArray[np.bool_]) -> tuple[NDArray[np.intp], NDArray]:
         """(steps, watched, dimensions) to positions in `labels`, and each winner's lead in probability."""
-        odds = np.full((*frozen.shape, len(self.labels)), -self._spec.reach)
+        if not self._settled:
+            self._settle()
+        odds = np.full((*frozen.shape, len(self._centres) + 1), -self._spec.reach)
         odds[..., :-1] = self._bonus.clip(max=0) - squared_distances(embedded, self._centres)
         odds[..., STUCK] = np.where(frozen, odds[..., STUCK], -np.inf)
         odds[..., 0] += self._margin
@@ -64,11 +75,12 @@ class Kinds:
     def _settle(self) -> None:
         """Works out the prototypes again, after a lesson or an undo."""
         means = {label: mean[:-1] for label, mean in self.taught.means().items() if label != NORMAL}
-        self.labels = [*BUILT_IN, *(label for label in means if label not in BUILT_IN), UNKNOWN]
-        self._centres = np.resize(self._shipped, (len(self.labels) - 1, self._shipped.shape[1]))
-        self._bonus = np.zeros(len(self._centres))
+        labels, self._settled = self.labels[:-1], True
+        self._centres = np.resize(self._shipped, (len(labels), self._shipped.shape[1]))
+        # A kind stays out of reach if later examples have overruled all of its own.
+        self._bonus = np.array([0 if label in BUILT_IN else -np.inf for label in labels])
         for label, mean in means.items():
-            row, weight = self.labels.index(label), self.taught.weights(label).sum()
+            row, weight = labels.index(label), self.taught.weights(label).sum()
             if label in BUILT_IN:
                 self._centres[row] += (mean - self._centres[row]) * weight / (weight + self._spec.shipped_weight)
             else:

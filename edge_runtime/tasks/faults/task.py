@@ -21,6 +21,9 @@ from edge_runtime.windows import Windows
 
 SUSPECT_AFTER = 24
 """Steps of fault after which a sensor no longer informs its neighbours' estimates."""
+_STEADY = ("bias", "drift", "stuck")
+_OUTLASTS_ONE_EVENT = DESCRIBED + 12
+"""One spike or knock is reported for as long as it is in the window, and is no lasting fault."""
 _CLEAR_AFTER = 12
 _REPEAT_EVERY = 12
 _WINDOWS_PER_EXAMPLE = 128
@@ -80,7 +83,7 @@ class Faults(Task):
         low, high = self.kinds.accepted
         astray = out_of_bounds(residuals[MEMORY - WINDOW :], low - self._bound, high + self._bound)
         present = ~np.isnan(steps.value[:, self._evidence.columns])
-        odd = (kind > 0) | astray
+        odd, labels = (kind > 0) | astray, self.kinds.labels
         for row, time in enumerate(steps.time.tolist()):
             self._taken, self._time = self._taken + 1, time
             if self._taken == 2 * WINDOW:
@@ -92,7 +95,7 @@ class Faults(Task):
             for column in range(len(self.names)) if everyone else sorted(self._unsettled):
                 if not present[row, column]:
                     continue  # silence has an alert of its own, and says nothing new about a fault
-                seen = self.kinds.labels[kind[row, column]]
+                seen = labels[kind[row, column]]
                 label = self._follow(column, seen, astray[row, column], residuals[row : row + MEMORY, column])
                 changed = self._note(column, label, out)
                 if wanted and (changed or everyone):
@@ -181,7 +184,7 @@ class Faults(Task):
                 active=flagged,
                 message=f"{name} {said}." if flagged else "",
                 sensors=(name,),
-                open_after=self._spec.lasting * self._step,
+                open_after=max(self._spec.lasting, 0 if label in _STEADY else _OUTLASTS_ONE_EVENT) * self._step,
                 clear_after=_CLEAR_AFTER * self._step,
             )
         )

@@ -14,8 +14,7 @@ FALSE_FLAG_SHARE = 0.004
 _WORST_SENSOR_SHARE = 0.015
 _LEAST_MARGIN = 1.5
 _LEAST_PATIENCE = 24
-SHORTEST_LASTING, _LONGEST_LASTING = DESCRIBED + 12, 6 * DESCRIBED
-"""One spike is reported for DESCRIBED steps, and is no lasting fault."""
+SHORTEST_LASTING, _LONGEST_LASTING = DESCRIBED // 2, 6 * DESCRIBED
 
 
 def patience(sensor: Sensor, repeats: NDArray) -> int | None:

@@ -36,6 +36,10 @@ def episode_loss(embedded: Tensor, labels: Tensor, reach: Tensor) -> Tensor:
     # Leaving a window out of its own prototype moves that away from it by n / (n - 1).
     closeness = -distance * (1 + member * ((count / (count - 1)) ** 2 - 1))
     known = len(BUILT_IN)
+    # Kinds that get more windows are harder, not likelier. Allowing for that here keeps it out of the embedding.
+    closeness = closeness + torch.cat(
+        [count[:1] * 0, (count[1:known] / count[1:known].max()).log(), count[known:] * 0 - 2]
+    )
     # Until a made-up kind is taught, the right answer for it is `unknown`.
     untaught = torch.cat([closeness[:, :known], -reach.expand(len(labels), 1)], 1)
     taught = torch.cat([closeness, -reach.expand(len(labels), 1)], 1)

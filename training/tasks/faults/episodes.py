@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.random import Generator
 from numpy.typing import NDArray
 
 from edge_runtime.tasks.faults.spec import BUILT_IN, EXPECTED, FROZEN, OWN, SEEN, SHARED, SUPPORT, UNREST, WINDOW
@@ -74,7 +73,7 @@ class Episodes:
         sensor, start = np.divmod(rng.choice(self._usable, count), self._windows.shape[2])
         windows = self._windows[sensor, :, start]
         windows[:, FROZEN] = 0
-        windows[:, :SUPPORT] *= shapes.log_uniform(rng, 0.6, 1.6, (count, 1, 1)).astype(np.float32)
+        windows[:, :SUPPORT] *= shapes.log_uniform(rng, 0.6, 2.0, (count, 1, 1)).astype(np.float32)
         windows[:, SUPPORT] *= rng.uniform(0.7, 1.3, (count, 1)).astype(np.float32)
         chance = rng.random(count)
         windows[chance < 0.02, EXPECTED:SEEN] = 0  # every neighbour is silent

@@ -133,7 +133,7 @@ def _calibrated(spec: Spec, margins: NDArray, residual: NDArray, explained: NDAr
             margin=float(margins[n]),
             wander=wander[n],
             ceiling=ceiling[n],
-            bound=explained[n] and bound[n] or None,
+            bound=bound[n] if explained[n] and bound[n] else None,
         )
         for n, each in enumerate(spec.watched)
     )

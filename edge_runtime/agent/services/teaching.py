@@ -1,0 +1,195 @@
+"""Takes examples from users, keeps them on disk, and teaches them again to every new engine."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+import msgspec
+
+from edge_runtime.agent.service import Command, Service
+from edge_runtime.alerts.alert import Alert, Change
+from edge_runtime.engine import Engine
+from edge_runtime.errors import KithError
+from edge_runtime.examples import Example
+from edge_runtime.teaching.messages import (
+    LATEST,
+    ImportPart,
+    Lesson,
+    Nothing,
+    Teach,
+    Which,
+    pack_example,
+    unpack_example,
+)
+from edge_runtime.teaching.requests import asked_for, with_context
+from edge_runtime.teaching.shelf import Shelf
+from edge_runtime.updates.messages import Sealed
+
+if TYPE_CHECKING:
+    from edge_runtime.agent.agent import Agent
+    from edge_runtime.teaching.upload import Upload
+
+log = logging.getLogger(__name__)
+_CLEARED = "teachable_alerts"
+_CLEARED_KEPT = 200
+_TEACHABLE = ("anomaly", "faults")
+
+
+class Teaching(Service):
+    def __init__(self, agent: Agent) -> None:
+        super().__init__(agent)
+        self._shelf = Shelf(agent.config.folder)
+        self._offered: WeakKeyDictionary[Engine, dict[str, str]] = WeakKeyDictionary()
+        """For each engine: the examples that it was given, each with why it could not use it, or nothing."""
+        self._upload: Upload | None = None
+
+    def prepare(self, engine: Engine) -> None:
+        """Brings the engine in line with the shelf."""
+        offered = self._offered.setdefault(engine, {})
+        try:
+            kept = [lesson.id for lesson in self._shelf.lessons()]
+        except KithError as error:  # a gateway without its examples still has to watch the site
+            log.error("%s", error)
+            return
+        for gone in offered.keys() - kept:
+            engine.forget(gone)
+            del offered[gone]
+        for example_id in kept:
+            if example_id not in offered:
+                offered[example_id] = self._offer(engine, example_id)
+
+    def on_switch(self) -> None:
+        if self.agent.engine:
+            self.prepare(self.agent.engine)  # what was taught or undone while it warmed up
+
+    def on_alert(self, change: Change) -> None:
+        if change.alert.state == "cleared" and change.alert.source in _TEACHABLE:
+            self.agent.store.put(_CLEARED, [*self._cleared(), change.alert][-_CLEARED_KEPT:])
+
+    def commands(self) -> dict[str, Command]:
+        return {
+            "teach": Command(Teach, self._teach),
+            "undo": Command(Which, self._undo),
+            "examples": Command(Nothing, self._list),
+            "export": Command(Which, lambda which: Sealed(lambda: self._shelf.packed(self._lesson(which).id))),
+            "import": Command(ImportPart, self._import),
+        }
+
+    def status(self) -> dict[str, object]:
+        return {"examples": {"kept": len(self._problems()), "unused": self._unused()}}
+
+    def problems(self) -> list[str]:
+        said = f"the bundle cannot use {self._unused()} of the taught examples; `kith teach --list` says why"
+        return [said] if self._unused() else []
+
+    def close(self) -> None:
+        self._shelf.close()
+
+    def _problems(self) -> dict[str, str]:
+        return self._offered.setdefault(self.agent.engine, {}) if self.agent.engine else {}
+
+    def _unused(self) -> int:
+        return sum(map(bool, self._problems().values()))
+
+    def _engine(self) -> Engine:
+        if self.agent.engine is None:
+            raise KithError("the gateway has no bundle yet; deploy one first")
+        return self.agent.engine
+
+    def _cleared(self) -> list[Alert]:
+        return self.agent.store.get(_CLEARED, list[Alert]) or []
+
+    def _offer(self, engine: Engine, example_id: str) -> str:
+        try:
+            engine.teach(unpack_example(self._shelf.packed(example_id)))
+        except Exception as error:  # whatever is wrong with one example, the others and the bundle must still run
+            log.warning("the example %s is kept but not used: %s", example_id, error)
+            return str(error) or type(error).__name__
+        return ""
+
+    def _teach(self, request: Teach) -> Future[Lesson]:
+        agent, manifest = self.agent, self._engine().bundle.manifest
+        alerts = [alert for alert in agent.alerts.policy.open_alerts if alert.source in _TEACHABLE] + self._cleared()
+        asked = asked_for(request, manifest, agent.now, alerts, [lesson.label for lesson in self._shelf.lessons()])
+        agent.recorder.flush()
+
+        def read() -> Example:
+            agent.recorder.wait()
+            return with_context(asked, agent.recording, manifest.tasks[asked.task].lookback)
+
+        return self._keep_later(read, must_fit=True)
+
+    def _import(self, part: ImportPart) -> object:
+        from edge_runtime.teaching.upload import Upload
+
+        self._engine()
+        if not part.part:
+            self._upload = Upload()
+            return {"key": self._upload.public_key}
+        if (upload := self._upload) is None:
+            raise KithError("no import is under way; start it again")
+        upload.add(part)
+        if not part.last:
+            return {}
+        self._upload = None
+        return self._keep_later(lambda: unpack_example(upload.opened()), must_fit=False)
+
+    def _keep_later(self, fetch: Callable[[], Example], must_fit: bool) -> Future[Lesson]:
+        """Fetches and packs on the worker. Only the engine's own thread may teach it."""
+        reply: Future[Lesson] = Future()
+
+        def packed() -> tuple[Example, bytes]:
+            return (example := fetch()), pack_example(example)
+
+        def keep(fetched: tuple[Example, bytes]) -> None:
+            try:
+                reply.set_result(self._keep(*fetched, must_fit))
+            except Exception as error:
+                reply.set_exception(error)
+
+        self.agent.worker.run(packed, keep, reply.set_exception)
+        return reply
+
+    def _keep(self, example: Example, packed: bytes, must_fit: bool) -> Lesson:
+        engine, offered, problem = self._engine(), self._problems(), ""
+        try:
+            engine.teach(example)
+        except KithError as error:
+            if must_fit:
+                raise
+            problem = str(error)
+        try:
+            self._shelf.put(Lesson.of(example), packed)
+        except KithError:
+            if example.id not in offered:
+                engine.forget(example.id)
+            raise
+        offered[example.id] = problem
+        self.agent.status_is_stale = True
+        return Lesson.of(example, problem)
+
+    def _lesson(self, which: Which) -> Lesson:
+        for lesson in reversed(self._shelf.lessons()):
+            if which.example in (lesson.id, LATEST):
+                return lesson
+        raise KithError(f"there is no example {which.example[:40]!r}; `kith teach --list` shows them")
+
+    def _undo(self, which: Which) -> Lesson:
+        lesson = self._lesson(which)
+        self._shelf.remove(lesson.id)
+        self.on_switch()
+        self.agent.status_is_stale = True
+        return lesson
+
+    def _list(self, _: Nothing) -> Sealed:
+        problems = self._problems()
+        lessons = [msgspec.structs.replace(each, problem=problems.get(each.id, "")) for each in self._shelf.lessons()]
+        return Sealed(lambda: msgspec.json.encode(lessons))
+
+
+def start(agent: Agent) -> Service:
+    return Teaching(agent)
