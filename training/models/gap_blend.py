@@ -1,6 +1,6 @@
 """Weighs rival estimates of a missing reading, and says how sure the result is. It learns on gaps made on purpose."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -16,9 +16,9 @@ _TAIL = (1 - COVERAGE) / 2
 _WIDTH, _EMBEDDING, _BATCH = 64, 8, 512
 _CHECKED = 20_000
 _AT_ONCE = 2**15
-_OWN_VERDICT = 30
-"""A sensor with fewer held-out cells than this shares the site's verdict."""
-_CLEAR_GAIN = 0.97
+_ENOUGH_CELLS = 30
+_CLEAR_GAIN, _SURE_GAIN = 0.97, 0.7
+_AGES = torch.tensor([1, 4, 16, 64, 256]).log1p()
 
 
 class GapBlend(nn.Module):
@@ -30,7 +30,7 @@ class GapBlend(nn.Module):
     trust: Tensor
     """Per sensor: 1, or 0 where the plain estimate did as well on held-out gaps."""
     reach: Tensor
-    """What the interval's two sides are stretched by."""
+    """What the interval's two sides are stretched by, at each of the `_AGES`."""
 
     def __init__(self, warp: Warp, clues: Clues) -> None:
         super().__init__()
@@ -42,7 +42,7 @@ class GapBlend(nn.Module):
         self.register_buffer("least", context.amin(0))
         self.register_buffer("most", context.amax(0))
         self.register_buffer("trust", torch.ones(sensors))
-        self.register_buffer("reach", torch.ones(2))
+        self.register_buffer("reach", torch.ones(len(_AGES), 2))
         self.embedding = nn.Parameter(torch.zeros(sensors, _EMBEDDING))
         self.hidden = nn.Sequential(
             nn.Linear(rivals + context.shape[1] + _EMBEDDING, _WIDTH), nn.ReLU(), nn.Linear(_WIDTH, _WIDTH), nn.ReLU()
@@ -55,7 +55,8 @@ class GapBlend(nn.Module):
         """Takes `Clues`, and gives the value, low and high in the sensor's unit."""
         middle, below, above = self.standard(sensor, estimates, unit, context)
         middle = torch.where(self.trust[sensor] > 0, middle, estimates[:, 1])
-        ends = torch.stack([middle, middle - self.reach[0] * below, middle + self.reach[1] * above])
+        down, up = (_nearness(context) @ self.reach).unbind(1)
+        ends = torch.stack([middle, middle - down * below, middle + up * above])
         return tuple(self.warp.undo(ends, sensor).unbind(0))
 
     def standard(self, sensor: Tensor, estimates: Tensor, unit: Tensor, context: Tensor) -> tuple[Tensor, ...]:
@@ -70,9 +71,31 @@ class GapBlend(nn.Module):
 
     def apply_to(self, clues: Clues) -> NDArray[np.float32]:
         """`forward` for arrays: (3, cells)."""
-        parts = zip(*(torch.from_numpy(column).split(_AT_ONCE) for column in clues), strict=True)
-        with torch.no_grad():
-            return torch.cat([torch.stack(self(*part)) for part in parts], 1).numpy()
+        return _in_parts(self, clues)
+
+    def settle_trust(self, clues: Clues, truth: NDArray, held_out: NDArray[np.bool_]) -> None:
+        """The site must gain on the held-out cells. One sensor has too few of those, so it is judged on all of its."""
+        misses = np.abs(truth - [_in_parts(self.standard, clues)[0], clues.estimates[:, 1]])
+        ours, plain = (np.bincount(clues.sensor, each, len(self.trust)) for each in misses)
+        site_gains = misses[0, held_out].sum() < _CLEAR_GAIN * misses[1, held_out].sum()
+        gains = ours < plain * (_CLEAR_GAIN if site_gains else _SURE_GAIN)
+        tried = np.bincount(clues.sensor, minlength=len(self.trust)) >= _ENOUGH_CELLS
+        self.trust.copy_(torch.from_numpy(np.where(tried, gains, site_gains)))
+
+    def calibrate(self, clues: Clues, truth: NDArray) -> None:
+        """Stretches the intervals until they hold their share of `truth`, in short gaps and in long ones."""
+        middle, below, above = _in_parts(self.standard, clues)
+        error = truth - np.where(self.trust.numpy()[clues.sensor] > 0, middle, clues.estimates[:, 1])
+        sides = np.column_stack([-error / below, error / above])
+        nearness = _nearness(torch.from_numpy(clues.context)).numpy().T + _ENOUGH_CELLS / len(error)
+        reach = np.array([np.quantile(sides, 1 - _TAIL, 0, method="inverted_cdf", weights=near) for near in nearness])
+        self.reach.copy_(torch.tensor(reach).clamp(min=0.01))
+
+
+def _in_parts(call: Callable[..., tuple[Tensor, ...]], clues: Clues) -> NDArray[np.float32]:
+    parts = zip(*(torch.from_numpy(column).split(_AT_ONCE) for column in clues), strict=True)
+    with torch.no_grad():
+        return torch.cat([torch.stack(call(*part)) for part in parts], 1).numpy()
 
 
 def joined(parts: Sequence[Clues]) -> Clues:
@@ -111,20 +134,11 @@ def trained_blend(
         lambda: loss(checked).item(),
         plan,
     )
-    _settle(blend, picked(clues, held_out), truth[held_out])
+    blend.settle_trust(clues, truth, held_out)
+    blend.calibrate(picked(clues, held_out), truth[held_out])
     return blend
 
 
-def _settle(blend: GapBlend, clues: Clues, truth: NDArray) -> None:
-    with torch.no_grad():
-        middle, below, above = (part.numpy() for part in blend.standard(*map(torch.from_numpy, clues)))
-    plain, sensors = clues.estimates[:, 1], len(blend.trust)
-    ours, theirs = (np.bincount(clues.sensor, np.abs(truth - estimate), sensors) for estimate in (middle, plain))
-    judged_alone = np.bincount(clues.sensor, minlength=sensors) >= _OWN_VERDICT
-    # One sensor's few gaps are a noisy test, so it takes a clear result to overrule the site's.
-    site_gains = ours.sum() < _CLEAR_GAIN * theirs.sum()
-    trust = np.where(judged_alone, ours < theirs * (1.0 if site_gains else 0.8), site_gains)
-    error = truth - np.where(trust[clues.sensor], middle, plain)
-    reach = [np.quantile(side, 1 - _TAIL, method="higher") for side in (-error / below, error / above)]
-    blend.trust.copy_(torch.from_numpy(trust))
-    blend.reach.copy_(torch.tensor(reach).clamp(min=0.05))
+def _nearness(context: Tensor) -> Tensor:
+    """(cells, ages): shares that sum to 1."""
+    return (-2 * (context[:, :1] - _AGES).square()).softmax(1)

@@ -102,14 +102,19 @@ class NeighbourEstimate(nn.Module):
 
     def estimate(self, value: NDArray, distrusted: NDArray | None = None) -> tuple[NDArray, NDArray]:
         """`forward` for arrays shaped (steps, sensors), of any length."""
-        expected, spread = np.empty((2, *value.shape), np.float32)
+        return self.screen(value, distrusted)[:2]
+
+    def screen(self, value: NDArray, distrusted: NDArray | None = None) -> tuple[NDArray, NDArray, NDArray[np.bool_]]:
+        """`estimate`, and which readings are believed."""
+        expected, spread, believed = judged = np.empty((3, *value.shape), np.float32)
         barred = np.broadcast_to(False if distrusted is None else distrusted, value.shape)
         at_once = max(1, _CELLS_AT_ONCE // value.shape[1])
         for start in range(0, len(value), at_once):
             rows = slice(start, start + at_once)
             given = (torch.tensor(x[rows], dtype=torch.float32, device=self.table.device) for x in (value, barred))
-            expected[rows], spread[rows] = (part.cpu().numpy() for part in self(*given))
-        return expected, spread
+            judged[:, rows] = torch.stack(self.judge(*self.standardised(*given))).cpu().numpy()
+        centre, scale = self.centre.cpu().numpy(), self.scale.cpu().numpy()
+        return centre + scale * expected, scale * spread, believed > 0
 
     def named(self, sensors: Sequence[Sensor]) -> dict[str, list[str]]:
         """Each sensor's neighbours that carry weight, for `TaskEntry.neighbours`."""

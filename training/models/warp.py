@@ -22,16 +22,16 @@ class Warp(nn.Module):
     table: Tensor
     """A row per sensor: power, knee, centre, scale, floor and ceiling."""
 
-    def __init__(self, value: NDArray) -> None:
+    def __init__(self, value: NDArray, bends: bool = True) -> None:
         """`value` is (steps, sensors) in time order, with NaN for missing."""
         super().__init__()
         stride = max(1, value.size // _FIT_CELLS)
-        rows = [_fit(*pair) for pair in zip(value[:-1:stride].T, value[1::stride].T, strict=True)]
+        rows = [_fit(*pair, bends) for pair in zip(value[:-1:stride].T, value[1::stride].T, strict=True)]
         self.register_buffer("table", torch.tensor(np.array(rows), dtype=torch.float32))
 
-    def forward(self, value: Tensor) -> Tensor:
-        """(..., sensors). NaN stays NaN."""
-        power, knee, centre, scale, _, _ = self.table.unbind(1)
+    def forward(self, value: Tensor, sensor: Tensor | None = None) -> Tensor:
+        """(..., sensors), or one reading of each `sensor`. NaN stays NaN."""
+        power, knee, centre, scale, _, _ = (self.table if sensor is None else self.table[sensor]).unbind(1)
         bent = value.sign() * ((value.abs() + knee) ** power - knee**power)
         return (torch.where(power < 1, bent, value) - centre) / scale
 
@@ -45,11 +45,14 @@ class Warp(nn.Module):
     def standard(self, value: NDArray) -> NDArray[np.float32]:
         return self(torch.from_numpy(value.astype(np.float32))).clamp(-_FURTHEST, _FURTHEST).numpy()
 
+    def of_cells(self, value: NDArray, sensor: NDArray) -> NDArray[np.float32]:
+        return self(torch.from_numpy(value), torch.from_numpy(sensor)).clamp(-_FURTHEST, _FURTHEST).numpy()
+
     def raw(self, standard: NDArray, sensor: NDArray) -> NDArray[np.float32]:
         return self.undo(torch.from_numpy(standard), torch.from_numpy(sensor)).numpy()
 
 
-def _fit(earlier: NDArray, later: NDArray) -> tuple[float, ...]:
+def _fit(earlier: NDArray, later: NDArray, bends: bool) -> tuple[float, ...]:
     """The power under which the changes from step to step look most alike, by their Laplace likelihood."""
     pairs = np.column_stack([earlier, later]).astype(np.float64)
     pairs[np.isnan(standardise(pairs.reshape(-1, 1))[2]).reshape(-1, 2)] = np.nan
@@ -57,7 +60,7 @@ def _fit(earlier: NDArray, later: NDArray) -> tuple[float, ...]:
     if not len(value):
         return 1, 1, 0, 1, -_NO_BOUND, _NO_BOUND
     low, high, knee, power = value.min(), value.max(), 0.1 * np.abs(value).mean(), 1.0
-    if low >= 0 and np.diff(pairs).any():
+    if bends and low >= 0 and np.diff(pairs).any():
         height = np.log(pairs + knee).mean()
         likelihood = [(p - 1) * height - np.log(np.abs(np.diff((pairs + knee) ** p / p)).mean()) for p in _POWERS]
         power = _POWERS[int(np.argmax(np.array(likelihood) - _WORTH_IT * np.arange(len(_POWERS))))]

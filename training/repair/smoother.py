@@ -8,11 +8,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import solveh_banded
+from scipy.ndimage import uniform_filter1d
 
 from edge_runtime.tasks.fill.tracker import CLOCK_TERMS, FURTHEST
 from training.models.site_dynamics import fit_dynamics, moving_average
 
 _ITERATIONS = 10
+_DEEP = 13
 
 
 def interpolated(value: NDArray) -> NDArray:
@@ -22,6 +24,14 @@ def interpolated(value: NDArray) -> NDArray:
         if missing.any() and not missing.all():
             column[missing] = np.interp(np.flatnonzero(missing), np.flatnonzero(~missing), column[~missing])
     return filled
+
+
+def first_guess(standard: NDArray, expected: NDArray, spread: NDArray) -> NDArray[np.float32]:
+    """Straight lines, bent toward the neighbours' estimate deep in a gap, where a line would teach false dynamics."""
+    missing, line = np.isnan(standard), interpolated(standard)
+    depth = uniform_filter1d(missing.astype(np.float32), _DEEP, axis=0) ** 2 * missing
+    told = expected + interpolated(standard - expected) * (1 - depth / 2)
+    return line + depth * (1 - spread**2).clip(min=0) * (told - line)
 
 
 def smoothed(

@@ -17,15 +17,19 @@ LATE = 1.5
 """A held value this many periods old no longer says what the sensor reads."""
 _GLITCH_STEPS = 3
 """A reading that its neighbours contradict is only remembered once that has gone on for longer."""
-_LEVEL, _RESIDUAL, _OFFSET, _MOVE, _RESIDUAL_MOVE = range(5)
+_LEVEL, _RESIDUAL, _OFFSET, _LEVEL_SQUARE, _RESIDUAL_SQUARE, _MOVE, _RESIDUAL_MOVE = range(7)
 _MEMORIES = (
     *((_LEVEL, span) for span in (1, 3, 16, 128)),
     *((_RESIDUAL, span) for span in (1, 4, 24, 192)),
     (_OFFSET, 1),
+    (_LEVEL_SQUARE, 128),
+    (_RESIDUAL_SQUARE, 192),
     *((signal, span) for signal in (_MOVE, _RESIDUAL_MOVE) for span in (6, 96)),
 )
 _SIGNALS = np.array([signal for signal, _ in _MEMORIES])
 _SPANS = np.array([span for _, span in _MEMORIES], np.float32)[:, None]
+_SLOWEST = [_MEMORIES.index((_LEVEL, 128)), _MEMORIES.index((_RESIDUAL, 192))]
+_SQUARES = [_MEMORIES.index((_LEVEL_SQUARE, 128)), _MEMORIES.index((_RESIDUAL_SQUARE, 192))]
 _LEAST = np.float32(1e-3)
 
 
@@ -38,6 +42,7 @@ class Clues(NamedTuple):
     unit: NDArray[np.float32]
     """About how wrong the first may be."""
     context: NDArray[np.float32]
+    """What else bears on the weighing. It starts with log(1 + steps from the nearest reading)."""
 
 
 class Measured:
@@ -74,8 +79,9 @@ class Evidence:
 
         levels = np.concatenate([self._before[None], np.stack([tracked, tracked - expected], 1)])
         moves, self._before = np.diff(levels, axis=0), levels[-1]
-        signals = np.stack([standard, standard - expected, standard - tracked, *np.abs(moves).swapaxes(0, 1)], 1)
-        remembered = self._remember(signals, counts)
+        residual = standard - expected
+        signals = [standard, residual, standard - tracked, standard**2, residual**2, *np.abs(moves).swapaxes(0, 1)]
+        remembered = self._remember(np.stack(signals, 1), counts)
 
         row, sensor = wanted.nonzero()
         if not len(row):
@@ -86,7 +92,8 @@ class Evidence:
         own = np.where(memory.any(0), memory[_SIGNALS == _LEVEL], now)
         unit = deviation[row, sensor] + _LEAST
         site_moves = np.abs(moves[:, 0]).mean(1)[row], remembered[:, _SIGNALS == _MOVE][:, 0].mean(1)[row]
-        sizes = np.log(np.array([*memory[_SIGNALS >= _MOVE], *site_moves, unit, spread[row, sensor]]) + _LEAST)
+        wander = np.sqrt(np.abs(memory[_SQUARES] - memory[_SLOWEST] ** 2))
+        sizes = np.log(np.array([*memory[_SIGNALS >= _MOVE], *wander, *site_moves, unit, spread[row, sensor]]) + _LEAST)
         context = [np.log1p(age[row, sensor]), *sizes, built_on, own[0], unknown.mean(1)[row], *clock[row].T]
         estimates = [built_on, *own, *(near + memory[_SIGNALS == _RESIDUAL]), near, now - moves[row, 0, sensor]]
         return row, Clues(sensor, np.stack(estimates, 1), unit, np.stack(context, 1, dtype=np.float32))

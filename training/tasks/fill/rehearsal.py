@@ -46,7 +46,7 @@ class Rehearsal:
         parts, truths, times = [], [], []
         for start in range(0, fold * _FOLDS, fold):
             others = np.arange(len(self.value)) < rows
-            others[start : start + fold] = False
+            others[max(0, start - fold // 2) : start + fold + fold // 2] = False  # a bundle outlives its history
             dynamics = self.dynamics(others)
             for _ in range(int(np.clip(allowed // length, 1, _MOST_ROUNDS))):
                 first = start + rng.integers(fold - length + 1)

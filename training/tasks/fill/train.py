@@ -19,7 +19,7 @@ from training.models.fill_screen import Screen
 from training.models.gap_blend import COVERAGE, trained_blend
 from training.models.neighbour_regression import standardise
 from training.models.site_dynamics import related_groups, usable_clock
-from training.repair.smoother import interpolated, smoothed
+from training.repair.smoother import first_guess, interpolated, smoothed
 from training.tasks.fill.evaluate import evaluate
 from training.tasks.fill.rehearsal import Rehearsal
 from training.tasks.fill.settings import Settings
@@ -44,7 +44,7 @@ def train(job: Job) -> Part:
     screen, clock = Screen(value[:rows], is_measurement), usable_clock(steps.time, job.site.timezone)
     value[np.isnan(standardise(value)[2]) & is_measurement] = np.nan  # error codes such as -9999
     standard = screen.warp.standard(value)
-    complete = interpolated(standard)
+    complete = first_guess(standard, *screen.neighbours.estimate(standard))
     for group in groups:
         complete[:, group] = smoothed(complete[:, group], np.isnan(value[:, group]), clock, SPANS[:2], True, 2)
 

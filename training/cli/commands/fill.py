@@ -1,0 +1,45 @@
+"""`kith fill`."""
+
+from pathlib import Path
+
+import click
+
+from edge_runtime.command_line import NEW_FILE, set_option
+from edge_runtime.errors import KithError
+from training.cli.options import config_option, histories_argument
+
+
+@click.command("fill")
+@histories_argument
+@config_option
+@set_option
+@click.option("-o", "--output", required=True, type=NEW_FILE, help="The CSV to write; gzipped if it ends in .gz.")
+@click.option("--cells", type=NEW_FILE, help="Also list each filled cell, with its 90% interval, in this CSV.")
+def command(
+    histories: tuple[Path, ...], configs: tuple[Path, ...], overrides: tuple[str, ...], output: Path, cells: Path | None
+) -> None:
+    """Fill the gaps of a history. Measured values stay as they are."""
+    from training.history.read import read_history
+    from training.history.summary import describe
+    from training.history.write import write_filled
+    from training.repair.history import repair
+    from training.repair.report import estimates_of, summary, write_cells
+    from training.site import Site
+    from training.terminal import note
+
+    if cells and cells.resolve() == output.resolve():
+        raise KithError("--cells and -o name the same file; give each its own")
+    for target in filter(None, (output, cells)):
+        if target.exists() and any(map(target.samefile, histories)):
+            raise KithError(f"{target} is one of the files to read; write to another name")
+        if not target.parent.is_dir():
+            raise KithError(f"cannot write {target}: there is no folder {target.parent}")
+    site = Site.load(configs, overrides)
+    loaded = read_history(histories, site)
+    describe(loaded, site)
+    repaired = repair(loaded, site)
+    write_filled(output, loaded.history, loaded.layout, estimates_of(repaired))
+    if cells:
+        write_cells(cells, repaired)
+    for line in summary(repaired):
+        note(line)

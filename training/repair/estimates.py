@@ -1,0 +1,132 @@
+"""Fills a table of numbers, and measures its own error on gaps that it makes in the same table."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_runtime.sensors import Sensor
+from edge_runtime.tasks.fill.evidence import Clues
+from training.fit import seed_everything
+from training.models.gap_blend import GapBlend, joined, picked, trained_blend
+from training.models.neighbour_regression import standardise
+from training.models.site_dynamics import related_groups
+from training.models.warp import Warp
+from training.repair.gaps import gaps_like
+from training.repair.rivals import Rivals
+from training.repair.smoother import interpolated
+from training.repair.tatd import Decomposition, tensor_axes
+from training.tasks.fill.settings import Method, Settings
+from training.terminal import note, progress
+
+_LEAST_ROWS = 48
+_LEAST_TRIALS = 20
+_ENOUGH_TRIALS = 400_000
+_MOST_ROUNDS = 8
+_ROUND_CELLS = 3_000_000
+"""A small table is tried several times over, until this many cells have been worked through."""
+_BLOCKS, _CYCLE = 70, 7
+"""Of every seven blocks of time, five teach the weighing, one settles the intervals and one measures the error."""
+_SWEEPS_IN_BLEND = 5
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Hidden readings that nothing was fitted on: each one's column, and the absolute errors in the sensor's unit."""
+
+    sensor: NDArray
+    error: NDArray
+    linear_error: NDArray
+
+
+@dataclass(frozen=True)
+class Estimates:
+    cells: NDArray[np.float32]
+    """(3, cells): the value, low and high of each wanted cell, row by row. Bounds that were not measured are NaN."""
+    method: Method
+    trial: Trial | None
+
+
+def estimate(
+    value: NDArray, wanted: NDArray[np.bool_], sensors: Sequence[Sensor], clock: NDArray, settings: Settings, seed: int
+) -> Estimates:
+    """`value` is (steps, sensors), with NaN at least where `wanted`. Every column has a reading."""
+    seed_everything(seed)
+    rng, value = np.random.default_rng(seed), _without_error_codes(value)
+    rounds = int(np.clip(_ROUND_CELLS // value.size, 1, _MOST_ROUNDS))
+    hidings = [gaps_like(wanted, ~np.isnan(value), rng) for _ in range(rounds)]
+    hidings = [hidden for hidden in hidings if hidden.any()]
+    rows = np.concatenate([np.zeros(0, np.intp), *(hidden.nonzero()[0] for hidden in hidings)])
+    part = _parts(rows, rng)
+    testable = min(np.bincount(part, minlength=3)) >= _LEAST_TRIALS
+    method = settings.method
+    if method == "blend" and not (testable and len(value) >= _LEAST_ROWS):
+        note("The history is too short to weigh estimates on, so gaps get straight lines.")
+        method = "linear"
+    warp = Warp(value, bends=method == "blend")
+    clues_of = _estimator(method, warp, value, hidings, sensors, clock, settings)
+    if not testable:
+        clues = clues_of(value, wanted)
+        cells = np.full((3, len(clues.sensor)), np.nan, np.float32)
+        cells[0] = warp.raw(clues.estimates[:, 0], clues.sensor)
+        return Estimates(cells, method, None)
+
+    tried = []
+    with progress("trying made-up gaps", len(hidings)) as report:
+        for hidden in hidings:
+            tried.append(clues_of(np.where(hidden, np.nan, value), hidden))
+            report(len(tried), "")
+    kept = np.flatnonzero(rng.random(len(rows)) < _ENOUGH_TRIALS / len(rows))
+    clues, rows, part = picked(joined(tried), kept), rows[kept], part[kept]
+    del tried
+    truth = value[rows, clues.sensor]
+    seen, standard = picked(clues, part < 2), warp.of_cells(truth, clues.sensor)[part < 2]
+    if method == "blend":
+        steps = settings.steps or int(np.clip(len(standard) // 50, 100, 5000))
+        blend = trained_blend("weighing the estimates", warp, seen, standard, part[part < 2] == 1, steps)
+    else:
+        blend = GapBlend(warp, seen)
+        blend.calibrate(seen, standard)
+    tested, truth = picked(clues, part == 2), truth[part == 2]
+    line = warp.raw(tested.estimates[:, 1], tested.sensor)
+    trial = Trial(tested.sensor, np.abs(blend.apply_to(tested)[0] - truth), np.abs(line - truth))
+    return Estimates(blend.apply_to(clues_of(value, wanted)), method, trial)
+
+
+def _estimator(
+    method: Method,
+    warp: Warp,
+    value: NDArray,
+    hidings: list[NDArray],
+    sensors: Sequence[Sensor],
+    clock: NDArray,
+    settings: Settings,
+) -> Callable[[NDArray, NDArray], Clues]:
+    decomposition = Decomposition(*tensor_axes(sensors), rank=settings.rank, window=settings.window)
+    if settings.smoothing is not None:
+        decomposition = replace(decomposition, smoothing=settings.smoothing)
+    if method == "blend":
+        groups = related_groups(interpolated(warp.standard(value)))
+        return Rivals(warp, replace(decomposition, sweeps=_SWEEPS_IN_BLEND), groups, clock).together
+    if method != "linear":
+        decomposition = replace(decomposition, variant=method)
+        if settings.smoothing is None and hidings:
+            decomposition = decomposition.tuned(warp.standard(value), hidings[0])
+    return lambda seen, wanted: Rivals(warp, decomposition, (), clock).alone(seen, wanted, method != "linear")
+
+
+def _parts(rows: NDArray, rng: np.random.Generator) -> NDArray:
+    """0 to learn from, 1 to settle on, 2 to measure on. Blocks hold equal numbers of cells, and no row is in two."""
+    bounds = np.quantile(rows, np.arange(1, _BLOCKS) / _BLOCKS) if len(rows) else np.zeros(0)
+    return ((bounds.searchsorted(rows) + rng.integers(_CYCLE)) % _CYCLE - (_CYCLE - 3)).clip(min=0)
+
+
+def _without_error_codes(value: NDArray) -> NDArray[np.float32]:
+    """A wild reading is kept beside another that differs from it: a real burst varies, and a code does not."""
+    value = value.astype(np.float32)
+    for column in value.T:
+        wild = np.isnan(standardise(column[:, None])[2][:, 0]) & ~np.isnan(column)
+        pairs = wild[1:] & wild[:-1] & (column[1:] != column[:-1])
+        column[wild & ~np.append(pairs, False) & ~np.append(False, pairs)] = np.nan
+    return value
