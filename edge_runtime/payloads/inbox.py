@@ -23,7 +23,7 @@ class Inbox:
         """Time, sensor, value and origin of each reading in turn. A float64 holds the times exactly."""
         self.problem = ""
         """The last unreadable value of the message in hand."""
-        self._trust_times = trust_times
+        self.trust_times = trust_times
 
     def add(self, channel: Channel, given: object, sent: int | None, origin: int, arrival: int) -> None:
         """Takes a value as it was on the wire, with its sender's time if it has one."""
@@ -37,7 +37,7 @@ class Inbox:
                 self.problem, value = f"{channel.sensor.name}: {error}", nan
             if value is None:
                 return
-        if sent is not None and self._trust_times:
+        if sent is not None and self.trust_times:
             time = sent
         elif sent is None or not 0 < arrival - sent < _OLDEST:
             time = channel.not_before = arrival

@@ -5,11 +5,11 @@ import re
 from typing import Literal
 
 from edge_runtime.settings import Section
+from edge_runtime.topics import ROOT, escaped
 
 SPARKPLUG = "spBv1.0/"
 Scalar = str | int | float | bool
 _NOT_IN_A_TOPIC = re.compile(r"[+#\x00-\x1f\x7f-\x9f]")
-_NEEDS_ESCAPE = re.compile(_NOT_IN_A_TOPIC.pattern + "|%(?=[0-9A-F]{2})")
 _SPARKPLUG_DATA = re.compile(r"spBv1\.0/[^/]+/(NDATA/[^/]+|DDATA/[^/]+/[^/]+)")
 _LONGEST_TOPIC = 65_535
 
@@ -63,10 +63,10 @@ class Source(Section, frozen=True, kw_only=True, omit_defaults=True):
 def check_topic(topic: str) -> None:
     if not 0 < len(topic.encode()) <= _LONGEST_TOPIC or _NOT_IN_A_TOPIC.search(topic):
         raise ValueError(f"{topic[:80]!r} is not one topic; write it in full, with no + or #")
-    if topic.startswith("kith/"):
+    if topic.startswith(ROOT):
         raise ValueError(f"{topic[:80]!r} is a gateway's own output, which is never read as input")
 
 
 def default_topic(name: str) -> str:
     """Where a sensor with no source is read from. What a topic cannot hold is percent-encoded: `#` is `%23`."""
-    return "sensors/" + _NEEDS_ESCAPE.sub(lambda found: "".join(f"%{byte:02X}" for byte in found[0].encode()), name)
+    return "sensors/" + escaped(name)

@@ -38,6 +38,8 @@ class Sparkplug:
         if not payload and not address.verb.endswith("DEATH"):
             return  # how a retained topic is cleared
         message, devices = parse(payload), self._channels[key]
+        if self._inbox.trust_times and address.verb != "NDEATH":  # a will was timed when its node connected
+            arrival = source_time(message.timestamp) or arrival
         if address.verb == "NDEATH":
             if node.dies(message, retained):
                 for channels in devices.values():

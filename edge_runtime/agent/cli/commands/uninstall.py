@@ -1,0 +1,22 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from edge_runtime.agent.cli.options import gateway_options
+
+if TYPE_CHECKING:
+    from edge_runtime.agent.config import GatewayConfig
+
+
+@click.command("uninstall")
+@gateway_options
+def command(config: GatewayConfig) -> None:
+    """Remove a stopped gateway from Home Assistant and clear its retained topics. Its files stay.
+
+    Give it the agent's own options.
+    """
+    from edge_runtime.agent.leaving import leave_broker
+
+    click.echo(f"{config.gateway}: cleared {leave_broker(config)} retained topics on {config.broker.address}", err=True)

@@ -1,0 +1,104 @@
+"""Announces the gateway to Home Assistant, and keeps the retained list of problems that its entities read."""
+
+from __future__ import annotations
+
+import logging
+import sqlite3
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from edge_runtime.agent.service import Service
+from edge_runtime.alerts.alert import Change
+from edge_runtime.home_assistant.entities import PROBLEMS, Entities, activities, discovery_message
+
+if TYPE_CHECKING:
+    from edge_runtime.agent.agent import Agent
+
+log = logging.getLogger(__name__)
+_RECORD = "home_assistant"
+_MESSAGES_LISTED = 10
+_AFTER_BIRTH_S = 2.0
+"""Many births in a row get one answer."""
+
+
+class _Announced(msgspec.Struct):
+    topic: str = ""
+    platforms: dict[str, str] = {}
+
+
+class HomeAssistant(Service):
+    def __init__(self, agent: Agent) -> None:
+        super().__init__(agent)
+        self._settings = agent.config.home_assistant
+        self._announced = agent.store.get(_RECORD, _Announced) or _Announced()
+        self._activities: tuple[str, ...] = ()
+        self._announce_at: float | None = None
+        self._problems_changed = False
+        self._strangers: list[str] = []
+
+    def topics(self) -> list[str]:
+        return [f"{self._settings.prefix}/status"] if self._settings.enabled else []
+
+    def on_connect(self) -> None:
+        self._announce()
+        self._list_problems()
+
+    def on_switch(self) -> None:
+        if self.agent.links[""].connected:
+            self._announce()
+
+    def on_message(self, topic: str, payload: bytes, retained: bool) -> None:
+        """Its birth may follow a broker's restart that lost what was retained."""
+        if payload == b"online" and not retained and self._announce_at is None:
+            self._announce_at = time.monotonic() + _AFTER_BIRTH_S
+
+    def on_alert(self, change: Change) -> None:
+        self._problems_changed = True
+
+    def tick(self) -> None:
+        is_due = self._announce_at is not None and time.monotonic() >= self._announce_at
+        if is_due or activities(self.agent.engine) != self._activities:
+            self._announce()
+        if self._problems_changed:
+            self._list_problems()
+
+    def problems(self) -> list[str]:
+        return [f"home_assistant.sensors names {name!r}, which is not in the bundle" for name in self._strangers]
+
+    def _announce(self) -> None:
+        agent, old, new = self.agent, self._announced, _Announced()
+        self._announce_at, self._activities, gateway = None, activities(agent.engine), agent.config.gateway
+        if self._settings.enabled:
+            entities = Entities(agent.config, agent.engine)
+            platforms = {key: entity["platform"] for key, entity in entities.components.items()}
+            new = _Announced(self._settings.config_topic(gateway), platforms)
+            # An entity is removed by sending its platform alone, and only then leaving it out.
+            if gone := {key: {"platform": old.platforms[key]} for key in old.platforms.keys() - platforms.keys()}:
+                agent.publish(new.topic, discovery_message(gateway, entities.components | gone), 1, True)
+            if not agent.publish(new.topic, discovery_message(gateway, entities.components), 1, True):
+                return
+            if entities.left_out and new != old:
+                log.info("%d sensors get no entities; choose with home_assistant.sensors", entities.left_out)
+            names = {sensor.name for sensor in agent.engine.bundle.manifest.sensors} if agent.engine else None
+            self._strangers = sorted(set(self._settings.sensors or ()) - names) if names else []
+        if old.topic not in ("", new.topic) and not agent.publish(old.topic, b"", 1, True):
+            return
+        if new != old:
+            self._announced = new
+            with suppress(sqlite3.Error):  # the alert desk reports a failing disk
+                agent.store.put(_RECORD, new)
+
+    def _list_problems(self) -> None:
+        self._problems_changed, alerts = False, self.agent.alerts.policy.open_alerts[::-1]
+        listed = {
+            source: [alert.message for alert in alerts if source in ("any", alert.source)][:_MESSAGES_LISTED]
+            for source in PROBLEMS
+        }
+        self.agent.publish(self.agent.topic("problems"), msgspec.json.encode(listed), 1, True)
+
+
+def start(agent: Agent) -> Service:
+    return HomeAssistant(agent)
