@@ -26,11 +26,11 @@ _PATIENCE = 5
 
 
 def recent_readings(recording: Recording, running: Bundle, now: int) -> History | None:
-    """What warms the running bundle, and several hundred steps more. Less at a site that reports very often."""
+    """What warms the running bundle and some hundreds of steps more, within a limit of steps and of readings."""
     if (recorded := recording.span()) is None:
         return None
     step, end = micros(running.manifest.step), min(now, recorded[1])
-    wanted = micros(running.lookback) + min(max(_FEWEST_STEPS * step, 6 * HOUR), _MOST_STEPS * step)
+    wanted = min(micros(running.lookback) + max(_FEWEST_STEPS * step, 6 * HOUR), _MOST_STEPS * step)
     return _bounded(recording, running.manifest.sensors, end, max(0, min(wanted, end - recorded[0])))
 
 

@@ -9,7 +9,7 @@ import msgspec
 
 from edge_runtime.settings import Section
 from edge_runtime.topics import ROOT, topic
-from edge_runtime.updates.limits import MAX_REASON_CHARACTERS
+from edge_runtime.updates.limits import MAX_MESSAGE_BYTES, MAX_REASON_CHARACTERS
 
 CHUNKS = ROOT + "_chunks/"
 """Followed by a chunk's SHA-256. No gateway's id starts with an underscore."""
@@ -31,7 +31,7 @@ def trust_topic(gateway: str) -> str:
 
 def message_id(payload: bytes) -> str:
     """How a verdict or reply names the message that it is about, even one that could not be read."""
-    return hashlib.sha256(payload).hexdigest()[:16]
+    return hashlib.sha256(payload[: MAX_MESSAGE_BYTES + 1]).hexdigest()[:16]
 
 
 def brief(reason: object) -> str:

@@ -21,8 +21,9 @@ from edge_runtime.packing import unpack_history
 from edge_runtime.readings import Readings
 from edge_runtime.times import NEVER, SECOND, micros, spoken
 
-_STEPS_AT_ONCE = 16
-_MADE_UP_STEPS, _MADE_UP_READINGS = 48, 500_000
+_STEPS_AT_ONCE, _STEPS_SINGLY = 32, 6
+_MOST_WARMING_STEPS, _WARM_STEPS = 300, 48
+_MADE_UP_READINGS = 500_000
 _MOST_OF_A_CORE = 0.5
 _UNNOTICED_S = 0.02
 """A step that costs less than this is never too slow, however fast the last one was."""
@@ -61,9 +62,7 @@ def objection(request: Request) -> str:
     recent = unpack_history(request.recent) if request.recent else None
     step, budget = micros(new.manifest.step), request.cpu_seconds / 8
     # Until a gateway has recorded enough to fill the windows, only made-up readings reach the graphs.
-    enough = (
-        recent and len(recent.readings) and recent.end - recent.start > micros(new.lookback) + _MADE_UP_STEPS * step
-    )
+    enough = recent and len(recent.readings) and recent.end - recent.start >= _steps_to_time(new) * step
     timed = recent if recent and enough else _made_up(new)
     histories = [timed, *([recent] if recent and len(recent.readings) and not enough else [])]
     try:
@@ -87,28 +86,38 @@ def _read(path: str) -> Bundle:
 
 
 def _run(bundle: Bundle, history: History, step: int, budget: float) -> Run:
+    """Replays in batches for `budget` CPU seconds at most, then takes a few steps singly, as a live agent does."""
     engine, policy, sensors = Engine(bundle), AlertPolicy(bundle.digest), bundle.manifest.sensors
     readings = history.for_sensors(sensors).readings
     unheard = {sensor.name for sensor in sensors} - {sensors[index].name for index in np.unique(readings.sensor)}
-    stride, warm = _STEPS_AT_ONCE * step, history.start + micros(bundle.lookback)
-    costs: dict[int, float] = {}
-    alerts, now, began = [], history.start - 1, time.process_time()
-    while now < history.end and time.process_time() - began < budget:
-        first, last = readings.time.searchsorted([now + 1, now + stride + 1])
-        now, before = min(now + stride, history.end), time.process_time()
-        for change in policy.feed(engine.feed(readings[first:last], now).concerns, now):
+    alerts: list[int] = []
+
+    def feed(after: int, until: int) -> None:
+        first, last = readings.time.searchsorted([after + 1, until + 1])
+        for change in policy.feed(engine.feed(readings[first:last], until).concerns, until):
             alert = change.alert
             # A sensor that the new bundle adds cannot be in the recording.
             if change.is_news and alert.state == "open" and not (alert.sensors and unheard.issuperset(alert.sensors)):
-                alerts.append(now)
-        costs[now] = time.process_time() - before
-    counted = [cost for instant, cost in costs.items() if instant > warm] or list(costs.values())
-    return Run(float(np.mean(counted)) * SECOND / stride, alerts, now)
+                alerts.append(until)
+
+    now, began, singly_from = history.start - 1, time.process_time(), history.end - _STEPS_SINGLY * step
+    while now < singly_from and time.process_time() - began < budget:
+        feed(now, now := min(now + _STEPS_AT_ONCE * step, singly_from))
+    overall, costs = (time.process_time() - began) / max(step, now - history.start), [0.0]
+    while now < history.end and len(costs) <= _STEPS_SINGLY:
+        began = time.process_time()
+        feed(now, now := min(now + step, history.end))
+        costs.append(time.process_time() - began)
+    return Run(max(overall, float(np.median(costs)) / step) * SECOND, alerts, now)
+
+
+def _steps_to_time(bundle: Bundle) -> int:
+    return min(math.ceil(bundle.lookback / bundle.manifest.step), _MOST_WARMING_STEPS) + _WARM_STEPS
 
 
 def _made_up(bundle: Bundle) -> History:
     sensors, step = bundle.manifest.sensors, micros(bundle.manifest.step)
-    rows = min(math.ceil(micros(bundle.lookback) / step) + _MADE_UP_STEPS, _MADE_UP_READINGS // len(sensors))
+    rows = min(_steps_to_time(bundle), _MADE_UP_READINGS // len(sensors))
     rng = np.random.default_rng(0)
     low, middle, high = np.array([sensor.usual or (0, 0, 1) for sensor in sensors], float).T
     values = middle + (high - low) * rng.normal(0, 0.02, (rows, len(sensors)))

@@ -36,7 +36,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     previous: str = ""
     """The last bundle known to be good. Never one that was still on trial."""
     named: str = ""
-    """The command line's bundle when `active` took over from it."""
+    """The last bundle named on the command line."""
     trial: Trial | None = None
     release: str = ""
     """The signed text of the newest release admitted, whose number is the mark against replays."""
@@ -52,7 +52,6 @@ class Slots:
         self.folder = state / FOLDER
         self.record = self.read(state)
         self._saved: Record | None = self.record
-        self._named = ""
         self._alive = self.folder / "on-trial"
 
     @staticmethod
@@ -111,7 +110,6 @@ class Slots:
         self.commit(
             active=digest,
             previous=previous,
-            named=self._named or self.record.named,
             trial=Trial() if on_trial else None,
             verdict=verdict,
             quarantined={other: why for other, why in self.record.quarantined.items() if other != digest},
@@ -130,14 +128,11 @@ class Slots:
 
     def start(self, named: Bundle | None) -> Bundle | None:
         """The bundle to start on. One that the command line names for the first time wins over an earlier update."""
-        self._named = named.digest if named else ""
-        if self.record.active and self._named not in ("", self.record.named):
-            if self._named != self.record.active:
-                self.insist(active="", previous="", trial=None)
-            self.insist(named=self._named)
+        if named and named.digest != self.record.named:
+            self._adopt(named)
         if trial := self.record.trial:
             self._resume(trial)
-        while self.record.active:
+        while self.record.active and not (named and named.digest == self.record.active):
             try:
                 return Engine(self.load(self.record.active)).bundle
             except Exception as error:  # whatever is wrong with it, the one before may do
@@ -148,6 +143,15 @@ class Slots:
         """The agent is stopping on purpose. Safe from any thread."""
         with suppress(OSError):
             self._alive.unlink()
+
+    def _adopt(self, named: Bundle) -> None:
+        if named.digest == self.record.active:
+            self.insist(named=named.digest)
+            return
+        self.insist(named=named.digest, active="", previous="", trial=None)
+        with suppress(KithError):  # the copy is for rollbacks; the bundle runs without it
+            self.keep(named)
+            self.insist(active=named.digest)
 
     def _resume(self, trial: Trial) -> None:
         """An agent that died while the machine stayed up has crashed. If the machine restarted, it lost its power."""
@@ -176,7 +180,7 @@ class Slots:
             return
         wanted = {record.active, record.previous}
         if record.verdict and record.verdict.is_pending:
-            wanted |= {record.verdict.bundle, self._named}
+            wanted |= {record.verdict.bundle, record.named}
         with suppress(OSError):
             for path in self.folder.iterdir():
                 if path.suffix == ".partial" or (path.suffix in (".kith", ".part") and path.stem not in wanted):

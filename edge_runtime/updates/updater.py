@@ -184,7 +184,7 @@ class Updater:
             slots.keep(running)
         baseline = slots.path(running.digest) if running else None
         # Going back to the last good bundle must work on the worst day, when every bundle raises many alerts.
-        going_back = digest == slots.record.previous
+        going_back = release.is_rollback and digest == slots.record.previous
         if objection := self._host.check(slots.path(digest), baseline, release.force or going_back):
             return self._settle("refused", objection, quarantine=not going_back)
         if self._settings.approval and not (self._approved or going_back):
@@ -195,7 +195,7 @@ class Updater:
         """The record changes first, so that a bundle that kills the agent as it warms up counts as on trial."""
         slots, before, digest = self._slots, self._slots.record, release.bundle
         good = before.previous if before.trial else running.digest if running else ""
-        if good == digest:
+        if good == digest or (release.is_rollback and digest == before.previous):
             good = ""  # a second rollback must not bring back what the first one left
         bundle, verdict = slots.load(digest), self._staged("trial" if good or not running else "running")
         slots.activate(digest, good, verdict)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from edge_runtime.times import Duration
+from training.cli.options import duration
 
 if TYPE_CHECKING:
     from edge_runtime.updates.messages import Verdict
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 REFUSED, NO_VERDICT = 1, 3
 timeout_option = click.option(
-    "--timeout", type=Duration.parse, default="5m", metavar="SPAN", help="How long to wait with no news. Default: 5m."
+    "--timeout", type=duration, default="5m", metavar="SPAN", help="How long to wait with no news. Default: 5m."
 )
 
 

@@ -8,9 +8,8 @@ import click
 
 from edge_runtime.command_line import EXISTING_FILE
 from edge_runtime.errors import KithError
-from edge_runtime.times import Duration
 from training.cli.keys_option import force_option, gateways_option, keys_option
-from training.cli.options import broker_options
+from training.cli.options import broker_options, duration
 from training.cli.verdicts import REFUSED, Progress, exit_status, timeout_option
 
 if TYPE_CHECKING:
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
 @broker_options()
 @gateways_option
 @click.option("--canary", "canaries", metavar="ID", multiple=True, help="Goes first. May be repeated.")
-@click.option("--soak", type=Duration.parse, default="0", metavar="SPAN", help="Watch the canaries at least this long.")
+@click.option("--soak", type=duration, default="0", metavar="SPAN", help="Watch the canaries at least this long.")
 @force_option
 @timeout_option
 def command(
