@@ -1,4 +1,4 @@
-"""The graph that the gateway runs for `forecast`: a network, the last value where that is better, and intervals."""
+"""The graph that the gateway runs for `forecast`: a network, simpler forecasts where they are better, and intervals."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from edge_runtime.tasks.forecast.spec import HELD, SILENCE
+from training.models.lagged_regression import LaggedRegression
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Forecaster(nn.Module):
     def __init__(self, network: Network, sensors: int, horizon: int) -> None:
         super().__init__()
         self.network, self.sensors = network, sensors
+        self.linear: LaggedRegression | None = None
         self.register_buffer("use_last", torch.zeros(2, sensors, 1))
         self.register_buffer("stretch", torch.ones(2, sensors, horizon))
 
@@ -62,4 +64,11 @@ class Forecaster(nn.Module):
         use_last = torch.where(silent, self.use_last[1], self.use_last[0]) > 0.5
         middle = torch.where(use_last, own[..., HELD : HELD + 1], own[..., :1] + change)
         stretch = torch.where(silent, self.stretch[1], self.stretch[0])
-        return torch.stack([middle, middle - stretch * below, middle + stretch * above], 1)
+        bands = torch.stack([middle, middle - stretch * below, middle + stretch * above], 1)
+        if self.linear is None:
+            return bands
+        theirs, (linear, usable) = self.linear.index[:, 0], self.linear(inputs)
+        linear = torch.where(usable[:, None], linear, bands.index_select(2, theirs))
+        source = np.arange(self.sensors)
+        source[theirs.tolist()] = self.sensors + np.arange(len(theirs))
+        return torch.cat([bands, linear], 2).index_select(2, torch.from_numpy(source))

@@ -10,8 +10,10 @@ from edge_runtime.tasks.forecast.spec import KNOTS, Spec
 from edge_runtime.times import DAY, HOUR, WEEK
 
 _SLOTS_AT_ONCE = 64
-_UNLIKE_DAY = 0.05
-"""The weight of a workday in the view for a weekend day, and the other way round."""
+_UNLIKE_DAY = np.array([[0.002], [0.05]])
+"""In each view of days, the weight of a workday for a weekend day, and the other way round."""
+_FADING = np.array([[0.3], [1.0]])
+"""In each view of days, a day's weight beside the next day's."""
 _AROUND = np.arange(KNOTS[0] - 1, KNOTS[-1] + 2)
 
 
@@ -20,7 +22,7 @@ def is_weekend(since_monday: NDArray[np.int64]) -> NDArray[np.bool_]:
 
 
 class Seasons:
-    """The views are yesterday, the mean of recent days of today's kind, and the mean of today in earlier weeks."""
+    """The views are means: of mostly the latest day of today's kind, of all such days, and of earlier weeks."""
 
     def __init__(self, spec: Spec, step: int, timezone: str) -> None:
         self._spec, self._step, self._timezone = spec, step, timezone
@@ -71,7 +73,7 @@ class Seasons:
         shares = self._shares(is_weekend(today) == is_weekend(then))  # (slots, views, days)
         weight = shares @ whole.astype(np.float32)
         mean = (shares @ days.reshape(*days.shape[:2], -1)).reshape(*shares.shape[:2], *days.shape[2:])
-        mean = (mean / np.maximum(weight, 1e-6)[:, :, None])[which]  # (steps, views, around, sensors)
+        mean = (mean / np.maximum(weight, 1e-12)[:, :, None])[which]  # (steps, views, around, sensors)
 
         # A slot's mean stands for its middle, so a step lies between its own slot and the one before or after.
         late = ((time % self._span + self._step / 2) / self._span - 0.5).astype(np.float32)[:, None, None, None]
@@ -82,7 +84,7 @@ class Seasons:
     def _shares(self, alike: NDArray[np.bool_]) -> NDArray[np.float32]:
         days, shares = self._spec.days, np.zeros((len(alike), self._spec.views, len(self._back)), np.float32)
         if days:
-            shares[:, 0, 0] = 1
-            shares[:, 1, :days] = np.where(alike[:, :days], 1, _UNLIKE_DAY)
+            weights = np.where(alike[:, None, :days], 1, _UNLIKE_DAY) * _FADING ** np.arange(days)
+            shares[:, :2, :days] = weights / weights.max(2, keepdims=True)
         shares[:, -1, days:] = 1
         return shares

@@ -11,8 +11,8 @@ from edge_runtime.results import Output, Result
 from edge_runtime.steps import Steps
 from edge_runtime.tasks.base import Task
 from edge_runtime.tasks.forecast.bridge import BridgeWeights
+from edge_runtime.tasks.forecast.early_warning import EarlyWarning
 from edge_runtime.tasks.forecast.inputs import Current, Inputs
-from edge_runtime.tasks.forecast.limits import LimitWatch
 from edge_runtime.tasks.forecast.spec import LONGEST_SILENCE, SILENCE, Spec
 from edge_runtime.times import to_datetime
 
@@ -39,7 +39,7 @@ class Forecasting(Task):
         self._nodes = np.array(spec.nodes)
         self._current = Current(manifest.sensors, spec.nodes, manifest.step)
         self._inputs = Inputs(spec, bridge, manifest.step, manifest.timezone)
-        self._limits = LimitWatch(manifest.sensors, forecast, spec.horizon, manifest.step)
+        self._warning = EarlyWarning(manifest.sensors, forecast, spec.horizon, manifest.step)
         self._names = [manifest.sensors[index].name for index in forecast]
         self._quanta = 10.0 ** np.array(spec.decimals)[:, None]
         self._horizon = spec.horizon
@@ -58,8 +58,8 @@ class Forecasting(Task):
             given = (inputs[:, : len(self._names), SILENCE] <= LONGEST_SILENCE) & np.isfinite(bands).all((1, 3))
             self._report(steps.time[wanted], bands, given, out)
             values = np.where(given[..., None], bands[:, 0], np.nan)
-        if self._limits:
-            self._limits.check(steps, values, distrusted, out)
+        if self._warning.limits:
+            self._warning.check(steps, values, distrusted, out)
 
     def _report(self, time: NDArray[np.int64], bands: NDArray, given: NDArray[np.bool_], out: Output) -> None:
         for instant, band, shown, complete in zip(time.tolist(), bands, given, given.all(1).tolist(), strict=True):

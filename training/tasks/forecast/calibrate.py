@@ -1,4 +1,4 @@
-"""Decides on held-out time where the last value is better, and how wide the intervals must be."""
+"""Decides on held-out time where a simpler forecast is better, and how wide the intervals must be."""
 
 import numpy as np
 import torch
@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from edge_runtime.tasks.forecast.spec import HELD, SILENCE
 from training.models.forecaster import Forecaster
+from training.models.lagged_regression import LaggedRegression
 from training.tasks.forecast.evaluate import COVERAGE
 from training.tasks.forecast.examples import Examples
 from training.tasks.forecast.plan import mean_known
@@ -14,6 +15,9 @@ _CELLS_AT_ONCE = 4096
 _OWN_EVIDENCE = 30
 """With this many horizons of held-out time, a sensor's own errors count as much as the site's."""
 _FEWEST_ERRORS = 30
+_CLEARLY_BETTER = 0.8
+_LINEAR_WEIGHTS = 2**20
+_SENSORS_AT_ONCE = 16
 
 
 def choose_last_value(model: Forecaster, clean: Examples, with_outages: Examples) -> None:
@@ -40,6 +44,35 @@ def widen_intervals(model: Forecaster, clean: Examples, with_outages: Examples, 
         moving = needed[:, own > 0] / by_sensor[own > 0]  # any interval covers a sensor that never moves
         by_step = np.array([_covering(moving[..., ahead], 1.0) for ahead in range(needed.shape[2])]).clip(0.1)
         model.stretch[silent] = torch.from_numpy(by_sensor * by_step)
+
+
+def choose_linear(model: Forecaster, index: NDArray[np.int64], earlier: Examples, clean: Examples) -> None:
+    """Hands a sensor to a regression, fitted on `earlier`, where that has clearly less error on `clean`."""
+    current = np.abs(_bands(model, clean)[:, 0] - clean.future)
+
+    def fitted(sensors: NDArray[np.intp]) -> tuple[LaggedRegression, NDArray[np.float64]]:
+        """Also each sensor's error, as a share of its present one."""
+        network, horizon = model.network, clean.future.shape[2]
+        linear = LaggedRegression(torch.from_numpy(index[sensors]), network.centre, network.spread, horizon)
+        linear.fit(earlier.inputs, earlier.future[:, sensors])
+        bands, usable = (part.numpy() for part in linear(torch.from_numpy(clean.inputs)))
+        error = np.where(usable, np.abs(bands[:, 0] - clean.future[:, sensors]), np.nan)
+        proven = (~np.isnan(error)).sum(0).min(1) >= max(_FEWEST_ERRORS, len(error) / 4)
+        proven &= linear.weights.any(2).any(1).numpy()
+        present = mean_known(np.where(usable, current[:, sensors], np.nan), (0, 2))
+        share = np.where(proven & (present > 0), mean_known(error, (0, 2)) / present.clip(1e-30), np.inf)
+        for sensor in np.flatnonzero(share < _CLEARLY_BETTER):
+            linear.reach[sensor] = torch.tensor([_covering(ahead, 0.0) for ahead in error[:, sensor].T])
+        return linear, share
+
+    groups = np.array_split(np.arange(model.sensors), -(-model.sensors // _SENSORS_AT_ONCE))
+    shares = []
+    for group in groups:
+        linear, share = fitted(group)
+        shares += share.tolist()
+    best = np.argsort(shares, kind="stable")[: max(1, _LINEAR_WEIGHTS // linear.weights[0].numel())]
+    if len(chosen := np.sort(best[np.take(shares, best) < _CLEARLY_BETTER])):
+        model.linear = fitted(chosen)[0]
 
 
 def _covering(needed: NDArray, default: float) -> float:

@@ -26,7 +26,7 @@ class Settings(Section, frozen=True, kw_only=True):
     weeks: Annotated[int, msgspec.Meta(ge=0, le=4)] = 2
     """The most earlier days and weeks to view. A short history gets fewer."""
     fallback: bool = True
-    """Use the last value for a sensor where that is better on held-out time."""
+    """Use the last value, or a linear model, for a sensor where that is better on held-out time."""
     steps: Annotated[int, msgspec.Meta(ge=1)] | None = None
 
     def __post_init__(self) -> None:

@@ -23,7 +23,7 @@ from training.job import Job, NotEnoughData, Part
 from training.models.attention_forecaster import AttentionForecaster
 from training.models.forecaster import Forecaster, Network, Units
 from training.models.st_gat import StGat
-from training.tasks.forecast.calibrate import choose_last_value, widen_intervals
+from training.tasks.forecast.calibrate import choose_last_value, choose_linear, widen_intervals
 from training.tasks.forecast.edges import edge_weights
 from training.tasks.forecast.evaluate import COVERED, evaluate
 from training.tasks.forecast.examples import Examples, Source, outages, roughen
@@ -39,6 +39,7 @@ _FEWEST_ROWS, _FEWEST_READINGS = 100, 30
 _OUTAGE_SHARES = (0.0, 0.15, 0.4)
 _ROWS_FOR_EDGE_WEIGHTS = 5000
 """With fewer rows, weights of its own for each edge only memorise them."""
+_LINEAR_ROWS = 800
 _READINGS_AT_ONCE = 20_000
 
 
@@ -62,7 +63,8 @@ def train(job: Job) -> Part:
     calm = tamed(value[:cut])
     units, weight = units_of(calm, linked, horizon)
     slot, days, weeks = memory(settings, horizon, job.step, len(nodes), cut)
-    decimals = [max(3, int(2 - np.floor(np.log10(move)))) for move in units.move[:forecast].clip(1e-7)]
+    finest = np.maximum(units.move / 100, 1e-6 * np.abs(units.centre))[:forecast]  # float32 has seven digits
+    decimals = np.ceil(-np.log10(finest)).clip(3, 9).astype(int).tolist()
     spec = Spec(horizon=horizon, nodes=nodes, decimals=decimals, slot=slot, days=days, weeks=weeks)
     is_plain = settings.method == "st-gat"
     bridge = no_bridge(calm) if is_plain else fit_bridge(calm, index)
@@ -79,6 +81,9 @@ def train(job: Job) -> Part:
     if settings.fallback:
         choose_last_value(model, clean, with_outages)
     widen_intervals(model, clean, with_outages, len(value) - cut)
+    if settings.fallback and not is_plain:
+        sample = _some(np.arange(cut - 1), _HELD_OUT_NUMBERS, spec, rng, _LINEAR_ROWS)
+        choose_linear(model, index, replace(earlier, value=calm).examples(sample), clean)
 
     names = [sensor.name for sensor in linked]
     entry = TaskEntry(
@@ -128,9 +133,11 @@ def _training_examples(source: Source, plain: bool, steps: int | None, rng: np.r
         yield examples
 
 
-def _some(rows: NDArray[np.intp], numbers: float, spec: Spec, rng: np.random.Generator) -> NDArray[np.intp]:
+def _some(
+    rows: NDArray[np.intp], numbers: float, spec: Spec, rng: np.random.Generator, least: int = 16
+) -> NDArray[np.intp]:
     """As many of `rows` as make examples of that size in all."""
-    most = max(16, int(numbers / (len(spec.nodes) * (spec.channels + spec.horizon))))
+    most = max(least, int(numbers / (len(spec.nodes) * (spec.channels + spec.horizon))))
     return rows if len(rows) <= most else np.sort(rng.choice(rows, most, replace=False))
 
 
@@ -141,7 +148,10 @@ def _notes(job: Job, spec: Spec, model: Forecaster, rows: int) -> list[str]:
     notes[0] += f", with views of {' and '.join(views)}." if views else "."
     if rows < len(job.steps):
         notes.append(f"Trained on the newest {spoken(rows * job.step)} of the history.")
-    if last := [sensors[node].name for node, flag in zip(forecast, model.use_last[0], strict=True) if flag]:
+    names, linear = [sensors[node].name for node in forecast], model.linear.index[:, 0].tolist() if model.linear else []
+    if linear:
+        notes.append(f"Uses a linear model, which beat the network, for: {', '.join(names[n] for n in linear)}.")
+    if last := [name for n, name in enumerate(names) if model.use_last[0, n] and n not in linear]:
         notes.append(f"Uses the last value, which training did not beat on held-out time, for: {', '.join(last)}.")
     measured = {index for index, sensor in enumerate(sensors) if sensor.kind == "measurement"}
     if left_out := [sensors[index].name for index in sorted(measured - set(forecast))]:

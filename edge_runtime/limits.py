@@ -1,0 +1,80 @@
+"""The user's limits on sensors, and concerns while one is crossed. That needs no model, so every bundle has it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_runtime.bundle import Bundle
+from edge_runtime.results import Concern, Edges, Output
+from edge_runtime.sensors import Sensor
+from edge_runtime.steps import Steps
+from edge_runtime.tasks.base import Task
+from edge_runtime.times import MINUTE, micros
+
+LIMIT = "limit/"
+_SETTLE_STEPS = 6
+
+
+class Limits:
+    """A column per limit. Values are taken times its sign, so that beyond a limit is always above it."""
+
+    def __init__(self, sensors: Sequence[Sensor], step: float) -> None:
+        given = [
+            (index, sign, limit)
+            for index, sensor in enumerate(sensors)
+            for sign, limit in ((1, sensor.high), (-1, sensor.low))
+            if limit is not None
+        ]
+        self.index = np.array([index for index, _, _ in given], np.intp)
+        self.sign = np.array([sign for _, sign, _ in given], np.float32)
+        self.limit = np.array([sign * limit for _, sign, limit in given], np.float32)
+        self.sensors = [sensors[index] for index, _, _ in given]
+        self.sides = ["above" if sign > 0 else "below" for _, sign, _ in given]
+        self.phrases = [
+            f"{side} {amount(limit, sensors[index])}" for side, (index, _, limit) in zip(self.sides, given, strict=True)
+        ]
+        self.clear_after = max(MINUTE, micros(_SETTLE_STEPS * step))
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def signed(self, steps: Steps) -> NDArray[np.float32]:
+        return steps.value[:, self.index] * self.sign
+
+    def by_name(self, column: int, signed: float) -> dict[str, float]:
+        """A value as a concern's `seen` or `expected`."""
+        return {} if np.isnan(signed) else {self.sensors[column].name: float(f"{self.sign[column] * signed:.7g}")}
+
+    def ending(self, column: int, distrusted: NDArray[np.bool_]) -> str:
+        return "; the sensor itself may be faulty." if distrusted[self.index[column]] else "."
+
+
+class CrossedLimits(Task):
+    def __init__(self, bundle: Bundle) -> None:
+        self._limits = Limits(bundle.manifest.sensors, bundle.manifest.step)
+        self._changes = Edges(len(self._limits))
+
+    def on_steps(self, steps: Steps, distrusted: NDArray[np.bool_], out: Output) -> None:
+        limits = self._limits
+        now = limits.signed(steps)
+        crossed = now > limits.limit
+        for row, column in self._changes.find(crossed, ~np.isnan(now)):
+            sensor, seen = limits.sensors[column], limits.by_name(column, now[row, column])
+            message = f"{sensor.name} is {limits.phrases[column]}, at {amount(seen[sensor.name], sensor)}"
+            out.concerns.append(
+                Concern(
+                    key=f"{LIMIT}{sensor.name}/{limits.sides[column]}",
+                    time=int(steps.time[row]),
+                    active=bool(crossed[row, column]),
+                    message=message + limits.ending(column, distrusted) if crossed[row, column] else "",
+                    severity="critical",
+                    sensors=(sensor.name,),
+                    seen=seen,
+                    clear_after=limits.clear_after,
+                )
+            )
+
+
+def amount(value: float, sensor: Sensor) -> str:
+    return f"{value:.7g} {sensor.unit}".rstrip()

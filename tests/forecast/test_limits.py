@@ -1,0 +1,91 @@
+import numpy as np
+
+from edge_runtime.limits import CrossedLimits
+from edge_runtime.results import Output
+from edge_runtime.sensors import Sensor
+from edge_runtime.steps import Steps
+from edge_runtime.tasks.forecast.early_warning import EarlyWarning
+from edge_runtime.times import MINUTE, iso
+from tests.forecast.plant import NAMES, instant
+from tests.support.live import needs_mosquitto
+from tests.support.sites import recording_bundle, saved
+
+FREEZER = Sensor(name="freezer", unit="°C", low=-30, high=-12, usual=(-20, -18, -16))
+
+
+def concerns(values, forecasts=None, distrusted=False, sensor=FREEZER):
+    """What is raised, as (row, key, message), with the first all-clears left out."""
+    value, out = np.array(values, np.float32)[:, None], Output()
+    ahead = np.repeat(value, 6, 1) if forecasts is None else np.array(forecasts, float)
+    steps = Steps(np.arange(len(value)) * 10 * MINUTE, value, value, 0 * value, 0 * value)
+    CrossedLimits(recording_bundle(sensor, step=600)).on_steps(steps, np.array([distrusted]), out)
+    watch = EarlyWarning([sensor, Sensor(name="other")], [0 if sensor.kind == "measurement" else 1], 6, 600)
+    watch.check(steps, ahead[:, None], np.array([distrusted]), out)
+    return [(c.time // (10 * MINUTE), c.key, c.message) for c in out.concerns if c.time or c.active]
+
+
+def test_a_forecast_beyond_a_limit_says_when():
+    rising, falling = [-15, -14, -13, -11.9, -11, -10], [-31] * 6
+    assert concerns([-16, -16, -16], [[-16] * 6, rising, falling]) == [
+        (1, "forecast/freezer/above", "freezer likely above -12 °C in about 40 min."),
+        (2, "forecast/freezer/above", ""),
+        (2, "forecast/freezer/below", "freezer likely below -30 °C in about 10 min."),
+    ]
+
+
+def test_a_crossing_lasts_through_a_gap_and_ends_when_the_sensor_is_back_within_its_limit():
+    assert concerns([-12, -11.5, np.nan, -13]) == [
+        (1, "limit/freezer/above", "freezer is above -12 °C, at -11.5 °C."),
+        (3, "limit/freezer/above", ""),
+    ]
+
+
+def test_a_distrusted_sensor_keeps_its_alerts_and_they_say_so():
+    assert (
+        concerns([-5], distrusted=True)[0][2] == "freezer is above -12 °C, at -5 °C; the sensor itself may be faulty."
+    )
+
+
+def test_a_warning_for_a_silent_sensor_says_that_it_is_an_estimate():
+    assert concerns([np.nan], [[-11] * 6])[0][2].endswith("in about 10 min, judging by its neighbours.")
+
+
+def test_a_steady_climb_out_of_the_usual_range_warns_whatever_the_forecast_says():
+    climb = np.arange(-19, -12, 0.3)
+    assert concerns(climb) == [
+        (18, "forecast/freezer/above", "freezer likely above -12 °C in about 1 h at its present rate.")
+    ]
+
+
+def test_a_climb_within_the_usual_range_or_a_single_jump_is_no_trend():
+    assert concerns(np.arange(-29, -16, 1.0)) == []
+    assert concerns([-18] * 12 + [-13] * 12) == []
+
+
+def test_a_sensor_with_no_forecast_is_still_held_to_its_limit():
+    meter = Sensor(name="water", kind="counter", high=5, usual=(0, 0, 1))
+    assert concerns([*np.linspace(0, 4.9, 20), 6], [[99] * 6] * 21, sensor=meter) == [
+        (20, "limit/water/above", "water is above 5, at 6.")
+    ]
+
+
+@needs_mosquitto
+def test_an_early_warning_arrives_over_mosquitto_before_the_limit_is_crossed(live, bundle, plant, tmp_path):
+    table, freezer = plant[:90].copy(), NAMES.index("freezer")
+    table[50:, freezer] = table[49, freezer] + 0.25 * np.arange(1, 41)
+    crossing = int((table[:, freezer] > -12).argmax())
+    live.agent(saved(bundle, tmp_path / "site.kith"), "--set", "clock=data")
+
+    def send(rows):
+        for row in rows:
+            for name, value in zip(NAMES, table[row].tolist(), strict=True):
+                if not np.isnan(value):
+                    live.listener.send(name, value, instant(row))
+
+    send(range(crossing))
+    warning = live.listener.wait("kith/gw/alerts", lambda alert: alert["source"] == "forecast")
+    assert warning["message"].startswith("freezer likely above -12 °C in about ")
+    assert iso(instant(50)) < warning["time"] <= iso(instant(crossing - 3))
+    send(range(crossing, len(table)))
+    crossed = live.listener.wait("kith/gw/alerts", lambda alert: alert["key"] == "limit/freezer/above")
+    assert (crossed["severity"], crossed["time"]) == ("critical", iso(instant(crossing)))
