@@ -10,6 +10,7 @@ from edge_runtime.alerts.rule_watch import RuleWatch
 from edge_runtime.bundle import Bundle
 from edge_runtime.errors import KithError
 from edge_runtime.examples import Example
+from edge_runtime.limits import CrossedLimits
 from edge_runtime.readings import Readings
 from edge_runtime.results import Output
 from edge_runtime.silence import SilenceWatch
@@ -32,6 +33,8 @@ class Engine:
         self.distrusted = np.zeros(len(sensors), bool)
         self._by_reading = [task for task in self.tasks.values() if not task.stepped]
         self._by_step = [task for task in self.tasks.values() if task.stepped]
+        if any(sensor.low is not None or sensor.high is not None for sensor in sensors):
+            self._by_step.append(CrossedLimits(bundle))
         self._judges = [task for task in self._by_step if task.judges_sensors]
         self._grid = StepGrid(sensors, micros(bundle.manifest.step))
         self._trust_period = -NEVER

@@ -16,7 +16,7 @@ from training.terminal import note
 def load_job(site: Site, histories: Sequence[Path], labels: Path | None, bundle: Bundle | None = None) -> Job:
     """With a `bundle`, its sensors and step rule, and nothing is inferred."""
     paths = list(histories) or [site.folder / name for name in site.history.files]
-    loaded = read_history(paths, site, bundle.manifest.sensors if bundle else None)
+    loaded = read_history(paths, site, bundle.manifest.sensors if bundle else None, for_training=bundle is None)
     if not loaded.history.sensors:
         raise KithError("there are no sensors; name a history file, or list them in site.toml (see `kith init`)")
     if labels is None and not histories and site.history.labels:

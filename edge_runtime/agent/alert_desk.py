@@ -48,7 +48,7 @@ class AlertDesk(Service):
             return
         bundle = self.agent.engine.bundle
         self.policy.model = bundle.digest
-        watchers = tuple(f"{name}/" for name in ("silent", "gateway", *bundle.manifest.tasks))
+        watchers = tuple(f"{name}/" for name in ("silent", "limit", "gateway", *bundle.manifest.tasks))
         watchers += tuple(f"{RULE}{rule.name}/" for rule in bundle.manifest.alerts.rules)
         names = {sensor.name for sensor in bundle.manifest.sensors}
 

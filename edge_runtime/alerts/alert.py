@@ -18,7 +18,7 @@ class Alert(msgspec.Struct, frozen=True, kw_only=True):
     """When the condition began, which is before the alert opened."""
     key: str
     source: str
-    """A task, `silent`, `rule` or `gateway`."""
+    """A task, `limit`, `silent`, `rule` or `gateway`."""
     severity: Severity
     message: str
     sensors: tuple[str, ...]
