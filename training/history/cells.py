@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 
 from training.history.file import File
 from training.history.header import clean
+from training.history.units import is_unit
 
 PLAIN = -1
 EMPTY = -2
 _NUMBER = (
     r"^(?<open>\()?(?<sign>[-+])? ?(?<digits>\d{1,3}(?:[ ']\d{3})+(?:[.,]\d+)?|\d[\d.,]*|[.,]\d+)"
-    r"(?<power>[eE][-+]?\d+)?(?<minus>-)?\)? ?(?<unit>[\p{L}%°℃][\p{L}%°/²³23]{0,9})?$"
+    r"(?<power>[eE][-+]?\d+)?(?<minus>-)?\)?(?<gap> )?(?<unit>[\p{L}%°℃][\p{L}%°/²³23]{0,9})?$"
 )
 _GROUPS = r"[1-9]\d{{0,2}}(?:{0}\d{{3}})+"
 _WITH_POINT = rf"^(?:{_GROUPS.format(',')}|\d*)(?:\.\d*)?$"
@@ -36,7 +37,8 @@ def read_cells(columns: list[pl.Series], file: File, separator: str = ",") -> Ce
     """Row by row. All of a file's values are read together, because any of them may show the decimal mark."""
     kind = pl.Float64 if all(column.dtype.is_numeric() for column in columns) else pl.String
     cells = _read(pl.concat([column.cast(kind) for column in columns]), file, separator)
-    cells.value, cells.word = (each.reshape(len(columns), -1).T.ravel() for each in (cells.value, cells.word))
+    cells.value = cells.value.reshape(len(columns), -1).T.ravel()
+    cells.word = cells.word.reshape(len(columns), -1).T.ravel()
     return cells
 
 
@@ -74,7 +76,9 @@ def _parts(texts: pl.Series) -> pl.DataFrame:
     text = pl.col("text")
     spelt = text.str.replace_many(_LOOKALIKES).str.extract_groups(_NUMBER)
     parts = texts.str.strip_chars().to_frame("text").with_columns(spelt.alias("parts")).unnest("parts")
-    digits = pl.col("digits").str.replace_all("[ ']", "")
+    units = [unit for unit in parts["unit"].drop_nulls().unique() if is_unit(unit)]
+    is_number = pl.col("gap").is_not_null() | pl.col("unit").is_in(units).fill_null(True)  # unlike "1st" or "4a"
+    digits = pl.when(is_number).then(pl.col("digits").str.replace_all("[ ']", ""))
     return parts.with_columns(digits, point=digits.str.contains(_WITH_POINT), comma=digits.str.contains(_WITH_COMMA))
 
 
@@ -103,8 +107,8 @@ def _has_decimal_comma(parts: pl.DataFrame, column: pl.Series, numbers: pl.Serie
 def _evaluated(parts: pl.DataFrame, comma: bool) -> pl.DataFrame:
     digits = pl.col("digits")
     by_comma = pl.col("comma") & (pl.lit(comma) | ~pl.col("point"))
-    plain = pl.when(by_comma).then(digits.str.replace_all(".", "", literal=True).str.replace(",", "."))
-    plain = plain.when("point").then(digits.str.replace_all(",", ""))
+    from_comma = digits.str.replace_all(".", "", literal=True).str.replace(",", ".")
+    plain = pl.when(by_comma).then(from_comma).when("point").then(digits.str.replace_all(",", ""))
     size = (plain + pl.col("power").fill_null("")).cast(pl.Float64, strict=False)
     negative = pl.col("open").is_not_null() | pl.col("minus").is_not_null() | pl.col("sign").eq_missing("-")
     read = parts.with_columns(number=pl.when(negative).then(-size).otherwise(size))

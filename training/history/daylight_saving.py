@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from edge_runtime.times import DAY, HOUR, MINUTE, to_datetime, zone
 from training.history.file import File
+from training.history.rows import rows_by_sensor
 from training.history.timestamps import NO_TIME
 
 _QUARTER = 15 * MINUTE
@@ -23,13 +24,13 @@ def from_wall_clock(wall: NDArray[np.int64], lines: NDArray, file: File, series:
         _refuse_foreign_change(wall, first != second, lines, file)
     doubtful = np.flatnonzero(first != second)
     days = wall[doubtful] // DAY
+    rows_of = rows_by_sensor(series + 1, 0) if series is not None and len(doubtful) else []
     for day in np.unique(days):
         rows = doubtful[days == day]
-        in_order = rows[-1] - rows[0] + 1 == len(rows) and (series is None or _interleaved(series[rows], wall, rows))
-        if in_order or series is None:
+        if series is None or _interleaved(series[rows], wall, rows):
             runs = [(np.arange(len(wall)), rows)]
         else:
-            runs = [(np.flatnonzero(series == each), rows[series[rows] == each]) for each in np.unique(series[rows])]
+            runs = [(rows_of[each + 1], rows[series[rows] == each]) for each in np.unique(series[rows])]
         for run, inside in runs:
             turn = _turn(wall, run, inside, series)
             if turn is None and file.site.history.repeated_hour is None:
@@ -74,21 +75,25 @@ def passes(wall: NDArray[np.int64], lines: NDArray, file: File) -> tuple[NDArray
 def _interleaved(series: NDArray, wall: NDArray, rows: NDArray) -> bool:
     """Whether these rows are in time order across sensors, and not one sensor's rows after another's."""
     back = np.flatnonzero(np.diff(wall[rows]) < 0)
-    return len(back) == 1 and (rows[0] > 0 or bool(set(series[: back[0] + 1]) & set(series[back[0] + 1 :])))
+    if rows[-1] - rows[0] >= len(rows) or len(back) > 1:
+        return False
+    if len(back):
+        return bool(set(series[: back[0] + 1]) & set(series[back[0] + 1 :]))
+    return len(set(zip(series, wall[rows], strict=True))) == len(rows) and bool((np.diff(wall) >= 0).all())
 
 
 def _turn(wall: NDArray, run: NDArray, inside: NDArray, series: NDArray | None) -> int | None:
-    """How many of the rows `inside` the repeated hour belong to its first pass."""
+    """How many of the rows `inside` the repeated hour belong to its first pass. `run` is all rows of their kind."""
+    if np.diff(run.searchsorted(inside[[0, -1]]))[0] >= len(inside):
+        return None
     steps = np.diff(wall[inside])
-    back = np.flatnonzero(steps < 0)
-    if len(back) > 1:  # lines that are a little out of order
-        back = back[steps[back] < -10 * MINUTE]
+    back = np.flatnonzero(steps < -MINUTE)  # less than that is two lines out of order
     if len(back) == 1:
         return int(back[0]) + 1
     if len(inside) == 2 and steps[0] == 0:
         return 1
     starts, ends = inside[0] == run[0], inside[-1] == run[-1]
-    if (steps >= 0).all() and starts != ends and (series is not None or steps.all()):
+    if not len(back) and starts != ends and (series is not None or steps.all()):
         # A file that stops or starts inside the hour has the pass that joins its other rows.
         edge, beside = (inside[0], run[-len(inside) - 1]) if ends else (inside[-1], run[len(inside)])
         if abs(wall[edge] - wall[beside]) <= HOUR:

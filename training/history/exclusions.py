@@ -12,6 +12,7 @@ from edge_runtime.times import iso
 from training.history.file import counted
 from training.history.infer import usual
 from training.history.labels import parse_time
+from training.history.rows import rows_by_sensor
 from training.history.settings import Exclusion
 from training.site import Site
 
@@ -25,8 +26,9 @@ def without_exclusions(history: History, site: Site, notes: list[str]) -> Histor
             spans.setdefault(index, []).append((max(start, history.start), end))
     readings, sensors = history.readings, list(history.sensors)
     keep, marks = np.ones(len(readings), bool), []
+    rows_of = rows_by_sensor(readings.sensor, len(sensors))
     for index, own_spans in spans.items():
-        own = np.flatnonzero(readings.sensor == index)
+        own = rows_of[index]
         time, value, sensor = readings.time[own], readings.value[own], sensors[index]
         for start, end in _united(own_spans):
             first, last = time.searchsorted([start, end])

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from training.history.spellings import is_clock, is_date, is_time
+from training.history.units import is_unit
 
 HEAD_ROWS = 100
 TIME_NAMES = (
@@ -35,6 +36,11 @@ def key(name: str) -> str:
     """What is compared of a column's name: `Time Stamp (UTC)` is `time_stamp`."""
     name = _BRACKETS.sub("", unicodedata.normalize("NFKC", name).strip()).casefold()
     return re.sub(r"[\W_]+", "_", name).strip("_").removesuffix("_utc")
+
+
+def gist(text: str) -> str:
+    """What is compared of a category or a label, so that `Eco.` is `eco`."""
+    return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
 
 
 def bracketed(name: str) -> str:
@@ -79,10 +85,13 @@ def _above_dates(rows: list[list[str]], filled: list[int]) -> Header | None:
 
 
 def _are_units(row: list[str]) -> bool:
-    from training.history.units import is_unit
-
     cells = [bracketed(cell) or cell for cell in row if cell]
     return sum(map(is_unit, cells)) > len(cells) / 2
+
+
+def _is_late(cells: list[str], column: int) -> bool:
+    """Whether the time stands one column to the right of its name."""
+    return is_date(cells[column + 1]) or (is_time(cells[column + 1]) and not is_time(cells[column]))
 
 
 def _completed(rows: list[list[str]], number: int, data: int, time_column: int) -> Header:
@@ -94,7 +103,7 @@ def _completed(rows: list[list[str]], number: int, data: int, time_column: int) 
     above = rows[number - 1] if number else []
     if between and not _are_units(between[0]) and not all(names[time_column + 1 :]) and all(between[0][1:]):
         above, names, between = names, [low or high for high, low in zip(names, between[0], strict=False)], []
-    if len(cells) == len(names) + 1 and not is_date(cells[time_column]) and is_date(cells[time_column + 1]):
+    if len(cells) == len(names) + 1 and not is_date(cells[time_column]) and _is_late(cells, time_column):
         names = ["", *names]  # R writes row numbers with no heading
     if len(set(filter(None, names))) < sum(map(bool, names)) and any(above):
         group, grouped = "", []

@@ -1,6 +1,5 @@
 """Tables of intervals (labels, teach files, incident lists), edge lists, and times typed on a command line."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,8 +14,8 @@ from edge_runtime.times import iso
 from training.history.cells import read_cells
 from training.history.daylight_saving import from_wall_clock, passes
 from training.history.file import File, counted, some
-from training.history.header import clean
-from training.history.table import Table, read_table
+from training.history.header import clean, gist
+from training.history.table import Table, is_empty, read_table
 from training.history.timestamps import NO_TIME, read_stamps
 from training.labels import Labels
 from training.site import Site
@@ -55,7 +54,7 @@ def read_labels(path: Path, site: Site) -> Labels:
 
 
 def _gist(label: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", label).casefold().replace("_", " ").rstrip(".").split())
+    return " ".join(gist(label).replace("_", " ").split())
 
 
 def read_intervals(path: Path, site: Site, required: Sequence[str] = ("label",)) -> list[Interval]:
@@ -68,7 +67,8 @@ def read_intervals(path: Path, site: Site, required: Sequence[str] = ("label",))
     time, local = stamps.time.reshape(2, -1), stamps.local.reshape(2, -1)
     unread = time == NO_TIME
     has_digit = texts.cast(pl.String).str.contains(r"^\W*\d|\d:\d").fill_null(False).to_numpy().reshape(2, -1)
-    remark = unread.all(axis=0) & ~has_digit.any(axis=0)
+    blank = (is_empty(texts) | texts.cast(pl.String).str.to_lowercase().eq_missing("end").to_numpy()).reshape(2, -1)
+    remark = unread.all(axis=0) & ~has_digit.any(axis=0) & blank.any(axis=0)  # a total, or the header again
     for row, side in np.argwhere((unread & ~remark).T)[:1]:
         problem = f"the {('start', 'end')[side]} {str((start, end)[side][int(row)] or '')[:40]!r} is not a time"
         raise file.error(f"{problem}; write it as 2026-01-31 14:05:00", table.lines[row])

@@ -57,9 +57,10 @@ def merged(parts: list[Rows], renamed: dict[str, str]) -> Merged:
         words += cells.words
         origin = np.zeros(count, np.uint8) if part.origin is None else part.origin
         file = np.full(count, len(pieces[0]), np.uint16)
-        for column, piece in zip(pieces, (part.time, sensor, cells.value, cells.word, origin, file), strict=True):
+        arrays: list[NDArray] = [part.time, sensor, cells.value, cells.word, origin, file]
+        for column, piece in zip(pieces, arrays, strict=True):
             column.append(piece)
-        del part, cells
+        del part, cells, arrays
     time = np.concatenate(pieces[0])
     order = slice(None) if (time[1:] >= time[:-1]).all() else np.argsort(time, kind="stable")
     del time

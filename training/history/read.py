@@ -19,7 +19,7 @@ from training.history.infer import declared, inferred, usual, values_of
 from training.history.layout import Layout
 from training.history.merge import Merged, idle_cells, merged, renaming, repeats
 from training.history.rhythm import EVENT_STEP, gaps_of, step_of
-from training.history.rows import Hint
+from training.history.rows import Hint, rows_by_sensor
 from training.history.series import MAX_CATEGORIES, Series
 from training.labels import Labels
 from training.site import SensorSettings, Site
@@ -81,9 +81,7 @@ def _history(
     paces: dict[str, float] = {}
     remarks: dict[str, list[str]] = defaultdict(list)
     keep, duplicates = np.zeros(len(rows.time), bool), 0
-    order = np.argsort(rows.sensor.astype(np.uint16), kind="stable")  # 16 bits make this a radix sort
-    ends = np.cumsum(np.bincount(rows.sensor, minlength=len(rows.names)))
-    for name, own in zip(rows.names, np.split(order, ends[:-1]), strict=False):
+    for name, own in zip(rows.names, rows_by_sensor(rows.sensor, len(rows.names)), strict=True):
         given = site.sensors.get(name, SensorSettings())
         if given.ignore or not len(own):
             continue

@@ -14,6 +14,7 @@ _ROUND_SECONDS = np.array(
     [0.001, 0.01, 0.02, 0.05, 0.1, 0.2, 0.25, 0.5, 1, 2, 3, 5, 10, 15, 20, 30, 60, 120, 180, 300, 600, 900, 1200, 1800]
     + [hours * 3600 for hours in (1, 2, 3, 4, 6, 12, 24, 168)]
 )
+_LONGEST_STEP = 31 * 86400.0
 _JITTER = 0.2
 _LEAST_MAX_AGE = 30.0
 """Seconds. A network's hiccup must not count as silence, however fast the sensor is."""
@@ -76,9 +77,9 @@ def step_of(sensors: Sequence[Sensor], paces: dict[str, float]) -> float:
     heard = [sensor for sensor in sensors if sensor.name in paces] or [each for each in sensors if each.period]
     periods = [sensor.period for sensor in heard if sensor.period]
     if periods and 2 * len(periods) >= len(heard):
-        return float(median_low(periods))
+        return min(float(median_low(periods)), _LONGEST_STEP)
     measured = [paces[sensor.name] for sensor in heard if sensor.kind in ("measurement", "counter")]
     if not measured or 2 * len(measured) < len(heard):
         return EVENT_STEP
     pace = median_low(measured) if len(measured) == len(heard) else min(median_low(measured), EVENT_STEP)
-    return float(_ROUND_SECONDS[max(0, _ROUND_SECONDS.searchsorted(1.1 * pace) - 1)])
+    return float(_ROUND_SECONDS[max(0, int(_ROUND_SECONDS.searchsorted(1.1 * pace)) - 1)])

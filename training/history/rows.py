@@ -59,7 +59,8 @@ def long_rows(
     cells.word[cells.word == EMPTY] = SAID_MISSING
     if (nameless := sensor < 0).any():
         file.note(f"dropped {counted(int(nameless.sum()), 'row')} with no sensor name")
-        time, sensor, cells.value, cells.word = (each[~nameless] for each in (time, sensor, cells.value, cells.word))
+        time, sensor = time[~nameless], sensor[~nameless]
+        cells.value, cells.word = cells.value[~nameless], cells.word[~nameless]
     origin = None if retained is None else np.where(retained[~nameless], RETAINED, REPORTED).astype(np.uint8)
     return Rows(time, sensor, names, cells, origin=origin)
 
@@ -75,6 +76,12 @@ def numbered(sensors: pl.Series, file: File) -> tuple[NDArray[np.int32], list[st
     renumbered = np.full(int(codes.max(initial=0)) + 2, -1, np.int32)
     renumbered[codes] = [position.get(name, -1) for name in cleaned]
     return renumbered[sensors.to_physical().fill_null(len(renumbered) - 1).to_numpy()], list(position)
+
+
+def rows_by_sensor(sensor: NDArray[np.int32], count: int) -> list[NDArray[np.intp]]:
+    """Each sensor's rows, in their order."""
+    order = np.argsort(sensor.astype(np.uint16), kind="stable")  # 16 bits make this a radix sort
+    return np.split(order, np.cumsum(np.bincount(sensor, minlength=count)))[:-1]
 
 
 def check_sensors(names: Sequence[str] | pl.Series, file: File) -> None:

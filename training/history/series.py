@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from edge_runtime.values import ERROR_WORDS, LARGEST_VALUE, MISSING_WORDS, OFF_WORDS, ON_WORDS
 from training.history.file import counted, some
+from training.history.header import gist
 from training.history.units import conversion, plainest
 
 MAX_CATEGORIES = 100
@@ -44,7 +45,7 @@ class Series:
     def holds_categories(self) -> bool:
         """Text beside numbers is a logger's remark, and a rare word beside on and off is a slip."""
         numbers = int(np.isfinite(self.value).sum())
-        switches = sum(count for text, count in self.texts.items() if text.casefold() in _SWITCH)
+        switches = sum(count for text, count in self.texts.items() if gist(text) in _SWITCH)
         others = self.texts.total() - switches
         if numbers and (others < 10 * numbers or len(np.unique(self.value[np.isfinite(self.value)])) > 20):
             return False
@@ -54,10 +55,10 @@ class Series:
         """Texts that differ only in letter case are one category, in its commonest spelling."""
         numbers = [_number_text(number) for number in np.unique(self.value[np.isfinite(self.value)])]
         commonest_last = sorted(self.texts, key=lambda text: (self.texts[text], text))
-        return tuple(sorted({text.casefold(): text for text in [*numbers, *commonest_last]}.values()))
+        return tuple(sorted({gist(text): text for text in [*numbers, *commonest_last]}.values()))
 
     def as_categories(self, categories: tuple[str, ...]) -> NDArray[np.float64]:
-        codes = {text.casefold(): float(code) for code, text in enumerate(categories)}
+        codes = {gist(text): float(code) for code, text in enumerate(categories)}
         value = self._with_words(codes, "is not one of its categories")
         numeric = np.isfinite(self.value)
         numbers, which = np.unique(self.value[numeric], return_inverse=True)
@@ -66,16 +67,14 @@ class Series:
 
     def as_events(self) -> NDArray[np.float64]:
         """Any word but off, such as a button's `single`, is one occurrence."""
-        return self._with_words({text.casefold(): 1.0 for text in self.texts} | _SWITCH, "")
+        return self._with_words({gist(text): 1.0 for text in self.texts} | _SWITCH, "")
 
     def as_numbers(self, unit: str, no_data: tuple[float, ...]) -> tuple[NDArray[np.float64], str]:
         """The values in `unit`, or with none given in the cells' own, and that unit."""
         value = self._with_words(_SWITCH, "is not a number")
         if (marked := np.isin(value, no_data)).any():
             self.notes.append(f"read {counted(int(marked.sum()), 'value')} of {value[marked][0]:g} as missing")
-        if (huge := np.abs(value) > LARGEST_VALUE).any():
-            self.notes.append(f"read {counted(int(huge.sum()), 'infinite or enormous value')} as missing")
-        value[marked | huge] = np.nan
+            value[marked] = np.nan
         has_unit = (self.word >= 0) & ~self.is_text
         units = self._count(has_unit)
         if not units:
@@ -95,12 +94,13 @@ class Series:
 
     def _with_words(self, meanings: dict[str, float], complaint: str) -> NDArray[np.float64]:
         value = self.value.copy()
+        if (huge := np.abs(value) > LARGEST_VALUE).any():
+            self.notes.append(f"read {counted(int(huge.sum()), 'infinite or enormous value')} as missing")
+            value[huge] = np.nan
         codes, which, counts = np.unique(self.word[self.is_text], return_inverse=True, return_counts=True)
         texts = [self.words[code] for code in codes]
-        value[self.is_text] = np.array([meanings.get(text.casefold(), np.nan) for text in texts])[which]
-        odd = [
-            n for n, text in enumerate(texts) if (word := text.casefold()) not in meanings and word not in MISSING_WORDS
-        ]
+        value[self.is_text] = np.array([meanings.get(gist(text), np.nan) for text in texts])[which]
+        odd = [n for n, text in enumerate(texts) if (word := gist(text)) not in meanings and word not in MISSING_WORDS]
         if odd and complaint:
             count = counted(int(counts[odd].sum()), "value")
             self.notes.append(f"read {count} as missing, as the text {complaint}: {some([texts[n] for n in odd])}")

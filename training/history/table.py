@@ -53,11 +53,16 @@ class Table:
 
 
 def is_empty(column: pl.Series) -> NDArray[np.bool_]:
-    if column.dtype == pl.Categorical and column.null_count() < len(column):
-        column = column.cast(pl.String)
+    if column.dtype == pl.Categorical:
+        texts = column.unique().drop_nulls()
+        return column.is_in(texts.filter(is_empty(texts.cast(pl.String))).implode()).fill_null(True).to_numpy()
     if column.dtype != pl.String:
         return column.is_null().to_numpy()
-    return (column.str.strip_chars_start().str.len_bytes() == 0).fill_null(True).to_numpy()
+    return (~column.str.contains(r"\S")).fill_null(True).to_numpy()
+
+
+def holds_decimals(column: pl.Series) -> bool:
+    return bool(column.head(50).cast(pl.String).str.contains(r"^\s*-?\d*[.,]\d+\s*$").any())
 
 
 def read_table(file: File, wanted: Collection[str], timed: bool = True, text: bytes | None = None) -> Table:

@@ -1,11 +1,13 @@
 """Finds a table's time column and reads it."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from edge_runtime.times import DAY, HOUR, MINUTE
 from training.history.daylight_saving import from_wall_clock
 from training.history.file import counted, some
 from training.history.header import TIME_NAMES, key
@@ -13,6 +15,9 @@ from training.history.rows import numbered
 from training.history.spellings import is_clock, is_date, is_time
 from training.history.table import Table
 from training.history.timestamps import NO_TIME, read_stamps
+
+_OFFSET = re.compile(r"(?:UTC|GMT)(?: ?(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?", re.IGNORECASE)
+"""In the column's name, as in `Date Time, GMT-05:00`."""
 
 
 @dataclass
@@ -36,7 +41,15 @@ def timed(table: Table, sensor_column: int | None = None) -> Timed:
         clock = table.columns[used[1]].cast(pl.String).str.replace("^1899-12-3[01] ", "")
         column = column.cast(pl.String).str.replace(" 00:00:00$", "") + " " + clock
     stamps = read_stamps(column, file)
-    time, local = stamps.time, stamps.local & ("utc" not in table.names[used[0]].lower())
+    time, local = stamps.time, stamps.local
+    if named := _OFFSET.search(table.names[used[0]]):
+        offset = int(named["hours"] or 0) * HOUR + int(named["minutes"] or 0) * MINUTE
+        time[local & (time != NO_TIME)] += offset if named["sign"] == "-" else -offset
+        local[:] = False
+    if 0 < (unset := (time > -DAY) & (time < 30 * DAY)).sum() < (time > 20 * 365 * DAY).sum():
+        file.note(f"dropped {counted(int(unset.sum()), 'row')} dated January 1970, from a clock that was not yet set")
+        kept = np.flatnonzero(~unset)
+        table, column, time, local = table[kept], column.gather(kept), time[kept], local[kept]
     if len(bad := np.flatnonzero(time == NO_TIME)):
         text, line = str(column[int(bad[0])] or "")[:40], table.lines[bad[0]]
         if len(bad) > max(min(5, len(table) // 2), len(table) // 100):

@@ -75,7 +75,7 @@ def _day_or_month_first(*ways: NDArray[np.int64], example: str, file: File) -> N
     only = [bool((valid[this] & ~valid[1 - this]).any()) for this in (0, 1)]
     if all(only):
         raise file.error("some dates have the day first and others the month; write them all as 2026-01-31")
-    if any(only) or np.array_equal(*ways):
+    if any(only) or np.array_equal(ways[0], ways[1]):
         return ways[only[1]]
     # Read the wrong way round, a run of days jumps by a month at each midnight.
     gaps = [np.diff(np.unique(way[valid[0]])) for way in ways]

@@ -13,6 +13,7 @@ from edge_runtime.history import History
 from edge_runtime.readings import RETAINED, Readings
 from edge_runtime.sensors import Sensor
 from edge_runtime.times import SECOND
+from edge_runtime.values import OFF_WORDS, ON_WORDS
 from training.history.layout import Layout
 
 _ROWS_AT_ONCE = 500_000
@@ -67,13 +68,24 @@ def write_filled(path: Path, history: History, layout: Layout, estimates: Readin
     for name, cells in zip(layout.sensors, layout.cells, strict=True):
         cells = _safe(cells.cast(pl.String), keep_numbers=True).extend_constant(None, len(added))
         own = np.flatnonzero(estimates.sensor == position.get(name or "", -1))
-        columns.append(cells.scatter(rows[own], texts.gather(own)) if len(own) else cells)
+        if len(own):
+            is_state = history.sensors[position[name or ""]].kind == "state"
+            cells = cells.scatter(rows[own], texts.gather(own).replace(_switch_words(cells) if is_state else {}))
+        columns.append(cells)
     if len(added):  # new rows cannot copy the file's spelling of times, so all get the standard one
         stamps = _times(times, layout.zone, _digits(times))
         pieces = [stamps] if len(layout.order) == 1 else [stamps.str.slice(0, 10), stamps.str.slice(11)]
         for place, piece in zip(layout.order, pieces, strict=True):
             columns[place] = piece
     _write(path, layout.header, [[column.gather(order) for column in columns]], layout.separator)
+
+
+def write_estimates(path: Path, sensors: Sequence[Sensor], estimates: Readings, low: NDArray, high: NDArray) -> None:
+    """`time,sensor,value,low,high`, in UTC."""
+    shape, names = Layout(), _safe(pl.Series([sensor.name for sensor in sensors], dtype=pl.String))
+    values = _categories(estimates, sensors).fill_null(_numbers(estimates.value, shape))
+    columns = [_times(estimates.time, None, _digits(estimates.time)), names.gather(estimates.sensor), values]
+    _write(path, [*shape.header, "low", "high"], [[*columns, _numbers(low, shape), _numbers(high, shape)]], ",")
 
 
 def write_intervals(path: Path, start: Sequence[int], end: Sequence[int], **texts: Sequence[str]) -> None:
@@ -103,6 +115,13 @@ def _safe(texts: pl.Series, keep_numbers: bool = False) -> pl.Series:
     if not keep_numbers:
         return guarded
     return texts.zip_with(texts.str.contains(r"^'|^[-+][\d.,]+([eE][-+]?\d+)? ?[\p{L}%°/²³]*$"), guarded)
+
+
+def _switch_words(cells: pl.Series) -> dict[str, str]:
+    """The column's own words for 1 and 0."""
+    spellings = cells.drop_nulls().unique(maintain_order=True).to_list()[::-1]
+    meanings = (("1", ON_WORDS), ("0", OFF_WORDS))
+    return {digit: text for text in spellings for digit, words in meanings if text.strip().lower() in words}
 
 
 def _digits(time: NDArray[np.int64]) -> str:

@@ -3,6 +3,8 @@
 import zipfile
 from collections.abc import Collection
 
+import polars as pl
+
 from training.history.containers.delimited import no_table
 from training.history.file import File, some
 from training.history.header import HEAD_ROWS, find_header
@@ -35,4 +37,12 @@ def read(file: File, wanted: Collection[str], timed: bool) -> Table:
         others = some([other for other in found if other != name])
         file.note(f"read the longest sheet, {name!r}, and left out {others}; choose with --set history.sheet=NAME")
     header, cells = found[name]
+    # As text, numbers have been cut to nine decimals.
+    numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+    cells = pl.DataFrame(list(map(_exact, cells.get_columns(), numbers.get_columns())))
     return Table.under(header, cells[header.first_row :], file)
+
+
+def _exact(texts: pl.Series, numbers: pl.Series) -> pl.Series:
+    cut = (texts.cast(pl.Float64, strict=False) != numbers).fill_null(False)
+    return texts.zip_with(~cut, numbers.cast(pl.String))

@@ -14,7 +14,7 @@ from training.history.rows import Hint, Rows
 from training.history.timestamps import NO_TIME, read_stamps
 
 _STAMP = rb"(\d{10}(?:\.\d+)?|\d{4}-\d\d-\d\dT[\d:.]+Z?[+-]\d{4})"
-_HEX = re.compile(_STAMP + rb"\t([01])\t([^\t]+)\t((?:[0-9a-fA-F]{2})*)")
+_HEX = re.compile(rb'"?' + _STAMP + rb'"?\t"?([01])"?\t"?([^\t]+?)"?\t"?([0-9a-fA-F]*)"?\t?')
 _TEXT = re.compile(_STAMP + rb" (\S+/\S+) (.*)")
 _JSON = re.compile(rb'\{ *"tst" *:')
 _UNTIMED = re.compile(rb"[A-Za-z$][^\s,;]*/\S+ [^,;]*(\{.*)?")
@@ -25,10 +25,13 @@ Captured = tuple[str, str, bytes, bool]
 
 
 def matches(content: bytes) -> bool:
-    first = content[: 2**21].lstrip().partition(b"\n")[0].rstrip(b"\r")
-    if hexed := _HEX.fullmatch(first):
-        return not hexed[3].replace(b".", b"").isdigit()
-    return bool(_JSON.match(first) or _TEXT.fullmatch(first))
+    return any(_is_message(line.rstrip(b"\r")) for line in content[: 2**21].split(b"\n", 5)[:5])
+
+
+def _is_message(line: bytes) -> bool:
+    if hexed := _HEX.fullmatch(line):
+        return b"/" in hexed[3]
+    return bool(_JSON.match(line) or _TEXT.fullmatch(line))
 
 
 def refuse_untimed(file: File, lines: list[str]) -> None:
@@ -77,7 +80,8 @@ def _parsed(line: bytes) -> Captured:
                 raise _Lost("whose binary payload was cut short")
         else:
             payload = b"" if payload is None else json.dumps(payload).encode()
-        return str(fields["tst"]), fields["topic"].encode().decode(), payload, bool(fields.get("retain"))
+        time, topic = (text.encode().decode() for text in (str(fields["tst"]), fields["topic"]))  # both must be UTF-8
+        return time, topic, payload, bool(fields.get("retain"))
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise _Lost("with no whole message") from None
 

@@ -5,12 +5,18 @@ import polars as pl
 from numpy.typing import NDArray
 
 from edge_runtime.times import HOUR, NEVER
-from training.history.file import counted
+from training.history.file import counted, some
+from training.history.header import key
 from training.history.rows import Hint, Rows, long_rows, numbered
 from training.history.table import Table, is_empty
 from training.history.timed import timed
 
 _STATE_DOMAINS = {"binary_sensor", "switch", "light", "input_boolean", "fan", "siren"}
+_ATTRIBUTES = (
+    *("action", "current_humidity", "current_temperature", "humidity", "hvac_action", "operation_mode"),
+    *("target_temp_high", "target_temp_low", "temperature"),
+)
+"""Thermostats, humidifiers and water heaters add these columns."""
 
 
 def matches(table: Table) -> bool:
@@ -37,11 +43,14 @@ def read(table: Table) -> Rows:
             "than live readings; keep them with --set history.hourly_means=true"
         )
     parts = [(time[~means], entity.filter(~means), state.filter(~means)) if means.any() else (time, entity, state)]
-    for column, name in enumerate(table.names):  # thermostats, humidifiers and water heaters add their attributes
-        if name and column not in (entity_at, state_at, *found.used):
+    for name in _ATTRIBUTES:
+        if (column := table.find([name])) is not None:
             given = ~is_empty(table.columns[column])
             named = (entity.filter(given).cast(pl.String).str.strip_chars() + f"/{name}").cast(entity.dtype)
             parts.append((time[given], named, table.columns[column].filter(given)))
+    own = {"", "entity_id", "state", "last_changed", *_ATTRIBUTES}
+    if others := [name for name in table.names if key(name) not in own]:
+        table.file.note(f"left out the columns {some(others)}")
     times, names, values = zip(*parts, strict=True)
     texts = pl.concat([part.cast(pl.String) for part in values])
     rows = long_rows(np.concatenate(times), pl.concat(names), texts, table.file, table.separator)

@@ -14,26 +14,37 @@ from training.history.table import Table
 from training.history.timed import timed
 from training.history.units import is_unit
 
-_HEADER = re.compile(rb"^(?:,?result,table,[^\n]*_time|name,tags,time,)[^\n]*", re.MULTILINE)
+_HEADER = re.compile(
+    rb'\b_time"?([,;\t])[^\n]*\b_(?:value|field|measurement)\b|\b_value"?([,;\t]) ?"?_time\b|^name(,)tags,time,'
+)
+_ANNOTATION = re.compile(rb"#(?:group|datatype|default)\b")
 _BOOKKEEPING = {"", "result", "table", "_start", "_stop", "_time", "time", "_measurement", "name", "_field", "_value"}
 
 
 def matches(lines: list[str]) -> bool:
-    first = next((line for line in lines if line.strip() and not line.startswith("#")), "")
-    return bool(_HEADER.match(first.encode()))
+    return any(_HEADER.search(line.encode()) for line in lines[:10])
+
+
+def _tables(text: bytes) -> dict[tuple[bytes, str], list[bytes]]:
+    """The rows under each distinct header line, which comes with its separator."""
+    headers: list[tuple[int, int, str]] = []
+    for word in re.finditer(rb"_time|name,tags,time,", text):
+        start, end = text.rfind(b"\n", 0, word.start()) + 1, text.find(b"\n", word.end()) + 1 or len(text)
+        if (found := _HEADER.search(text[start:end])) and (not headers or headers[-1][0] != start):
+            headers.append((start, end, found[found.lastindex or 0].decode()))
+    tables: dict[tuple[bytes, str], list[bytes]] = {}
+    for (start, end, separator), stop in zip(headers, [*(each[0] for each in headers[1:]), len(text)], strict=True):
+        if annotation := _ANNOTATION.search(text, end, stop):
+            stop = text.rfind(b"\n", 0, annotation.start())
+        tables.setdefault((text[start:end].strip(b"\r\n"), separator), []).append(text[end:stop].strip(b"\r\n"))
+    return tables
 
 
 def read(file: File, text: bytes) -> Rows:
-    headers = list(_HEADER.finditer(text))
-    ends = [*(header.start() for header in headers[1:]), len(text)]
-    bodies: dict[bytes, list[bytes]] = {}
-    for header, end in zip(headers, ends, strict=True):
-        body = re.sub(rb"\n#[^\n]*", b"", text[header.end() : end])
-        bodies.setdefault(header[0].strip(), []).append(body.strip(b"\r\n"))
     frames = []
-    for line, parts in bodies.items():
-        names = [clean(name) for name in next(csv.reader([line.decode()]))]
-        frames.append(_readings(below(Header(names, 1, []), b"\n".join([line, *parts]), ",", file)))
+    for (line, separator), parts in _tables(text).items():
+        names = [clean(name) for name in next(csv.reader([line.decode()], delimiter=separator, skipinitialspace=True))]
+        frames.append(_readings(below(Header(names, 1, []), b"\n".join([line, *parts]), separator, file)))
     frame = pl.concat(frames)
 
     # Home Assistant writes an entity's state as the field `value` if it is a number, as `state`, or as both.
@@ -54,7 +65,10 @@ def read(file: File, text: bytes) -> Rows:
 def _readings(table: Table) -> pl.DataFrame:
     """A row per value, with the names that identify its series."""
     found = timed(table)
-    given = {name: cells.cast(pl.String) for name, cells in zip(found.table.names, found.table.columns, strict=True)}
+    given = {
+        name: cells.cast(pl.String).str.strip_chars()
+        for name, cells in zip(found.table.names, found.table.columns, strict=True)
+    }
     others = sorted(set(given) - _BOOKKEEPING)
     # Where fields are columns, the columns of plain text are the tags.
     fields = {name: given[name] for name in others if "_value" not in given and _is_field(given[name])}

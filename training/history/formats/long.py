@@ -2,11 +2,12 @@
 
 import polars as pl
 
+from edge_runtime.values import OFF_WORDS, ON_WORDS
 from training.history.file import counted, some
 from training.history.header import clean
 from training.history.layout import Layout
 from training.history.rows import Hint, Rows, long_rows
-from training.history.table import Table, is_empty
+from training.history.table import Table, holds_decimals, is_empty
 from training.history.timed import timed
 
 _SENSOR = (
@@ -16,6 +17,7 @@ _SENSOR = (
 _VALUE = ("value", "values", "state", "reading", "val", "wert", "measurement")
 _QUANTITY = ("quantity", "field", "metric", "variable", "parameter", "measure_name")
 _PLACE = ("place", "room", "location", "device", "device_id", "station")
+_NOT_NAMES = ("status", "quality", "mode", "flag", "unit", "label", "phase")
 _BAD_QUALITY = r"(?i)^\s*(bad|error|fail|stale|comm|not.?conn)"
 
 
@@ -24,13 +26,16 @@ def columns_of(table: Table) -> tuple[int, int] | None:
     if len(table.names) == 3 and not any(table.names):
         return (1, 2) if _holds_names(table.columns[1]) else None
     sensor, value = table.find(_SENSOR), table.find(_VALUE)
-    if sensor is None and value is not None and len(table.names) == 3:
-        sensor = next((n for n in (1, 2) if n != value and _holds_names(table.columns[n])), None)
-    return None if sensor is None or value is None else (sensor, value)
+    if sensor is None and value == 2 and len(table.names) == 3 and table.find(_NOT_NAMES) is None:
+        sensor = 1 if _holds_names(table.columns[1]) else None
+    if sensor is None or value is None:
+        return None
+    return (sensor, value) if sensor == table.find(["sensor"]) or not holds_decimals(table.columns[sensor]) else None
 
 
 def _holds_names(column: pl.Series) -> bool:
-    return column.head(50).cast(pl.String).str.contains(r"^\s*\p{L}").all()
+    texts = column.head(50).cast(pl.String).str.strip_chars().str.to_lowercase()
+    return texts.str.contains(r"^\p{L}").all() and not texts.is_in(list(ON_WORDS | OFF_WORDS)).all()
 
 
 def read(table: Table, sensor: int, value: int) -> Rows:

@@ -1,13 +1,12 @@
 """A row per device and a column per quantity: `time,device,temperature,humidity`."""
 
 import numpy as np
-import polars as pl
 
 from training.history.cells import read_cells
 from training.history.formats.wide import unit_in, value_columns
 from training.history.header import TIME_NAMES
 from training.history.rows import Hint, Rows, check_sensors, numbered
-from training.history.table import Table
+from training.history.table import Table, holds_decimals
 from training.history.timed import timed
 
 _DEVICE = ("sensor", "sensor_id", "sensorid", "entity_id", "device", "device_id", "deviceid", "node_id", "moteid")
@@ -18,15 +17,11 @@ def device_column(table: Table) -> int | None:
     """A column such as `room` could also be a sensor that says where someone is. It is not if times repeat."""
     device, time = table.find(_DEVICE), table.find(TIME_NAMES)
     if device is not None and table.columns[device].n_unique() <= max(20, len(table) // 2):
-        return device if not _holds_decimals(table.columns[device]) else None
+        return device if not holds_decimals(table.columns[device]) else None
     place = table.find(_PLACE)
     if place is None or time is None or table.columns[time].n_unique() > 0.75 * len(table):
         return None
     return place if 1 < table.columns[place].n_unique() <= len(table) // 2 else None
-
-
-def _holds_decimals(column: pl.Series) -> bool:
-    return bool(column.head(50).cast(pl.String).str.contains(r"^\s*-?\d*[.,]\d+\s*$").any())
 
 
 def read(table: Table, device: int) -> Rows:
@@ -40,6 +35,6 @@ def read(table: Table, device: int) -> Rows:
     names = [f"{each}/{table.names[column]}" for each in devices for column in columns]
     check_sensors(names, file)
     cells = read_cells([table.columns[column] for column in columns], file, table.separator)
-    sensor = (which[:, None] * len(columns) + np.arange(len(columns), dtype=np.int32)).ravel()
+    sensor = (which[:, None] * len(columns) + np.arange(len(columns))).astype(np.int32).ravel()
     hints = {name: Hint(unit=unit_in(name)) for name in names}
     return Rows(np.repeat(found.time, len(columns)), sensor, names, cells, hints)

@@ -14,6 +14,7 @@ from training.history.table import Table, is_empty
 from training.history.timed import timed
 from training.history.units import is_unit
 
+_REMARKS = {"remark", "remarks", "comment", "comments", "note", "notes", "bemerkung", "kommentar"}
 _ROW_NUMBERS = {"", "unnamed_0", "index", "row", "no", "nr", "record"}
 
 
@@ -50,7 +51,9 @@ def value_columns(table: Table, used: list[int]) -> list[int]:
     unnamed = [n for n in others if not table.names[n] or (key(table.names[n]) in _ROW_NUMBERS and _counts(table, n))]
     if lost := [str(column + 1) for column in unnamed if not is_empty(table.columns[column]).all()]:
         file.note(f"left out column {', '.join(lost[:9])}, which holds row numbers or has no name")
-    columns = sorted(set(others) - set(unnamed), key=table.names.__getitem__)
+    if remarks := [column for column in others if key(table.names[column]) in _REMARKS]:
+        file.note(f"left out the column {some([table.names[column] for column in remarks])}")
+    columns = sorted(set(others) - {*unnamed, *remarks}, key=table.names.__getitem__)
     names = [table.names[column] for column in columns]
     check_sensors(names, file)
     if not names:

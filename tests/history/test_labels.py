@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from edge_runtime.errors import KithError
+from tests.history.reading import instant, site
+from training.history.labels import read_edges, read_intervals, read_labels
+from training.labels import Labels
+
+A, B, C = "2026-03-14 12:00", "2026-03-14 13:00", "2026-03-14 14:00"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"start,end,label\n{A},{B},Cook\n{B},{C},Eat\n",
+        "My diary\n\nActivity;From;To;Who\nEat;14.03.2026 13:00;14.03.2026 14:00;me\n"
+        ";;;\n Cook ;14.03.26 12:00;14.03.26 13:00;\n",
+        f"start,end,label\n{A},{C},Cook\n{B},{C},Eat\nTotal,,2\n",
+    ],
+)
+def test_labels_however_they_are_typed(read, text):
+    expected = [(instant(A), instant(B), "Cook"), (instant(B), instant(C), "Eat")]
+    assert read_labels(read.file(text), site()).spans() == expected
+
+
+def test_spellings_of_one_label_are_one_class(read):
+    text = "start,end,label\n" + "".join(
+        f"{A}:0{n},{A}:0{n + 1},{x}\n" for n, x in enumerate(["eat in.", "Eat_in", "Eat_in"])
+    )
+    assert read_labels(read.file(text), site()).names == ("Eat_in",)
+
+
+def test_an_end_settles_the_order_of_day_and_month_for_the_start(read):
+    (row,) = read_intervals(read.file("start,end\n02/03/2026,13/03/2026\n"), site(), required=())
+    assert row.start == instant("2026-03-02")
+
+
+def test_an_interval_across_the_repeated_hour(read):
+    text = "start,end,label\n2026-10-25 02:40,2026-10-25 02:10,Sleep\n"
+    (row,) = read_intervals(read.file(text), site("site.timezone=Europe/Berlin"))
+    assert (row.start, row.end) == (instant("2026-10-25 00:40"), instant("2026-10-25 01:10"))
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        (f"start,end,label\n{A},{B},a\n\n{B},{A},b\n", "line 4: the end .* is before the start"),
+        (f"start,end,label\n{A},2026-02-30 10:00,a\n", "line 2: the end '2026-02-30 10:00' is not a time"),
+        (f"start,end,label\n{A},,a\n", "line 2: the end '' is not a time"),
+        (f"start,end,label\n{A},{B},\n", "line 2: the label is empty"),
+        (f"start,end\n{A},{B}\n", "no column `label`"),
+        (f"{A},{B},a\n", "column names that has `start`"),
+        ("start,end,label\nMonday,Tuesday,a\n", "line 2: the start 'Monday' is not a time"),
+    ],
+)
+def test_a_bad_row_is_refused_by_its_line(read, body, message):
+    with pytest.raises(KithError, match=message):
+        read_labels(read.file(body), site())
+
+
+def test_teach_rows_may_overlap_and_keep_their_order(read):
+    found = read_intervals(read.file(f"start,end,sensor,label\n{B},{B},a/b,spike\n{A},{C},,normal\n"), site())
+    assert [(row.sensor, row.label, row.line) for row in found] == [("a/b", "spike", 2), ("", "normal", 3)]
+
+
+def test_edges(read):
+    assert read_edges(read.file("Source;Target;Weight\na;b;0,5\n"), site()) == [("a", "b", 0.5)]
+    assert read_edges(read.file("source,target\na,b\n"), site()) == [("a", "b", 1)]
+    with pytest.raises(KithError, match="line 2: the weight"):
+        read_edges(read.file("source,target,weight\na,b,near\n"), site())
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.tuples(st.integers(0, 12), st.integers(0, 12), st.sampled_from("abc")), max_size=8))
+def test_the_latest_start_is_in_force(spans):
+    labels = Labels.flattened(spans)
+    for moment, label in enumerate(labels.at(np.arange(13))):
+        covering = sorted((span for span in spans if span[0] <= moment < span[1]), key=lambda s: (s[0], -s[1]))
+        assert (labels.names[label] if label >= 0 else None) == (covering[-1][2] if covering else None)
