@@ -17,7 +17,7 @@ _WIDTH, _EMBEDDING, _BATCH = 64, 8, 512
 _CHECKED = 20_000
 _AT_ONCE = 2**15
 _ENOUGH_CELLS = 30
-_CLEAR_GAIN, _SURE_GAIN = 0.97, 0.7
+_CLEAR_GAIN, _SURE_GAIN = 0.95, 0.65
 _AGES = torch.tensor([1, 4, 16, 64, 256]).log1p()
 
 
@@ -28,7 +28,9 @@ class GapBlend(nn.Module):
     most: Tensor
     """The context's range in training. Beyond it the network would only guess."""
     trust: Tensor
-    """Per sensor: 1, or 0 where the plain estimate did as well on held-out gaps."""
+    """Per sensor: 1, or 0 where the plain estimate did as well."""
+    stretch: Tensor
+    """Per sensor, what its intervals are widened by."""
     reach: Tensor
     """What the interval's two sides are stretched by, at each of the `_AGES`."""
 
@@ -42,6 +44,7 @@ class GapBlend(nn.Module):
         self.register_buffer("least", context.amin(0))
         self.register_buffer("most", context.amax(0))
         self.register_buffer("trust", torch.ones(sensors))
+        self.register_buffer("stretch", torch.ones(sensors))
         self.register_buffer("reach", torch.ones(len(_AGES), 2))
         self.embedding = nn.Parameter(torch.zeros(sensors, _EMBEDDING))
         self.hidden = nn.Sequential(
@@ -55,7 +58,7 @@ class GapBlend(nn.Module):
         """Takes `Clues`, and gives the value, low and high in the sensor's unit."""
         middle, below, above = self.standard(sensor, estimates, unit, context)
         middle = torch.where(self.trust[sensor] > 0, middle, estimates[:, 1])
-        down, up = (_nearness(context) @ self.reach).unbind(1)
+        down, up = (self.stretch[sensor, None] * (_nearness(context) @ self.reach)).unbind(1)
         ends = torch.stack([middle, middle - down * below, middle + up * above])
         return tuple(self.warp.undo(ends, sensor).unbind(0))
 
@@ -74,20 +77,32 @@ class GapBlend(nn.Module):
         return _in_parts(self, clues)
 
     def settle_trust(self, clues: Clues, truth: NDArray, held_out: NDArray[np.bool_]) -> None:
-        """The site must gain on the held-out cells. One sensor has too few of those, so it is judged on all of its."""
-        misses = np.abs(truth - [_in_parts(self.standard, clues)[0], clues.estimates[:, 1]])
-        ours, plain = (np.bincount(clues.sensor, each, len(self.trust)) for each in misses)
-        site_gains = misses[0, held_out].sum() < _CLEAR_GAIN * misses[1, held_out].sum()
-        gains = ours < plain * (_CLEAR_GAIN if site_gains else _SURE_GAIN)
+        """The network can learn a lone wanderer's path by heart, and a sensor has too few held-out gaps to show it.
+
+        So a sensor also needs a gain from the first estimate, which saw none of these cells, or a very large one.
+        """
+        first, plain = clues.estimates[:, :2].T
+        rivals = [plain, _in_parts(self.standard, clues)[0], first, (first + plain) / 2]
+        # Long gaps are few, and would decide by luck alone.
+        misses = np.abs(truth - rivals) * np.exp(-0.7 * clues.context[:, 0])
+        theirs, ours, *unlearned = (np.bincount(clues.sensor, each, len(self.trust)) for each in misses)
+        founded = np.minimum(*unlearned) < _CLEAR_GAIN * theirs
+        gains = ours < theirs * np.where(founded, _CLEAR_GAIN, _SURE_GAIN)
+        site_gains = misses[1, held_out].sum() < _CLEAR_GAIN * misses[0, held_out].sum()
         tried = np.bincount(clues.sensor, minlength=len(self.trust)) >= _ENOUGH_CELLS
         self.trust.copy_(torch.from_numpy(np.where(tried, gains, site_gains)))
 
-    def calibrate(self, clues: Clues, truth: NDArray) -> None:
-        """Stretches the intervals until they hold their share of `truth`, in short gaps and in long ones."""
+    def calibrate(self, clues: Clues, truth: NDArray, held_out: NDArray[np.bool_]) -> None:
+        """Stretches the intervals until they hold their share of the held-out cells, in short gaps and in long ones."""
         middle, below, above = _in_parts(self.standard, clues)
         error = truth - np.where(self.trust.numpy()[clues.sensor] > 0, middle, clues.estimates[:, 1])
         sides = np.column_stack([-error / below, error / above])
-        nearness = _nearness(torch.from_numpy(clues.context)).numpy().T + _ENOUGH_CELLS / len(error)
+        size = sides.max(1).clip(max=10)
+        total, cells = (np.bincount(clues.sensor, each, len(self.trust)) for each in (size, None))
+        stretch = (total / (size.mean() + 1e-9) + _ENOUGH_CELLS) / (cells + _ENOUGH_CELLS)
+        self.stretch.copy_(torch.from_numpy(stretch))
+        sides = (sides / stretch[clues.sensor, None])[held_out]
+        nearness = _nearness(torch.from_numpy(clues.context[held_out])).numpy().T + _ENOUGH_CELLS / len(sides)
         reach = np.array([np.quantile(sides, 1 - _TAIL, 0, method="inverted_cdf", weights=near) for near in nearness])
         self.reach.copy_(torch.tensor(reach).clamp(min=0.01))
 
@@ -135,7 +150,7 @@ def trained_blend(
         plan,
     )
     blend.settle_trust(clues, truth, held_out)
-    blend.calibrate(picked(clues, held_out), truth[held_out])
+    blend.calibrate(clues, truth, held_out)
     return blend
 
 

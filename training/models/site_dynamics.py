@@ -57,7 +57,9 @@ def related_groups(complete: NDArray) -> list[NDArray[np.intp]]:
 
 def moving_average(series: NDArray, span: int) -> NDArray[np.float32]:
     """Along the last axis, starting from zero."""
-    return series if span == 1 else lfilter(np.float32([1 / span]), np.float32([1, 1 / span - 1]), series)
+    if span == 1:
+        return series
+    return lfilter(np.array([1 / span], np.float32), np.array([1, 1 / span - 1], np.float32), series)
 
 
 def fit_dynamics(

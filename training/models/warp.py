@@ -10,7 +10,7 @@ from training.models.neighbour_regression import standardise
 _POWERS = (1.0, 0.6, 0.3)
 _WORTH_IT = 0.02
 """The gain in log likelihood per step for which a lower power is taken."""
-_FIT_CELLS = 2**21
+_FIT_PAIRS = 20_000
 _AT_A_BOUND = 0.005
 _NO_BOUND = 1e30
 _FURTHEST = 1e4
@@ -25,8 +25,7 @@ class Warp(nn.Module):
     def __init__(self, value: NDArray, bends: bool = True) -> None:
         """`value` is (steps, sensors) in time order, with NaN for missing."""
         super().__init__()
-        stride = max(1, value.size // _FIT_CELLS)
-        rows = [_fit(*pair, bends) for pair in zip(value[:-1:stride].T, value[1::stride].T, strict=True)]
+        rows = [_fit(column[~np.isnan(column)], bends) for column in value.T]
         self.register_buffer("table", torch.tensor(np.array(rows), dtype=torch.float32))
 
     def forward(self, value: Tensor, sensor: Tensor | None = None) -> Tensor:
@@ -52,13 +51,14 @@ class Warp(nn.Module):
         return self.undo(torch.from_numpy(standard), torch.from_numpy(sensor)).numpy()
 
 
-def _fit(earlier: NDArray, later: NDArray, bends: bool) -> tuple[float, ...]:
+def _fit(readings: NDArray, bends: bool) -> tuple[float, ...]:
     """The power under which the changes from step to step look most alike, by their Laplace likelihood."""
-    pairs = np.column_stack([earlier, later]).astype(np.float64)
+    if len(readings) < 2:
+        return 1, 1, readings.sum(), 1, -_NO_BOUND, _NO_BOUND
+    stride = 1 + len(readings) // _FIT_PAIRS
+    pairs = np.column_stack([readings[:-1:stride], readings[1::stride]]).astype(np.float64)
     pairs[np.isnan(standardise(pairs.reshape(-1, 1))[2]).reshape(-1, 2)] = np.nan
     value, pairs = pairs[~np.isnan(pairs)], pairs[~np.isnan(pairs).any(1)]
-    if not len(value):
-        return 1, 1, 0, 1, -_NO_BOUND, _NO_BOUND
     low, high, knee, power = value.min(), value.max(), 0.1 * np.abs(value).mean(), 1.0
     if bends and low >= 0 and np.diff(pairs).any():
         height = np.log(pairs + knee).mean()

@@ -87,7 +87,7 @@ def estimate(
         blend = trained_blend("weighing the estimates", warp, seen, standard, part[part < 2] == 1, steps)
     else:
         blend = GapBlend(warp, seen)
-        blend.calibrate(seen, standard)
+        blend.calibrate(seen, standard, np.ones(len(standard), bool))
     tested, truth = picked(clues, part == 2), truth[part == 2]
     line = warp.raw(tested.estimates[:, 1], tested.sensor)
     trial = Trial(tested.sensor, np.abs(blend.apply_to(tested)[0] - truth), np.abs(line - truth))

@@ -57,9 +57,11 @@ def find_holes(history: History, step: float, layout: Layout, max_gap: float | N
     """A wide table lacks its empty cells and its skipped rows. A long one lacks skipped beats and empty readings."""
     readings, rows = history.readings, layout.times if layout.wide else np.zeros(0, np.int64)
     start, end = min([history.start, *rows[:1].tolist()]), max([history.end, *rows[-1:].tolist()])
+    row_period, on_beat = beat(gaps_of(rows))
+    regular = on_beat >= 0.5
+    step = row_period if regular else step
     most = max(_CELLS_ANYWAY, _CELLS_PER_READING * len(readings))
     grid = _grid(rows if len(rows) else readings.time, start, end, micros(step), most // len(history.sensors))
-    regular = beat(gaps_of(rows))[1] >= 0.5
     order = np.argsort(readings.sensor.astype(np.uint16), kind="stable")
     owns = np.split(order, np.cumsum(np.bincount(readings.sensor, minlength=len(history.sensors)))[:-1])
     tracks, room = [], most

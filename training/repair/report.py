@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from edge_runtime.readings import Readings
-from training.history import write
 from training.history.file import counted, some
+from training.history.write import write_estimates
 from training.repair.history import Repair
 
 _LISTED = 12
@@ -26,7 +26,7 @@ def write_cells(path: Path, repair: Repair) -> None:
     estimates = estimates_of(repair)
     order = np.argsort(estimates.time, kind="stable")
     _, low, high = np.concatenate([each.cells for each in repair.sensors], axis=1)[:, order]
-    write.write_estimates(path, [each.track.sensor for each in repair.sensors], estimates[order], low, high)
+    write_estimates(path, [each.track.sensor for each in repair.sensors], estimates[order], low, high)
 
 
 def summary(repair: Repair) -> Iterator[str]:

@@ -32,7 +32,7 @@ class Tracker:
         self._terms = np.zeros(len(dynamics))
         self._values, self._averages = self._terms[:count], self._terms[count:-CLOCK_TERMS].reshape(-1, count)
         self._silent = np.arange(count)
-        self._doubt = np.tile(np.eye(count), (len(SPANS), 1))
+        self._doubt: NDArray = np.tile(np.eye(count), (len(SPANS), 1))
         """A square root of the covariance of the silent sensors' averages. At first nothing is known."""
         self._unchanged = 0
         self._corrected, self._gain, self._deviation = np.zeros(0, np.intp), np.zeros((0, count)), np.zeros(0)
@@ -40,7 +40,7 @@ class Tracker:
     def follow(self, values: NDArray, unknown: NDArray[np.bool_], clock: NDArray) -> tuple[NDArray, NDArray]:
         """`values` with estimates where `unknown`, and those estimates' standard deviations."""
         tracked, deviation = values.clip(-FURTHEST, FURTHEST), np.zeros_like(values)
-        for row, any_unknown in enumerate(unknown.any(1).tolist()):
+        for row, any_unknown in enumerate(unknown.sum(1).tolist()):
             self._values[:] = tracked[row]
             if any_unknown or len(self._silent):
                 silent = unknown[row].nonzero()[0]
