@@ -50,7 +50,8 @@ def leave_broker(config: GatewayConfig) -> int:
         if retained.get(topic(gateway, "availability")) == b"online":
             raise KithError(f"the gateway {gateway} is online and would announce itself again; stop it first")
         # Discovery goes first, so that Home Assistant has stopped reading the others.
-        cleared = [discovery, *sorted(retained.keys() - {release_topic(gateway)})]
+        always = {topic(gateway, name) for name in ("availability", "status", "problems")}  # an ACL may hide them
+        cleared = [discovery, *sorted((retained.keys() | always) - {release_topic(gateway)})]
         for name in cleared:
             wait(client.publish(name, b"", 1, True).is_published)
         return len(cleared)

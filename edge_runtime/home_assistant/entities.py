@@ -26,6 +26,7 @@ PROBLEMS = {
     "anomaly": "Anomaly",
     "faults": "Sensor fault",
     "forecast": "Limit warning",
+    "limit": "Limit crossed",
     "rule": "Rule",
 }
 """By the source of the alerts that turn each one on."""
@@ -90,9 +91,14 @@ class Entities:
         return self._entity("sensor", key, name, state_topic=self._topic(under), value_template=template, **options)
 
     def _alerts(self) -> Iterator[tuple[str, Entity]]:
-        has_rules = self._engine and self._engine.bundle.manifest.alerts.rules
+        possible = {"any", "silent", *self._tasks}
+        if self._engine:
+            manifest = self._engine.bundle.manifest
+            has_limits = any(sensor.low is not None or sensor.high is not None for sensor in manifest.sensors)
+            possible = possible | {"limit"} if has_limits else possible - {"forecast"}
+            possible |= {"rule"} if manifest.alerts.rules else set()
         for source, name in PROBLEMS.items():
-            if source in ("any", "silent", *self._tasks) or (source == "rule" and has_rules):
+            if source in possible:
                 yield self._entity(
                     "binary_sensor",
                     _slug(name),

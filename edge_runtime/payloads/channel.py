@@ -8,6 +8,8 @@ from edge_runtime.times import NEVER
 from edge_runtime.values import LARGEST_VALUE, MISSING_WORDS, OFF_WORDS, ON_WORDS
 
 WORDS = dict.fromkeys(ON_WORDS, 1.0) | dict.fromkeys(OFF_WORDS, 0.0) | dict.fromkeys(MISSING_WORDS, nan)
+OTHER = "other"
+"""A category of this name takes every text that is not listed."""
 PADDING = " \t\r\n\x00"
 
 
@@ -47,6 +49,8 @@ class Channel:
             for category, code in self._codes.items():
                 if category.lower() == word:
                     return code
+            if OTHER in self._codes:
+                return self._codes[OTHER]
             raise ValueError(f"{text[:40]!r} is not one of its categories")
         number = self._words.get(word)
         if number is None:

@@ -42,6 +42,10 @@ def test_a_category_is_read_by_its_text():
     assert wire.taken() == [("a", None, 0, REPORTED)]
 
 
+def test_the_category_other_takes_what_is_not_listed():
+    assert Wire(Sensor(name="a", kind="category", categories=("off", "other"))).values("sensors/a", "cool") == {"a": 1}
+
+
 def test_a_decimal_comma_is_read_only_when_the_source_says_so():
     with pytest.raises(PayloadError, match="decimal_comma"):
         Wire(sensor("a", "t")).send("t", "1,500")

@@ -176,6 +176,12 @@ def test_a_machine_s_status_is_a_sensor_and_a_device_s_status_is_its_availabilit
     assert {name: each.source.availability for name, each in found.items()} == {"mill/belt/status": ("mill/status",)}
 
 
+def test_diagnostics_are_told_from_sensors_with_like_names():
+    kept = ["battery_power", "cycleTime", "FlowSignal", "mac_mini_power"]
+    noise = ["battery", "WiFi Signal", "signal_strength", "ip", "StartTime", "linkquality"]
+    assert list(sensors(("a", dict.fromkeys(kept + noise, 5)))) == [f"a/{key}" for key in kept]
+
+
 def test_a_capture_keeps_configured_names_and_counts_what_it_drops():
     site = Site.from_table({"sensors": {"mine": {"source": {"topic": "a/b", "scale": 2}}}})
     capture = read_messages(

@@ -5,14 +5,15 @@ import unicodedata
 from contextlib import suppress
 from functools import lru_cache
 
-from edge_runtime.payloads.channel import WORDS, as_text
+from edge_runtime.payloads.channel import OTHER, WORDS, as_text
 from edge_runtime.values import MISSING_WORDS
 from training.survey.found import Found
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 _DIAGNOSTIC = re.compile(
-    r"\b(link ?quality|lqi|rssi|snr|signal|wifi|ssid|bssid|uptime|heap|firmware|version|update|battery|batt|"
-    r"last seen|last active|ip|mac|device temperature|power outage count|restart reason|boot count)\b"
+    r"\b(link ?quality|lqi|rssi|snr|wi ?fi|b?ssid|uptime|heap|firmware|version|update|battery|batt|last seen|"
+    r"last active|signal (strength|level|quality)|(ip|mac)( address|$)|device temperature|power outage count|"
+    r"restart reason|boot count)\b|^signal$"
 )
 _STORAGE = re.compile(r"\b(power|current|energy|soc|charge|discharge|temperature)\b")
 _BOOKKEEPING = re.compile(r"(.* )?(id|uuid|eui|serial|time|timestamp|ts|unit|date)|seq|f cnt|f port|channel|endpoint")
@@ -88,7 +89,6 @@ def complete(found: Found) -> str:
         found.unit = next((unit for end, unit in _UNIT_ENDINGS.items() if f" {said}".endswith(f" {end}")), "")
     texts = [text for text in dict.fromkeys(map(as_text, found.heard)) if text.lower() not in MISSING_WORDS]
     if found.kind == "category":
-        found.categories = found.categories or tuple(sorted(texts))
         return "" if found.categories else "text with no known values"
     return "" if found.kind else _infer_kind(found, said, texts)
 
@@ -112,8 +112,8 @@ def _infer_kind(found: Found, said: str, texts: list[str]) -> str:
             or (len(texts) < 2 and not _MODES.fullmatch(said))
         ):
             return "text"
-        found.kind, found.categories = "category", tuple(sorted(texts))
-        found.doubts.append("these are only the texts that were heard; add the others to `categories`")
+        found.kind, found.categories = "category", tuple(dict.fromkeys([*sorted(texts), OTHER]))
+        found.doubts.append(f"`categories` has only the texts that were heard; any other is read as {OTHER!r}")
     elif _COUNTERS.fullmatch(said) or found.unit in ("Wh", "kWh", "MWh"):
         found.kind = "counter"
     elif found.unit or not set(numbers) <= {0, 1}:

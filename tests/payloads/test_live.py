@@ -1,0 +1,49 @@
+import time
+
+from edge_runtime.payloads import sparkplug_schema as schema
+from edge_runtime.sensors import Sensor
+from edge_runtime.times import MINUTE
+from tests.support.live import needs_mosquitto, wait_for
+from tests.support.sites import recording_bundle, saved
+from tests.support.wire import NOW, sensor, session, sparkplug
+
+pytestmark = needs_mosquitto
+DDATA = "spBv1.0/P/DDATA/Edge/Pump"
+
+
+def test_a_gateway_waits_for_a_birth_and_asks_only_if_allowed_and_only_once(live, tmp_path):
+    bundle = saved(recording_bundle(sensor("flow", DDATA, field="Flow")), tmp_path / "1.kith")
+    listener = live.listen()
+    listener.connection.subscribe("spBv1.0/P/NCMD/#")
+    live.agent(bundle, gateway="quiet")
+    live.agent(bundle, "--set", "sparkplug.rebirth=true", gateway="asks")
+    listener.wait("spBv1.0/P/NCMD/Edge")
+    listener.publish(DDATA, sparkplug({"alias": 1, "float_value": 2}, seq=9))
+    for gateway, remedy in ("quiet", "sparkplug.rebirth = true"), ("asks", "publish NCMD"):
+        status = listener.wait(f"kith/{gateway}/status", lambda status: status["problems"])
+        assert "waiting for birth" in status["problems"][0]
+        assert remedy in status["problems"][0]
+    listener.publish("spBv1.0/P/NBIRTH/Edge", sparkplug(session(0), seq=0))
+    flow = {"name": "Flow", "alias": 1, "datatype": schema.FLOAT, "float_value": 2}
+    listener.publish("spBv1.0/P/DBIRTH/Edge/Pump", sparkplug(flow, seq=1))
+    for gateway in ("quiet", "asks"):
+        listener.wait(f"kith/{gateway}/status", lambda status: not status["sensors_missing"] and not status["problems"])
+    assert len(listener.heard("spBv1.0/P/NCMD/#")) == 1
+
+
+def test_a_sensor_in_another_unit_is_reported_until_a_new_bundle_mends_it(live, tmp_path):
+    def bundle(usual):
+        return saved(recording_bundle(Sensor(name="room", unit="°C", usual=usual)), tmp_path / "site.kith")
+
+    agent, times = live.agent(bundle((19, 21, 23)), "--set", "clock=data"), iter(range(NOW, 2 * NOW, MINUTE))
+
+    def alerts(state):
+        live.listener.send("room", 70, next(times))
+        time.sleep(0.25)
+        return [alert for alert in live.listener.heard("kith/gw/alerts") if alert["state"] == state]
+
+    (alert,) = wait_for(lambda: alerts("open"), "the report")
+    assert (alert["sensors"], "(°F to °C)" in alert["message"]) == (["room"], True)
+    agent.stop()
+    live.agent(bundle((66, 70, 74)), "--set", "clock=data")
+    assert wait_for(lambda: alerts("cleared"), "its end")[0]["id"] == alert["id"]
