@@ -9,13 +9,18 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from training.models.normal_range import LEAST_ROWS
-
 _FLOATS = 2**18
 _SIZES = 32, 1536
 _LEVEL_WEIGHT = 0.3
 _CALM = 0.3
 """No window is expected to repeat more exactly than this share of the sensor's typical distance."""
+_LOCALITY = 0.75
+"""How far the distance usual near a window, rather than the sensor's typical one, is the yardstick."""
+_NEGLIGIBLE = 0.03
+"""A distance, in the sensor's standard deviations, that matters to nobody however exactly the history repeated."""
+_LEAST_LIMIT = 0.6
+_POOLING = 1.5
+"""The power of the mean over time scales."""
 _FAR = 1e15
 
 
@@ -49,16 +54,16 @@ class WindowMemory(nn.Module):
         self.register_buffer("bias", (-0.5 * memory.square().sum(2)).masked_fill(unused, -_FAR)[:, None])
 
         times, gaps = torch.from_numpy(when[kept].astype(np.int32)), apart.ravel().tolist()
-        floors = np.tile(quantum, self.scales).tolist()
+        floors = np.tile(np.hypot(quantum / 2, _NEGLIGIBLE), self.scales).tolist()
         rows = [_repeats(*each) for each in zip(memory, self.bias, times, gaps, floors, strict=True)]
         strictness, typical, distance = (torch.stack(column) for column in zip(*rows, strict=True))
         self.register_buffer("strictness", strictness.flatten())
-        usual = (distance * strictness).nan_to_num(nan=torch.nan).view(self.scales, self.sensors, size)
+        usual = (distance * strictness).view(self.scales, self.sensors, size)
         middle, edge = usual.nanquantile(torch.tensor([0.5, 0.98]), dim=2).nan_to_num()
         live = (strictness.amax(1) > 0).view(self.scales, self.sensors).sum(0).clamp(min=1)
-        limit = ((edge - middle).sum(0) / live).clamp(min=1)
+        limit = ((edge - middle).sum(0) / live).clamp(min=_LEAST_LIMIT)
         self.register_buffer("typical", middle[..., None])
-        self.register_buffer("per_limit", 1 / (live * limit))
+        self.register_buffer("per_limit", 1 / (live ** (1 / _POOLING) * limit))
         self.reach = (typical.view(self.scales, self.sensors).mean(0) * (1 + limit)).numpy()
         """How far each sensor's windows may lie from a normal one, roughly, before they deviate."""
 
@@ -71,7 +76,7 @@ class WindowMemory(nn.Module):
         strangeness = (error * error).mean(2).sqrt() * self.strictness[nearest]
         excess = torch.where(void, 0, strangeness.view(self.scales, self.sensors, -1) - self.typical)
         usual = windows[:, 0, :, -1] - error[: self.sensors, :, -1].T
-        return excess.sum(0).T.relu() * self.per_limit, usual
+        return excess.relu().pow(_POOLING).sum(0).pow(1 / _POOLING).T * self.per_limit, usual
 
     def _centred(self, windows: Tensor) -> Tensor:
         centred = windows - self.centring * windows.mean(3, keepdim=True)
@@ -88,15 +93,16 @@ def _drawn(windows: NDArray, size: int) -> tuple[NDArray, NDArray]:
     return np.nan_to_num(windows[rows, scale, sensor]), np.where(found, rows, -1).reshape(size, -1).T
 
 
-def _repeats(memory: Tensor, bias: Tensor, when: Tensor, apart: int, quantum: float) -> tuple[Tensor, Tensor, Tensor]:
-    """For one scale of one sensor: each window's strictness, the typical distance, and each one's to its best repeat."""
+def _repeats(memory: Tensor, bias: Tensor, when: Tensor, apart: int, least: float) -> tuple[Tensor, Tensor, Tensor]:
+    """For one scale of one sensor: each window's strictness, the typical distance to a repeat, and each one's own."""
     used = bias[0] > -_FAR
     likeness = torch.addmm(bias, memory, memory.T)
-    best, repeat = likeness.masked_fill((when[:, None] - when).abs() < apart, -_FAR).max(1)
-    distance = torch.where(used & (best > -_FAR / 2), (memory - memory[repeat]).square().mean(1).sqrt(), torch.nan)
-    if distance.isfinite().sum() < min(LEAST_ROWS, _SIZES[0] // 2):
+    similar = likeness.topk(min(len(memory), max(4, int(used.sum()) // 100)), dim=1, sorted=False).indices
+    repeat = likeness.masked_fill_((when[:, None] - when).abs_() < apart, -_FAR).numpy().argmax(1)
+    repeats = used & (likeness[np.arange(len(memory)), repeat] > -_FAR / 2)
+    distance = torch.where(repeats, (memory - memory[repeat]).square().mean(1).sqrt(), torch.nan)
+    if repeats.sum() < _SIZES[0] // 2:
         return torch.zeros(len(memory)), torch.tensor(0.0), distance * torch.nan
-    typical = distance.nanmean().clamp(min=quantum / 2)
-    similar = likeness.topk(min(len(memory), max(4, int(used.sum()) // 100)), dim=1).indices
-    nearby = distance[similar].nanmean(1).nan_to_num(float(typical))
-    return (typical * (nearby + _CALM * typical).clamp(min=quantum / 2)).rsqrt(), typical, distance
+    typical, nearby = distance.nanmean(), distance[similar].nanmean(1).nan_to_num(float(distance.nanmean()))
+    typical, nearby = ((each.square() + least**2).sqrt() for each in (typical, nearby))
+    return (nearby / typical + _CALM) ** -_LOCALITY / typical, typical, distance

@@ -49,6 +49,8 @@ class Spec(msgspec.Struct, frozen=True, kw_only=True):
     """Each window is averaged down to this many values."""
     block: Annotated[int, msgspec.Meta(ge=0)]
     """Steps per block of the moving baseline. With 0 it stays where training left it."""
+    margin: float
+    """How far above its recurring peaks a threshold settles."""
     horizon: float
     """Seconds beyond which it makes no difference how long a switch has been quiet."""
     clear_after: float

@@ -13,8 +13,9 @@ from edge_runtime.steps import Steps, all_steps
 from edge_runtime.tasks.anomaly.explain import Explainer
 from edge_runtime.tasks.anomaly.features import Features, Seen
 from edge_runtime.tasks.anomaly.gate import REASONS
-from edge_runtime.tasks.anomaly.running import Latch
-from edge_runtime.tasks.anomaly.spec import Channel, Spec
+from edge_runtime.tasks.anomaly.habituation import DAYS, Habituation
+from edge_runtime.tasks.anomaly.running import RELEASE, Latch
+from edge_runtime.tasks.anomaly.spec import Channel, Kind, Spec
 from edge_runtime.tasks.anomaly.taught import Taught
 from edge_runtime.tasks.base import Task
 from edge_runtime.times import micros, to_datetime
@@ -57,21 +58,32 @@ class Anomaly(Task):
         self._taught = Taught(channels, bundle.arrays["anomaly.reach"], self._features, self._manifest)
         self._needs = np.array([channel.feature for channel in channels])
 
-        # Channels are sorted by group and then by sensor, so that the highest of each is one `reduceat`.
-        sensor = np.array([channel.sensor for channel in channels])
+        # Channels are sorted by group, sensor and kind, so that the highest of each is one `reduceat`.
+        sensor, kind = np.array(channels).T[:2]
+        first_of_kind = np.diff(sensor * len(Kind) + kind, prepend=-1) != 0
+        self._series_starts, self._series_of = np.flatnonzero(first_of_kind), first_of_kind.cumsum() - 1
+        sensor, kind = sensor[first_of_kind], kind[first_of_kind]
+        self._series_group = self._features.group_of[sensor]
         self._sensor_starts = np.flatnonzero(np.diff(sensor, prepend=-1))
         self._sensors = sensor[self._sensor_starts]
         self._names = [self._manifest.sensors[index].name for index in self._sensors]
         self._group_of = self._features.group_of[self._sensors]
         self._group_starts = np.flatnonzero(np.diff(self._group_of, prepend=-1))
         self._group_names = [group.name for group in self._spec.groups]
+        self._ordinary = bundle.arrays["anomaly.ordinary"][first_of_kind]
+        self._habituation = Habituation(self._spec, self._step, kind <= Kind.SHAPE)
         self._latch, self._edges = Latch(len(self._group_names)), Edges(2 * len(self._group_names))
 
     def on_steps(self, steps: Steps, distrusted: NDArray[np.bool_], out: Output) -> None:
-        # The steps just before those wanted decide whether an alarm is holding, or a taught pattern is under way.
-        needed_from = out.wanted_from - self._explainer.longest_span * self._step
-        for start in range(0, len(steps), self._features.rows_at_once):
-            part = steps[start : start + self._features.rows_at_once]
+        # The steps before those wanted decide the thresholds, and whether an alarm is holding.
+        day = self._habituation.day
+        needed_from = out.wanted_from - self._explainer.longest_span * self._step - (DAYS + 1) * day
+        start = 0
+        while start < len(steps):
+            stop = start + self._features.rows_at_once
+            if day:
+                stop = min(stop, int(steps.time.searchsorted((steps.time[start] // day + 1) * day)))
+            part, start = steps if start == 0 and stop >= len(steps) else steps[start:stop], stop
             seen = self._features.push(part, distrusted, np.flatnonzero(part.time >= needed_from))
             if len(seen.steps):
                 self._judge(seen, distrusted, out)
@@ -100,13 +112,17 @@ class Anomaly(Task):
     def _judge(self, seen: Seen, distrusted: NDArray[np.bool_], out: Output) -> None:
         time, judged = seen.steps.time, seen.reason == 0
         deviation, usual = self._graph.run(seen.features)
-        deviation = self._taught.excused(time, deviation, seen.features)
-        by_sensor = np.maximum.reduceat(np.abs(deviation), self._sensor_starts, axis=1) * judged[:, self._group_of]
+        raised = self._habituation.raised(int(time[0]))
+        deviation = self._taught.excused(time, deviation, raised[self._series_of], seen.features)
+        series = np.maximum.reduceat(np.abs(deviation), self._series_starts, axis=1) * judged[:, self._series_group]
+        self._habituation.observe(series)
+        by_sensor = np.maximum.reduceat(_on_one_scale(series / raised, self._ordinary), self._sensor_starts, axis=1)
         score = np.maximum.reduceat(by_sensor, self._group_starts, axis=1).astype(np.float64).round(3)
         score[~judged] = np.nan
         alarm = self._latch.holds(time, score) & judged
         score = np.maximum(score, alarm)
-        out.results += self._results(seen, score, by_sensor)
+        if time[-1] >= out.wanted_from:
+            out.results += self._results(seen, score, by_sensor)
 
         groups, clear_after = len(self._group_names), micros(self._spec.clear_after)
         changes = self._edges.find(np.concatenate([alarm, score >= CRITICAL], axis=1), np.concatenate([judged] * 2, 1))
@@ -116,7 +132,8 @@ class Anomaly(Task):
                 out.concerns.append(Concern(key=key, time=instant, active=False))
                 continue
             named = self._sensors[_main(by_sensor[row, None] * (self._group_of == group))[0]].tolist()
-            message, read, expected = self._explainer.explain(seen, row, named, deviation[row], usual[row], distrusted)
+            felt = deviation[row] / raised[self._series_of]
+            message, read, expected = self._explainer.explain(seen, row, named, felt, usual[row], distrusted)
             concern = Concern(
                 key=key,
                 time=instant,
@@ -145,6 +162,12 @@ class Anomaly(Task):
                 result.groups = {name: REASONS[reason] or value for name, value, reason in verdicts}
             results.append(result)
         return results
+
+
+def _on_one_scale(series: NDArray, ordinary: NDArray) -> NDArray:
+    """Bends each series below RELEASE so that the edge of its ordinary range is 0.5, and kinds can be compared."""
+    tent = np.minimum(series / ordinary, (RELEASE - series) / (RELEASE - ordinary))
+    return series + (0.5 - ordinary) * np.maximum(tent, 0)
 
 
 def _main(by_sensor: NDArray) -> list[list[int]]:

@@ -24,7 +24,7 @@ _MARGIN = 1.35
 _SLACK = 0.4
 """A repeat may go this factor, and then this much, further than its example."""
 _STIRRED = 0.4
-_EXCUSED_SCORE = 0.5
+_EXCUSED_SCORE = 0.3
 _SAME_HOUR = 90 * MINUTE
 _MOST_STEPS = 256
 _MOST_FLOATS = 2**18
@@ -70,22 +70,27 @@ class Taught:
         if self._prototypes.remove(example_id):
             self._rebuild()
 
-    def excused(self, time: NDArray[np.int64], deviation: NDArray, features: NDArray) -> NDArray:
-        """`deviation`, capped well under the threshold wherever a sensor repeats a taught pattern."""
+    def excused(self, time: NDArray[np.int64], deviation: NDArray, raised: NDArray, features: NDArray) -> NDArray:
+        """`deviation`, capped well under the threshold wherever a sensor repeats a taught pattern.
+
+        `raised` is each channel's present threshold.
+        """
         if not self._patterns:
             return deviation
         capped = deviation.copy()
         for pattern in self._patterns:
             own = deviation[:, pattern.channels]
             if np.abs(own).max() >= _STIRRED:
-                rows = self._repeats(pattern, time, own, features)
+                rows = self._repeats(pattern, time, own, raised[pattern.channels], features)
                 capped[rows, pattern.channels] = own[rows].clip(-_EXCUSED_SCORE, _EXCUSED_SCORE)
         return capped
 
-    def _repeats(self, pattern: _Pattern, time: NDArray[np.int64], own: NDArray, features: NDArray) -> NDArray:
+    def _repeats(
+        self, pattern: _Pattern, time: NDArray[np.int64], own: NDArray, raised: NDArray, features: NDArray
+    ) -> NDArray:
         kind = self._kind[pattern.channels]
         within = (own > pattern.low) & (own < pattern.high)
-        unusual, shape = np.abs(own) >= RELEASE, kind == Kind.SHAPE
+        unusual, shape = np.abs(own) >= RELEASE * raised, kind == Kind.SHAPE
         if (kind == Kind.ODD_HOUR).any():
             apart = (time_of_week(time, self._timezone)[:, None] - pattern.hours + DAY // 2) % DAY - DAY // 2
             within[:, kind == Kind.ODD_HOUR] = (np.abs(apart) <= _SAME_HOUR).any(axis=1)[:, None]

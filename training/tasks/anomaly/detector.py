@@ -16,7 +16,7 @@ from training.models.window_memory import WindowMemory
 from training.tasks.anomaly.sample import Sample
 from training.tasks.anomaly.survey import DAY_S, Survey
 
-_LEAST_SHIFT = 1.2
+_LEAST_SHIFT = 1.0
 """In standard deviations of single readings. A smaller shift may be certain, but nobody would call it a problem."""
 _LEAST_NOISE_RATIO = 2.5
 _FLOATS_AT_ONCE = 2**15
@@ -40,7 +40,7 @@ class Detector(nn.Module):
         self.views = nn.ModuleList(view.module for view in views)
         self._inputs = [[(layout.columns[name], layout.shapes[name]) for name in view.inputs] for view in views]
         channels = np.array([channel for view in views for channel in view.channels], np.int32)
-        order = np.lexsort((channels[:, 0], layout.group_of[channels[:, 0]]))
+        order = np.lexsort((channels[:, 1], channels[:, 0], layout.group_of[channels[:, 0]]))
         self.channels = channels[order]
         self.register_buffer("order", torch.from_numpy(order))
         self.register_buffer("gain", torch.ones(len(order)))

@@ -17,10 +17,13 @@ from training.tasks.anomaly.settings import Settings
 LEAST_STEPS = 100
 DAY_S = 86400.0
 _SPANS = 1, 4, 16, 64
-_POINTS = {"default": 16, "rrn": 64}
-_ACCEPT_AFTER_S, _ACCEPT_AFTER_STEPS = 2 * DAY_S, (32, 10_800)
+_POINTS = {"default": 24, "rrn": 64}
+_ACCEPT_AFTER_S, _ACCEPT_AFTER_STEPS = 2 * DAY_S, (32, 7200)
+_ACCEPT_AFTER_CELLS = 400_000
+"""Bounds what a large, fast site must replay to warm up."""
 _CYCLE_ROWS = 2**15
 _FLAT_STEPS = 16
+_NEGLIGIBLE_CHANGE = 0.05
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Survey:
     cycles: list[int]
     """In steps, or 0 for a track that has none."""
     lookback: float
+    """Seconds that bring the features to those of a stream that never stopped."""
     left_out: list[str]
 
 
@@ -45,7 +49,8 @@ def survey(job: Job, settings: Settings) -> Survey:
         raise KithError(f"anomaly.window may be {MAX_WINDOW} steps ({longest}) at most; shorten it, or raise site.step")
     accept_after = settings.accept_after
     if accept_after is None:
-        accept_after = np.clip(_ACCEPT_AFTER_S / job.step, *_ACCEPT_AFTER_STEPS) * job.step
+        wanted = min(_ACCEPT_AFTER_S / job.step, max(1440, _ACCEPT_AFTER_CELLS / len(sensors)))
+        accept_after = np.clip(wanted, *_ACCEPT_AFTER_STEPS) * job.step
     block = int(np.ceil(2 * accept_after / job.step / BLOCKS))
     groups, switches, found, left_out, rows = [], [], [], [], 0
     for group in resolve_groups(settings, sensors):
@@ -76,6 +81,7 @@ def survey(job: Job, settings: Settings) -> Survey:
         noise_spans=[span for span in (16, 64) if span == 16 or 20 * span <= rows],
         points=_POINTS[settings.method],
         block=block,
+        margin=_margin(3.5 * len(found), job.site.alerts.false_alarms_per_week),
         horizon=float(max(min(DAY_S, len(steps) * job.step / 2), min(accept_after, 7 * DAY_S), 4 * job.step)),
         clear_after=float(settings.clear_after or 0) if settings.clear_after is not None else _clear_after(job.step),
     )
@@ -145,7 +151,7 @@ def _track(
         scale=scale,
         level=_usual((known[latest] - centre) / scale, block),
         roughness=_usual(changes[latest], block),
-        least_roughness=float(0.1 * changes.mean() + quantum / scale / 4),
+        least_roughness=float(0.1 * changes.mean() + quantum / scale / 4 + _NEGLIGIBLE_CHANGE),
         windows=[max(points, round(min(window, len(known) / 3))) for window in windows],
     )
     return track, quantum / scale, float(flat.mean()), bool(wandering > 0.25), cycles[0] if cycles else 0
@@ -170,6 +176,11 @@ def _quantum(changes: NDArray, centre: float) -> float:
 def _with_busiest(group: Group, switches: list[int], changes: NDArray) -> Group:
     own = sorted(set(group.sensors) & set(switches))
     return replace(group, busiest=max(own, key=lambda index: changes[:, index].sum())) if len(own) > 1 else group
+
+
+def _margin(series: float, per_week: float) -> float:
+    """The more series share the budget, the more rarely each may pass its own recent peaks."""
+    return float(np.clip(np.log(7 * max(series, 1) / per_week) / 2.8, 1.3, 3.5))
 
 
 def _clear_after(step: float) -> float:

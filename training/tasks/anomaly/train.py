@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from edge_runtime.graph import FrozenGraph, Graph
 from edge_runtime.manifest import Score, TaskEntry
 from edge_runtime.settings import plain
+from edge_runtime.tasks.anomaly.habituation import DAYS, day_of
 from edge_runtime.tasks.anomaly.spec import Kind, Spec
 from edge_runtime.times import micros, spoken
 from export.freeze import freeze
@@ -31,6 +32,7 @@ _TRIAL_CELLS = 2**19
 _SAMPLE_FLOATS = 2**25
 _NEIGHBOUR_FLOATS = 2**23
 _NAMED = 5
+_ORDINARY = 0.6
 
 
 def train(job: Job) -> Part:
@@ -47,25 +49,22 @@ def build(job: Job, settings: Settings) -> Part:
     sample = take_sample(job, spec, estimate, found.lookback, _SAMPLE_FLOATS)
     if len(sample) < LEAST_STEPS // 2:
         raise NotEnoughData("its sensors are rarely all heard at once; put those that are in groups of their own")
-    budget = job.site.alerts.false_alarms_per_week
     fit_views = _rrn_views if settings.method == "rrn" else _default_views
     detector, held_out, judged = fit_views(job, settings, found, spec, sample)
 
     weeks = judged.sum(axis=0) * job.step / _WEEK_S
-    sensor, kind = detector.channels.T[:2]
-    for group, own_weeks in enumerate(weeks.tolist()):
-        own = sample.layout.group_of[sensor] == group
-        if own_weeks:
-            rows, clears_in = held_out[:, own][judged[:, group]], max(1, round(spec.clear_after / job.step))
-            detector.gain[own] = torch.from_numpy(gains(rows, kind[own], clears_in, budget * own_weeks / len(weeks)))
+    detector.gain = torch.from_numpy(_gains(job, found, detector.channels, held_out, judged))
 
     real = sample.features[np.linspace(0, len(sample) - 1, 24).astype(int)]
     graphs["anomaly"] = freeze(detector, {"features": real}, ["deviation", "usual"])
-    arrays = {"anomaly.channels": detector.channels, "anomaly.reach": _reach(detector, spec)}
+    arrays = {
+        "anomaly.channels": detector.channels,
+        "anomaly.reach": _reach(detector, spec),
+        "anomaly.ordinary": _ordinary(detector),
+    }
+    lookback = found.lookback + (DAYS + 1) * day_of(spec) * job.step * bool(spec.tracks)
     notes = _notes(job, found, weeks)
-    return Part(
-        TaskEntry(lookback=found.lookback, spec=plain(spec), neighbours=neighbours, notes=notes), graphs, arrays
-    )
+    return Part(TaskEntry(lookback=lookback, spec=plain(spec), neighbours=neighbours, notes=notes), graphs, arrays)
 
 
 def _with_neighbours(
@@ -129,6 +128,26 @@ def _rrn_views(
 def _switch_views(job: Job, spec: Spec, sample: Sample) -> list[View]:
     days = len(job.steps) * job.step / DAY_S
     return switch_views(sample, spec, job.step, days) if spec.switches else []
+
+
+def _gains(job: Job, found: Survey, channels: NDArray, held_out: NDArray, judged: NDArray) -> NDArray[np.float32]:
+    """Groups share the site's budget equally."""
+    spec, (sensor, kind), gain = found.spec, channels.T[:2], np.ones(len(channels), np.float32)
+    per_step = job.site.alerts.false_alarms_per_week / len(spec.groups) * job.step / _WEEK_S
+    clears_in = max(1, round(spec.clear_after / job.step))
+    cycle = {track.sensor: steps or track.windows[0] for track, steps in zip(spec.tracks, found.cycles, strict=True)}
+    for group, rows in zip(spec.groups, judged.T, strict=True):
+        if rows.any():
+            own, typical = np.isin(sensor, group.sensors), [cycle[each] for each in group.sensors if each in cycle]
+            deviation, allowed = held_out[np.ix_(rows, own)], per_step * rows.sum()
+            gain[own] = gains(deviation, kind[own], clears_in, allowed, int(np.median(typical or 1)))
+    return gain
+
+
+def _ordinary(detector: Detector) -> NDArray[np.float32]:
+    """The deviation that each channel rarely passes. A shape's threshold may lie very far beyond it."""
+    gain = np.where(detector.channels[:, 1] == Kind.SHAPE, detector.gain.numpy(), 1)
+    return (_ORDINARY * gain.clip(0.01, 1)).astype(np.float32)
 
 
 def _reach(detector: Detector, spec: Spec) -> NDArray[np.float32]:
