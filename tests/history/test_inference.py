@@ -150,3 +150,7 @@ def test_excluded_times_are_missing_in_training_only(read):
     assert rows(read(files, setting)) == rows(read(files))
     with pytest.raises(KithError, match=r"history\.exclude\[0\]: no sensor matches"):
         read(files, setting.replace("pump*", "fan"), for_training=True)
+
+
+def test_any_number_but_zero_turns_a_declared_state_on(read):
+    assert values(read(wide(relay=[0, 255, "", -1]), "sensors.relay.kind=state")) == [0, 1, None, 1]

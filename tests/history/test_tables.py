@@ -158,3 +158,13 @@ def test_parquet_keeps_its_types(read, zone):
     frame = pl.DataFrame({"when": times, "Küche": [1204.5, -3.25], "tür": [True, False], "raw": [[1], [2]]})
     frame.write_parquet(content := io.BytesIO())
     assert rows(read(content.getvalue())) == READINGS
+
+
+def test_settings_for_one_file_do_not_misread_another(read):
+    files = ["Logged;a\n02/03/2026 10:00;1,204\n", f"time,a\n{A},20.125\n", "time,a\n04/13/2026,7\n"]
+    loaded = read(files, "history.decimal=comma", "history.date_order=day", "history.time_column=Logged")
+    assert [(time[:10], value) for time, _, value in rows(loaded)] == [
+        ("2026-03-02", 1.204),
+        (A[:10], 20.125),
+        ("2026-04-13", 7),
+    ]

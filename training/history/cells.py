@@ -83,12 +83,12 @@ def _parts(texts: pl.Series) -> pl.DataFrame:
 
 
 def _has_decimal_comma(parts: pl.DataFrame, column: pl.Series, numbers: pl.Series, file: File, separator: str) -> bool:
-    if file.site.history.decimal:
-        return file.site.history.decimal == "comma"
+    """The setting only settles a doubt, so that it can stand while files of the other kind are read too."""
+    chosen = file.site.history.decimal
     point, comma, digits = pl.col("point"), pl.col("comma"), pl.col("digits")
     for_comma = parts.filter(comma & ~point)["text"]
     either = parts.filter(comma & point & digits.str.contains(","))["text"]
-    if not len(for_comma) and not len(either) and separator != ";":
+    if not len(for_comma) and not len(either) and separator not in (";\t|" if chosen else ";"):
         return False
     dotted = column.filter(numbers.is_not_null() & column.str.contains(".", literal=True))
     grouped = dotted.str.contains(r"^[-+]?[1-9]\d{0,2}\.\d{3}$")
@@ -96,6 +96,8 @@ def _has_decimal_comma(parts: pl.DataFrame, column: pl.Series, numbers: pl.Serie
     if bool(for_point) != bool(len(for_comma)):
         return not for_point
     doubtful = either if len(either) or for_point > len(for_comma) else dotted.filter(grouped)
+    if len(doubtful) and chosen:
+        return chosen == "comma"
     if len(doubtful):
         raise file.error(
             f"the mark in {doubtful[0]!r} could set off decimals or thousands; "

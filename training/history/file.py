@@ -1,6 +1,7 @@
 """A file that is being read: its bytes, within limits, and the notes and errors that name it."""
 
 import gzip
+import io
 import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -47,20 +48,20 @@ class File:
             size = self.path.stat().st_size
             self.check_size(size, size)
             with self.path.open("rb") as stream:
-                if stream.peek(2)[:2] != b"\x1f\x8b":
-                    return stream.read(size or MAX_BYTES)
-                unpacked = gzip.GzipFile(fileobj=stream).read(_room(size) + 1)
+                source = gzip.GzipFile(fileobj=stream) if stream.peek(2)[:2] == b"\x1f\x8b" else stream
+                content = io.BytesIO()
+                while content.write(source.read(2**22)):
+                    self.check_size(content.tell(), size or MAX_BYTES)  # a pipe has no size
         except (gzip.BadGzipFile, EOFError, zlib.error):
             raise self.error("the gzip file is damaged or cut short; copy it again") from None
         except OSError as error:
             raise self.error(str(error.strerror)) from None
-        self.check_size(len(unpacked), size)
-        return unpacked
+        return content.getvalue()
 
     def check_size(self, unpacked: int, packed: int) -> None:
         if unpacked > MAX_BYTES:
             raise self.error(f"it holds more than {MAX_BYTES // 2**30} GiB; split it, and name all the parts")
-        if unpacked > _room(packed):
+        if unpacked > max(_ANY_PACKING_BELOW, MAX_PACKING * packed):
             raise self.error(f"it unpacks to over {MAX_PACKING} times its size; if you trust it, unpack it first")
 
     def check_readings(self, count: int) -> None:
@@ -78,10 +79,6 @@ class File:
         if match.encoding != "utf_8" or match.bom:
             content = str(match).encode()
         return content if b"\n" in content[: 2**20] else content.replace(b"\r", b"\n")
-
-
-def _room(packed: int) -> int:
-    return min(MAX_BYTES, max(_ANY_PACKING_BELOW, MAX_PACKING * packed))
 
 
 def counted(number: int, noun: str) -> str:

@@ -45,7 +45,8 @@ def values_of(sensor: Sensor, series: Series, no_data: tuple[float, ...]) -> tup
         return series.as_categories(sensor.categories), sensor.unit
     if sensor.kind == "event":
         return series.as_events(), sensor.unit
-    return series.as_numbers(sensor.unit, no_data)
+    value, unit = series.as_numbers(sensor.unit, no_data)
+    return np.sign(np.abs(value)) if sensor.kind == "state" else value, unit  # as live: any number but 0 is on
 
 
 def inferred(

@@ -43,11 +43,7 @@ def read_history(
     """With `known`, a bundle's sensors, nothing is inferred and the history has exactly those sensors."""
     notes: list[str] = []
     paths = list(paths)
-    # A capture is decoded by the bundle's sources, also those that training found by itself.
-    wired = {
-        s.name: SensorSettings(kind=s.kind, categories=s.categories, source=s.source) for s in known or () if s.source
-    }
-    site = replace(site, sensors=wired | site.sensors)
+    site = replace(site, sensors=_wired(known or ()) | site.sensors)
     parts = [read_rows(File(Path(path), site, notes)) for path in paths]
     if not parts:
         sensors = tuple(_configured(site).values()) if known is None else tuple(known)
@@ -67,6 +63,15 @@ def read_history(
         history = without_exclusions(history, site, notes)
     step = float(site.general.step or step_of(history.sensors, paces))
     return Loaded(history, step, Labels.flattened(spans) if spans else None, notes, layout)
+
+
+def _wired(known: Sequence[Sensor]) -> dict[str, SensorSettings]:
+    """A capture is decoded by the bundle's sources, also those that training found by itself."""
+    return {
+        sensor.name: SensorSettings(kind=sensor.kind, categories=sensor.categories, source=sensor.source)
+        for sensor in known
+        if sensor.source
+    }
 
 
 def _configured(site: Site) -> dict[str, Sensor]:

@@ -25,6 +25,7 @@ class HistorySettings(Section, frozen=True, kw_only=True):
     repeated_hour: Literal["first", "second"] | None = None
     """Where the order of the rows does not show which pass of a daylight-saving hour a time belongs to."""
     time_column: str = ""
+    """For a table with several columns of times."""
     sheet: str = ""
     missing: tuple[float, ...] = (-9999.0,)
     """Numbers that a logger writes for "no data"."""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from edge_runtime.times import DAY, HOUR, MINUTE
 from training.history.daylight_saving import from_wall_clock
-from training.history.file import counted, some
+from training.history.file import counted
 from training.history.header import TIME_NAMES, key
 from training.history.rows import numbered
 from training.history.spellings import is_clock, is_date, is_time
@@ -81,8 +81,9 @@ def _newest_first(time: NDArray[np.int64], sensors: pl.Series | None) -> bool:
 def _time_columns(table: Table) -> list[int]:
     chosen = table.file.site.history.time_column
     keys = [key(name) for name in table.names]
-    if chosen and key(chosen) not in keys:
-        raise table.file.error(f"history.time_column is {chosen!r}, but the columns are {some(table.names)}")
+    if chosen and key(chosen) not in keys:  # the setting may be meant for another of the files
+        table.file.note(f"has no column {chosen!r}, which history.time_column names")
+        chosen = ""
 
     def examples(column: int) -> list[str]:
         return [text for text in table.columns[column].head(20).cast(pl.String) if text]

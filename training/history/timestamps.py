@@ -60,12 +60,12 @@ def _micros(moments: pl.Series) -> NDArray[np.int64]:
 
 
 def _spelt(texts: pl.Series, formats: list[str], example: str, file: File) -> tuple[NDArray[np.int64], bool]:
-    order, local = file.site.history.date_order, "z" not in formats[0]
+    local = "z" not in formats[0]
     if fixed := _FIXED_WIDTH.fullmatch(example):  # the library parses these three times as fast
         fraction = f".%{len(fixed['fraction'])}f" if fixed["fraction"] else ""
         formats = [f"%Y-%m-%d{fixed['between']}%H:%M:%S{fraction}{fixed['zone']}"]
-    if len(formats) == 2 and (order or formats[0].startswith("%d.")):  # nobody writes month.day.year
-        formats = [formats[order == "month"]]
+    if len(formats) == 2 and formats[0].startswith("%d."):  # nobody writes month.day.year
+        formats = formats[:1]
     ways = [_micros(texts.str.to_datetime(each, time_unit="us", strict=False, cache=False)) for each in formats]
     return ways[0] if len(ways) == 1 else _day_or_month_first(*ways, example=example, file=file), local
 
@@ -77,6 +77,8 @@ def _day_or_month_first(*ways: NDArray[np.int64], example: str, file: File) -> N
         raise file.error("some dates have the day first and others the month; write them all as 2026-01-31")
     if any(only) or np.array_equal(ways[0], ways[1]):
         return ways[only[1]]
+    if order := file.site.history.date_order:
+        return ways[order == "month"]
     # Read the wrong way round, a run of days jumps by a month at each midnight.
     gaps = [np.diff(np.unique(way[valid[0]])) for way in ways]
     if len(gaps[0]) and gaps[0].min() < DAY:
