@@ -14,6 +14,12 @@ from edge_runtime.times import Duration
 
 T = TypeVar("T")
 MAX_CONFIG_BYTES = 8 * 2**20
+_PLAINER = {
+    r"Object contains unknown field (.*)": r"unknown key \1; check its spelling",
+    r"Object missing required field": "missing key",
+    r"Expected `(int|float|bool)[^`]*`, got `str`": r"\g<0>; write it without quotes",
+    r"Invalid enum value (.*)": r"\1 is not one of its choices, which are lower case and listed in the docs",
+}
 
 
 class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -48,8 +54,8 @@ def typed(table: object, kind: type[T], where: str, under: str = "") -> T:
     except msgspec.ValidationError as error:
         problem, _, path = str(error).partition(" - at `$")
         key = (under + path.rstrip("`")).strip(".")
-        problem = re.sub(r"Object contains unknown field (.*)", r"unknown key \1; check its spelling", problem)
-        problem = problem.replace("Object missing required field", "missing key")
+        for said, clearer in _PLAINER.items():
+            problem = re.sub(said, clearer, problem)
         raise KithError(f"{where}: {key + ': ' if key else ''}{problem}") from None
 
 

@@ -17,7 +17,7 @@ def test_durations(given, seconds):
     ("text", "complaint"),
     [
         ("[site]\nstpe = 5", "site.toml: site: unknown key `stpe`"),
-        ('[sensors."a/b"]\nkind = "switch"', 'sensors."a/b".kind: Invalid enum value'),
+        ('[sensors."a/b"]\nkind = "switch"', 'sensors."a/b".kind: .switch. is not one of its choices'),
         ('[sensors.a]\nmax_age = "soon"', "'soon' is not a duration"),
         ("[forcast]", "unknown key `forcast`"),
         ("[fill]\nsetps = 1", "fill: unknown key `setps`"),
