@@ -50,7 +50,7 @@ def period_of(
     if rows is not None and len(time):
         row_period, row_share = beat(gaps_of(rows))
         filled = len(time) / (rows.searchsorted(time[-1], "right") - rows.searchsorted(time[0]))
-        every_row = len(time) == len(rows) or (len(time) > 2 and filled > (0.9 if discrete else 0.6))
+        every_row = len(time) == len(rows) or (len(time) > 2 and filled > 0.6)
         if row_share >= 0.5 and every_row:
             return row_period
     if len(value) < 4 or len(gaps) < 3 or (len(gaps) < 10 and share < 0.75):
