@@ -24,7 +24,7 @@ class SilenceWatch:
 
     def on_readings(self, batch: Batch, out: Output) -> None:
         readings = batch.readings
-        for row in np.isnan(readings.value + batch.previous).nonzero()[0].tolist():
+        for row in batch.gaps:
             index, gone = int(readings.sensor[row]), bool(np.isnan(readings.value[row]))
             if gone and self.silent[index]:
                 continue

@@ -14,6 +14,7 @@ GRACE = 2 * SECOND
 """How long a step waits for its readings. One that comes later counts in the oldest open step."""
 MAX_LAG = MINUTE
 """A reading further behind than this is a backlog, and is only recorded."""
+_FEW = 16
 
 
 @dataclass(slots=True)
@@ -28,6 +29,8 @@ class Batch:
     """A live report of a changed value, or any live report of a sensor of kind `event`."""
     stamped: NDArray[np.int64]
     """The time that decides each reading's step: its own, which may be up to GRACE before `readings.time`."""
+    gaps: list[int]
+    """The rows where the sensor is missing, or was until then."""
     now: int
     """Later batches hold no reading before this."""
 
@@ -44,11 +47,14 @@ class Stream:
         self._shortest_age = int(self._max_age.min(initial=NEVER // 2))
         self._expires = np.full(len(sensors), NEVER)
         self._no_expiry_until = NEVER
+        self._cells = [each.data for each in (self.value, self.heard, self._expires, self._max_age, self._momentary)]
 
     def feed(self, readings: Readings, now: int = -NEVER) -> Batch:
         """Takes the next readings. `now` moves time on past them, for a site that has gone quiet."""
         if self.now == -NEVER:
             self._start(readings, now)
+        if len(readings.time) <= _FEW and (batch := self._few(readings, now)):
+            return batch
         readings, stamped = self._in_order(readings)
         self.now = max(self.now, now, int(readings.time[-1]) if len(readings) else now)
         if self.now > self._no_expiry_until:
@@ -58,19 +64,41 @@ class Stream:
         previous = carry_back(readings.sensor, readings.value, self.value)
         changed = (readings.value != previous) | self._momentary[readings.sensor]
         is_event = changed & (readings.origin == REPORTED) & (readings.value == readings.value)
-        return Batch(readings, previous, is_event, stamped, self.now)
+        gaps = np.flatnonzero(np.isnan(readings.value + previous)).tolist()
+        return Batch(readings, previous, is_event, stamped, gaps, self.now)
 
     def held(self) -> Readings:
         """Each sensor's value now, as retained readings."""
         known = np.flatnonzero(~np.isnan(self.value))
         return Readings.of(np.full(len(known), self.now), known, self.value[known], np.full(len(known), RETAINED))
 
+    def _few(self, readings: Readings, now: int) -> Batch | None:
+        """The usual live batch: in order, with nothing due to expire. None for any other.
+
+        After a pause the processor's caches are cold, and each kind of array operation costs more than this whole loop.
+        """
+        times, origins = [self.now, *readings.time.tolist()], readings.origin.tolist()
+        now = max(now, times[-1])
+        if now > self._no_expiry_until or times != sorted(times) or BACKLOG in origins:
+            return None
+        held, heard, expires, max_age, momentary = self._cells
+        previous, is_event, gaps = [], [], []
+        for row, (sensor, value) in enumerate(zip(readings.sensor.tolist(), readings.value.tolist(), strict=True)):
+            before, held[sensor] = held[sensor], value
+            heard[sensor], expires[sensor] = times[row + 1], times[row + 1] + max_age[sensor]
+            previous.append(before)
+            is_event.append((value != before or momentary[sensor]) and origins[row] == REPORTED and value == value)
+            if value != value or before != before:
+                gaps.append(row)
+        self.now = now
+        return Batch(readings, np.array(previous, np.float64), np.array(is_event, np.bool_), readings.time, gaps, now)
+
     def _start(self, readings: Readings, now: int) -> None:
         """A sensor that is never heard expires `max_age` after the stream's first moment."""
         live = readings.time[readings.origin != BACKLOG]
         start = int(live[0]) if len(live) else now
         if start != -NEVER:
-            self._expires = start + self._max_age
+            self._expires[:] = start + self._max_age
             self._no_expiry_until = start + self._shortest_age
 
     def _in_order(self, readings: Readings) -> tuple[Readings, NDArray[np.int64]]:

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from edge_runtime import steps as steps_module
+from edge_runtime import stream as stream_module
 from edge_runtime.history import History
 from edge_runtime.readings import BACKLOG, NO_READINGS, RETAINED, Readings
 from edge_runtime.sensors import Sensor
@@ -94,6 +95,7 @@ def stepped(pieces, idle_ticks):
             batch = stream.feed(readings)
             steps += grid.feed(batch)
             each = batch.readings
+            assert batch.gaps == np.flatnonzero(np.isnan(each.value) | np.isnan(batch.previous)).tolist()
             seen += zip(
                 each.time, each.sensor, map(str, each.value), map(str, batch.previous), batch.is_event, strict=True
             )
@@ -108,7 +110,9 @@ def test_any_batching_gives_the_same_steps_and_events(rows, idle_steps):
     pieces = [readings[piece] for piece in np.split(np.arange(len(rows)), np.flatnonzero(cut))]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(steps_module, "MAX_IDLE_STEPS", idle_steps)
-        (whole, whole_seen), (cut_up, cut_seen) = stepped([readings], False), stepped(pieces, True)
+        cut_up, cut_seen = stepped(pieces, True)
+        patch.setattr(stream_module, "_FEW", -1)  # the whole goes through the array path, however short
+        whole, whole_seen = stepped([readings], False)
     assert whole_seen == cut_seen
     assert bool(whole) == bool(cut_up)
     for column in Steps.__match_args__ if whole else ():
