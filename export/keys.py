@@ -133,6 +133,18 @@ class Keys:
                 vault.path(role, public).unlink(missing_ok=True)
         return cls._from(folder, vault)
 
+    @staticmethod
+    def change_passphrase(folder: Path, old: str, new: str) -> None:
+        """If it is cut short, running it again finishes it."""
+        before, after, secret = _Vault(folder, old), _Vault(folder, new), {}
+        for role, listed in publics(read_trust(folder / TRUST_FILE).keys).items():
+            try:
+                secret[role] = before.read(role, listed)
+            except KithError:
+                secret[role] = after.read(role, listed)
+        for role in secret:
+            after.write(role, secret[role])
+
     @classmethod
     def _from(cls, folder: Path, vault: _Vault) -> "Keys":
         trust = read_trust(folder / TRUST_FILE)

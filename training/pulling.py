@@ -44,8 +44,7 @@ class Download:
     def asked(self) -> Pull:
         return self._job.asked
 
-    def run(self, report: Callable[[int], object]) -> History:
-        """`report` hears how many pages there are so far."""
+    def run(self, say: Callable[[str], object]) -> History:
         attempts = 0
         while True:
             try:
@@ -54,7 +53,8 @@ class Download:
                         self._keep(sealed)
                     self.pages.append(page)
                     attempts = 0
-                    report(len(self.pages))
+                    if len(self.pages) % 10 == 0:
+                        say(f"{len(self.pages)} pages so far")
                 return history_of(self.pages)
             except NoAnswer as error:
                 if (attempts := attempts + 1) == _ATTEMPTS or not self.pages:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ctypes
+import gc
 import logging
 import time
 from collections.abc import Callable
@@ -45,8 +47,10 @@ class Updating(Service):
         self._shown = UpdateStatus()
         self._asked: list[str] = []
         """The chunks subscribed to. The broker sends a retained one when a subscription to it starts."""
+        self._postponed: dict[str, bytes] = {}
         self._asked_at, self._wait_s = 0.0, _SHORTEST_WAIT_S
         self._jobs = self._engine_errors = self._alerts_opened = 0
+        self._has_garbage = False
 
     def starting_bundle(self, named: Bundle | None) -> Bundle | None:
         bundle, config = self._slots.start(named), self.agent.config
@@ -62,9 +66,12 @@ class Updating(Service):
 
     def on_message(self, topic: str, payload: bytes, retained: bool) -> None:
         payload = payload[: MAX_MESSAGE_BYTES + 1]  # enough to be refused as oversized
+        self._postponed.pop(topic, None)
         if not payload:
             return
-        if topic.startswith(CHUNKS):
+        if self._jobs >= _BACKLOG // 2:  # a flood. The newest on a topic is what the broker would have kept
+            self._postponed[topic] = payload
+        elif topic.startswith(CHUNKS):
             self._run(partial(self._updater.add_chunk, topic.removeprefix(CHUNKS), payload))
         elif topic == release_topic(self.agent.config.gateway):
             self._run(partial(self._updater.offer, payload))
@@ -121,6 +128,8 @@ class Updating(Service):
         self._jobs -= 1
         if isinstance(outcome, Exception):
             self.agent.failures.note("the updater", outcome)
+        for topic in [] if self._jobs else list(self._postponed):
+            self.on_message(topic, self._postponed[topic], False)
         self._refresh()
 
     def _refresh(self) -> None:
@@ -144,6 +153,9 @@ class Updating(Service):
     def _tend(self) -> None:
         take_handed_over(self.agent.config.folder, self._updater)
         self._updater.tick()
+        if self._has_garbage:
+            self._has_garbage = False
+            _give_back_memory()
 
     def _learn(self, trust_file: bytes) -> None:
         try:
@@ -156,6 +168,7 @@ class Updating(Service):
         agent.mailbox.post(agent.recorder.flush)
         agent.mailbox.post(partial(flushed.set_result, None))
         flushed.result()
+        self._has_garbage = True
         agent.recorder.wait()
         return recent_readings(agent.recording, running, agent.now) if running else None
 
@@ -164,3 +177,11 @@ class Updating(Service):
         done = partial(switched.set_result, None)
         self.agent.mailbox.post(partial(self.agent.switcher.switch, bundle, done, switched.set_exception))
         switched.result()
+        self._has_garbage = True
+
+
+def _give_back_memory() -> None:
+    """glibc would keep what the old engine and the recent readings took, in the arenas of their threads."""
+    gc.collect()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

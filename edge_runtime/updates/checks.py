@@ -15,22 +15,23 @@ from edge_runtime.history import History
 from edge_runtime.packing import pack_history
 from edge_runtime.recording import Recording
 from edge_runtime.sensors import Sensor
-from edge_runtime.times import HOUR, MINUTE, micros, spoken
+from edge_runtime.times import MINUTE, micros, spoken
 from edge_runtime.updates.rehearsal import Request
 from edge_runtime.updates.settings import UpdateSettings
 
 _FEWEST_STEPS, _MOST_STEPS = 400, 2000
+_CELLS = 16_000
 _MOST_READINGS = 1_000_000
 _PATIENCE = 5
 """The timeout is CPU time. On a busy machine the child may take this many times as long by the clock."""
 
 
 def recent_readings(recording: Recording, running: Bundle, now: int) -> History | None:
-    """What warms the running bundle and some hundreds of steps more, within a limit of steps and of readings."""
+    """The last several hundred steps: more at a small site, and fewer at one that reports very often."""
     if (recorded := recording.span()) is None:
         return None
     step, end = micros(running.manifest.step), min(now, recorded[1])
-    wanted = min(micros(running.lookback) + max(_FEWEST_STEPS * step, 6 * HOUR), _MOST_STEPS * step)
+    wanted = step * min(max(_FEWEST_STEPS, _CELLS // len(running.manifest.sensors)), _MOST_STEPS)
     return _bounded(recording, running.manifest.sensors, end, max(0, min(wanted, end - recorded[0])))
 
 

@@ -71,6 +71,9 @@ def objection(request: Request) -> str:
         return f"crashed: on recent readings it raised {type(error).__name__}: {error}"
     if request.force:
         return ""
+    is_quick = runs[0].load <= _MOST_OF_A_CORE and runs[0].load * new.manifest.step < _UNNOTICED_S
+    if is_quick and len(runs[-1].alerts) <= request.max_extra_alerts:
+        return _too_big()  # no comparison could fail it
     old, old_runs = None, [Run(0, [], NEVER)]
     with suppress(Exception):  # a broken bundle must not block the one that mends it
         old = _read(request.running)

@@ -41,6 +41,18 @@ def test_no_passphrase_makes_no_keys(tmp_path, monkeypatch):
     assert not (tmp_path / "keys").exists()
 
 
+def test_a_new_passphrase_keeps_the_keys_and_an_interrupted_change_can_be_finished(keys, monkeypatch):
+    release = next(keys.folder.glob("release-*.key"))
+    before = release.read_bytes()
+    monkeypatch.setenv("KITH_NEW_PASSPHRASE", "battery staple")
+    kith("keys", "passphrase", "--keys", keys.folder)
+    release.write_bytes(before)
+    kith("keys", "passphrase", "--keys", keys.folder)
+    assert Keys.unlock(keys.folder, "battery staple").release == keys.release
+    with pytest.raises(KithError, match="wrong passphrase"):
+        Keys.unlock(keys.folder, PASSPHRASE)
+
+
 def test_the_root_key_is_needed_only_to_rotate(keys):
     next(keys.folder.glob("root-*.key")).unlink()
     assert Keys.unlock(keys.folder, PASSPHRASE).release == keys.release

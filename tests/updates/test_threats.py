@@ -165,6 +165,12 @@ def test_oversized_bundle(site):
     refused(site, changed(site, size=2**26 + 1, chunks=(hashlib.sha256().digest(),) * 1025), "oversized", "64 MiB")
 
 
+def test_endless_messages_do_not_crowd_out_the_last(site):
+    for number in range(1000):
+        site.live.listener.publish("kith/gw/update/release", str(number))
+    refused(site, changed(site, gateways=("cellar",)), "another gateway")
+
+
 def test_endless_chunk(site):
     content = version(7).to_bytes()
     chunks = dict.fromkeys(chunks_of(content), content + bytes(12 * 2**20))

@@ -27,12 +27,12 @@ def folder_option(required: bool = True) -> Callable[[Command], Command]:
     return click.option("--keys", "folder", type=FOLDER, required=required, envvar="KITH_KEYS", help=text)
 
 
-def passphrase(new: bool = False) -> str:
-    if (given := os.environ.get("KITH_PASSPHRASE")) is not None:
+def passphrase(new: bool = False, variable: str = "KITH_PASSPHRASE") -> str:
+    if (given := os.environ.get(variable)) is not None:
         return given
     if not sys.stdin.isatty():
-        raise KithError("the keys need their passphrase, and there is no terminal to ask at; set KITH_PASSPHRASE")
-    return click.prompt("Passphrase", hide_input=True, confirmation_prompt=new, err=True)
+        raise KithError(f"the keys need a passphrase, and there is no terminal to ask at; set {variable}")
+    return click.prompt("New passphrase" if new else "Passphrase", hide_input=True, confirmation_prompt=new, err=True)
 
 
 def keys_option(required: bool = True) -> Callable[[Command], Command]:

@@ -70,6 +70,16 @@ def publish(keys: Keys, broker: BrokerSettings, chosen: tuple[str, ...], timeout
     sys.exit(NO_VERDICT if behind else 0)
 
 
+@command.command("passphrase")
+@folder_option()
+def change_passphrase(folder: Path) -> None:
+    """Encrypt the keys with a new passphrase, from KITH_NEW_PASSPHRASE or a prompt."""
+    from export.keys import Keys
+
+    Keys.change_passphrase(folder, passphrase(), passphrase(new=True, variable="KITH_NEW_PASSPHRASE"))
+    click.echo("Changed. Backups still open with the old passphrase; if that has leaked, rotate the keys.", err=True)
+
+
 @command.command()
 @folder_option()
 def show(folder: Path) -> None:

@@ -63,7 +63,7 @@ def command(
         download = Download(gateways, name, output, asked, [since, until])
         if download.pages:
             note(f"resuming after page {len(download.pages)}")
-        history, asked = download.run(lambda pages: pages % 10 or note(f"{pages} pages")), download.asked
+        history, asked = download.run(note), download.asked
         examples = [each for each in fetch_examples(gateways, name) if each.end >= asked.start]
     examples = [each for each in examples if each.start <= asked.end]
     history = with_contexts(history, examples, asked.start).between(asked.start, asked.end)
