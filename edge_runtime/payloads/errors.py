@@ -3,6 +3,8 @@
 MAX_TEXT_BYTES = 2**20
 MAX_SPARKPLUG_BYTES = 8 * 2**20
 """A birth lists every tag of a device with its properties."""
+MAX_SPARKPLUG_ITEMS = 200_000
+"""Metrics and property values in one message. Each takes fifty times as much memory as it can on the wire."""
 
 
 class PayloadError(Exception):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from google.protobuf.message import DecodeError
 
 from edge_runtime.payloads import sparkplug_schema as schema
-from edge_runtime.payloads.errors import MAX_SPARKPLUG_BYTES, PayloadError, too_large
+from edge_runtime.payloads.errors import MAX_SPARKPLUG_BYTES, MAX_SPARKPLUG_ITEMS, PayloadError, too_large
 from edge_runtime.payloads.source import SPARKPLUG
 
 REBIRTH = "Node Control/Rebirth"
@@ -16,6 +16,8 @@ _VERBS = {"NBIRTH": 4, "NDATA": 4, "NDEATH": 4, "DBIRTH": 5, "DDATA": 5, "DDEATH
 _WIDTHS = {schema.INT8: 8, schema.INT16: 16, schema.INT32: 32, schema.INT64: 64}
 _GOOD = range(192, 256)
 """The specification's 192, and the rest of OPC's good qualities."""
+_ITEM = b"\x12"
+"""The byte that starts each metric and property value. Counting it bounds them before any is parsed."""
 _LONGEST_NAME = 1024
 _MOST_DEVICES = 10_000
 
@@ -92,6 +94,8 @@ class Node:
 def parse(payload: bytes) -> Any:
     if len(payload) > MAX_SPARKPLUG_BYTES:
         raise too_large(len(payload), MAX_SPARKPLUG_BYTES)
+    if len(payload) > MAX_SPARKPLUG_ITEMS and payload.count(_ITEM) > MAX_SPARKPLUG_ITEMS:
+        raise PayloadError(f"the payload has more than {MAX_SPARKPLUG_ITEMS:,} metrics and properties")
     try:
         return schema.Payload.FromString(payload)
     except DecodeError:

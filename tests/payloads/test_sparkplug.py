@@ -113,6 +113,16 @@ def test_commands_and_host_state_are_not_readings():
     assert wire.send("spBv1.0/STATE/scada", {"online": True}) == []
 
 
+@pytest.mark.parametrize(
+    ("payload", "reason"),
+    [(b"\x12\x00" * 200_001, "200,000 metrics"), (bytes(8 * 2**20 + 1), "limit is 8 MiB"), (b"\x12\x09", "cut short")],
+    ids=["many", "large", "short"],
+)
+def test_what_is_past_the_limits_is_refused(payload, reason):
+    with pytest.raises(PayloadError, match=reason):
+        born().send(DDATA, payload)
+
+
 def test_a_rebirth_request_on_the_wire():
     name = b"Node Control/Rebirth"
     metric = b"\x0a\x14" + name + b"\x18\x01" + b"\x20\x0b" + b"\x70\x01"  # name, time, Boolean, true
