@@ -92,9 +92,8 @@ def measure(live: Live, trained: Path | None) -> None:
         path, spent = saved(padded(bundle, seed), folder / "update.kith"), np.array(process.cpu_times()[:4])
         wall, cpu = kith("deploy", path, *site)
         own, check = (np.array(process.cpu_times()[:4]) - spent).reshape(2, 2).sum(axis=1)
-        print(
-            f"{path.stat().st_size / 1e6:.1f} MB: {wall:.1f} s; CPU: kith {cpu:.1f} s, agent {own:.1f} s, its check {check:.1f} s"
-        )
+        size = path.stat().st_size / 1e6
+        print(f"{size:.1f} MB: {wall:.1f} s; CPU: kith {cpu:.1f} s, agent {own:.1f} s, its check {check:.1f} s")
     stop.set()
     thread.join()
     time.sleep(3)

@@ -3,7 +3,7 @@
 import os
 import shutil
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -56,8 +56,9 @@ def _become_owner_of(folder: Path) -> None:
 
 
 def _install_alone(file: BinaryIO, trust: TrustStore, config: GatewayConfig) -> Verdict:
-    slots = Slots(config.folder)
-    running = slots.start(None)
+    slots, running = Slots(config.folder), None
+    with suppress(KithError):  # whether to give a bundle up is for the agent to judge, at its start
+        running = slots.load(slots.record.active) if slots.record.active else None
     with closing(Recording(config.folder, config.recording)) as recording:
         check = Checker(config.updates, lambda: recent_readings(recording, running, NEVER) if running else None)
         host = Host(config.gateway, lambda: running, check, lambda _: None, time.monotonic)
