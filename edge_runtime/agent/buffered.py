@@ -65,6 +65,8 @@ class BufferedSocket:
 
 class BufferedClient(mqtt.Client):
     buffered: BufferedSocket
+    full_blocks = 0
+    """In a row. While they go on, messages come faster than they are read."""
 
     def _create_socket(self) -> Any:
         self.buffered = BufferedSocket(super()._create_socket())  # type: ignore[arg-type]
@@ -83,6 +85,7 @@ class BufferedClient(mqtt.Client):
     def read_block(self) -> None:
         """Handles every packet in one block from the socket."""
         size = self.buffered.fill()
+        self.full_blocks = self.full_blocks + 1 if size == _BLOCK else 0
         position = self.buffered.received.tell
         while not self.loop_read() and position() < size:
             pass

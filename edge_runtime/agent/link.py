@@ -18,6 +18,7 @@ MAX_UNACKNOWLEDGED = 5000
 _FIRST_RETRY_S, _LONGEST_RETRY_S = 0.25, 15.0
 _STABLE_AFTER_S = 30.0
 _SHORT_LIVES_TO_SUSPECT = 3
+_BEHIND_TO_TELL_S = 5
 
 
 class Link:
@@ -28,7 +29,7 @@ class Link:
         self.will: tuple[str, str] | None = None
         self.client: BufferedClient | None = None
         self.connected = False
-        self.connections = self.shed = 0
+        self.connections = self.shed = self.seconds_behind = 0
         self._client_id = client_id
         self._worker = Worker(f"connect {name}", mailbox, 1)
         self._filters: dict[str, int] = {}
@@ -38,7 +39,7 @@ class Link:
         self._retry_at: float | None = 0.0
         self._retry_s = _FIRST_RETRY_S
         self._connected_at = 0.0
-        self._short_lives = 0
+        self._short_lives = self._full_blocks = self._behind_for = 0
         self._new_client()  # a bad URL, password file or certificate is the user's to mend now
 
     @property
@@ -51,6 +52,11 @@ class Link:
             problems.append(
                 f"the broker {self.address} keeps dropping this gateway; "
                 "another gateway with the same id, as from a cloned card, is the likely cause"
+            )
+        if self._behind_for >= _BEHIND_TO_TELL_S:
+            problems.append(
+                f"messages come from the broker {self.address} faster than this gateway can read them, "
+                "so the broker is delaying or dropping some; have the sensors report less often"
             )
         return problems
 
@@ -80,6 +86,9 @@ class Link:
     def tend(self) -> None:
         """Call about once a second: keeps the connection alive, or starts the next attempt."""
         now = time.monotonic()
+        before, self._full_blocks = self._full_blocks, self.client.full_blocks if self.client else 0
+        self._behind_for = self._behind_for + 1 if self._full_blocks > before > 0 else 0
+        self.seconds_behind += self._behind_for > 0
         if self.client:
             self.client.loop_misc()
             if self.connected and now - self._connected_at > _STABLE_AFTER_S:

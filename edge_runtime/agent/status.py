@@ -85,6 +85,7 @@ class StatusBoard:
             "late": agent.engine.stream.late if agent.engine else 0,
             "unrecorded": agent.recorder.unrecorded,
             "shed": sum(link.shed for link in agent.links.values()),
+            "seconds_behind": sum(link.seconds_behind for link in agent.links.values()),
             "reconnects": sum(max(0, link.connections - 1) for link in agent.links.values()),
             "engine_errors": agent.failures.count["engine"],
             "errors": agent.failures.count.total(),
