@@ -33,8 +33,12 @@ class Engine:
         self.distrusted = np.zeros(len(sensors), bool)
         self._by_reading = [task for task in self.tasks.values() if not task.stepped]
         self._by_step = [task for task in self.tasks.values() if task.stepped]
+        self._watchers = dict(self.tasks)
         if any(sensor.low is not None or sensor.high is not None for sensor in sensors):
-            self._by_step.append(CrossedLimits(bundle))
+            self._watchers["limit"] = CrossedLimits(bundle)
+            self._by_step.append(self._watchers["limit"])
+        self._unstarted = {self.tasks[name]: micros(each.lookback) for name, each in bundle.manifest.tasks.items()}
+        """While warming, a task starts only as far back as it looks."""
         self._judges = [task for task in self._by_step if task.judges_sensors]
         self._grid = StepGrid(sensors, micros(bundle.manifest.step))
         self._trust_period = -NEVER
@@ -58,6 +62,15 @@ class Engine:
         out = Output(now=self.stream.now)
         self._step(self._grid.finish(self.stream.now), out)
         return self._with_rules(out)
+
+    def watches(self, key: str) -> bool:
+        """Whether this engine can ever say that the condition with this key is over."""
+        manifest, (source, _, rest) = self.bundle.manifest, key.partition("/")
+        if source == "silent":
+            return any(sensor.name == rest for sensor in manifest.sensors)
+        if source == "rule":
+            return any(f"{rest}/".startswith(f"{rule.name}/") for rule in manifest.alerts.rules)
+        return source in self._watchers and key in self._watchers[source].keys
 
     def teach(self, example: Example) -> None:
         if example.task not in self.tasks:
@@ -88,4 +101,6 @@ class Engine:
 
     def _run(self, steps: Steps, out: Output) -> None:
         for task in self._by_step:
-            task.on_steps(steps, self.distrusted, out)
+            if steps.time[-1] >= out.wanted_from - self._unstarted.get(task, NEVER):
+                self._unstarted.pop(task, None)
+                task.on_steps(steps, self.distrusted, out)

@@ -27,7 +27,23 @@ def pack_readings(readings: Readings) -> bytes:
     return zlib.compress(b"".join(c.astype(kind).tobytes() for c, kind in zip(columns, _COLUMNS, strict=True)), 1)
 
 
-def unpack_readings(packed: bytes) -> Readings:
+def unpack_readings(*packed: bytes) -> Readings:
+    """Several are joined, at a fraction of the cost of unpacking each."""
+    raws = [_inflated(each) for each in packed]
+    counts = [len(raw) // _ROW_BYTES for raw in raws]
+    columns, first = [], 0
+    for kind in _COLUMNS:
+        stop = first + np.dtype(kind).itemsize
+        parts = [raw[first * count : stop * count] for raw, count in zip(raws, counts, strict=True)]
+        columns.append(np.frombuffer(bytearray().join(parts), kind))
+        first = stop
+    time = columns[0].cumsum()
+    if len(raws) > 1:  # each one's times count up from zero; a sum that wraps around comes right again here
+        time -= np.repeat(np.concatenate([[0], time])[np.cumsum(counts) - counts], counts)
+    return Readings.of(time, *columns[1:])
+
+
+def _inflated(packed: bytes) -> memoryview:
     inflater = zlib.decompressobj()
     try:
         raw = inflater.decompress(packed, MAX_READINGS * _ROW_BYTES)
@@ -35,11 +51,7 @@ def unpack_readings(packed: bytes) -> Readings:
         raise KithError(f"stored readings are damaged ({error})") from None
     if not inflater.eof or len(raw) % _ROW_BYTES:
         raise KithError(f"stored readings are cut short, or number more than {MAX_READINGS:,}")
-    count, offset, columns = len(raw) // _ROW_BYTES, 0, []
-    for kind in _COLUMNS:
-        columns.append(np.frombuffer(raw, kind, count, offset))
-        offset += columns[-1].nbytes
-    return Readings.of(columns[0].cumsum(), columns[1], columns[2].copy(), columns[3].copy())
+    return memoryview(raw)
 
 
 def pack_history(history: History) -> bytes:

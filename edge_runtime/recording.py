@@ -5,6 +5,7 @@ import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import groupby
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,6 +31,7 @@ CREATE TABLE chunks (
 );
 CREATE INDEX chunks_by_time ON chunks (last, first)
 """
+_BULK_BYTES = 2**17
 _HELD_EVERY = HOUR
 """This often a chunk also keeps each sensor's newest reading, so that a door shut for a month has a value."""
 _EXPIRED_AT_ONCE = 8
@@ -83,6 +85,23 @@ class Recording:
     def chunks(self, start: int, end: int) -> Iterator[History]:
         """From `start` to `end`, both included, as it arrived. Each piece has the sensors that it was recorded with."""
         return (chunk for _, chunk in self.numbered_chunks(start, end, 0))
+
+    def in_bulk(self, start: int, end: int) -> Iterator[History]:
+        """As `chunks`, with small ones joined. A week is 20,000 chunks, and one by one they take seconds."""
+        query = "SELECT id, layout, length(readings) FROM chunks WHERE last >= ? AND first <= ? ORDER BY +id"
+        listed = self._query(query, start, end)
+        lots = np.cumsum([size for *_, size in listed]) // _BULK_BYTES
+        for (layout, _), lot in groupby(zip(listed, lots.tolist(), strict=True), lambda each: (each[0][1], each[1])):
+            numbers = [row[0] for row, _ in lot]
+            rows = self._query(f"SELECT readings FROM chunks WHERE id IN ({','.join(map(str, numbers))}) ORDER BY id")
+            try:
+                described = self._query("SELECT sensors FROM layouts WHERE id = ?", layout)
+                found = [History(_sensors(each), unpack_readings(*(row[0] for row in rows))) for (each,) in described]
+            except (KithError, msgspec.DecodeError):  # only the damaged one is lost
+                found = [chunk for number in numbers if (chunk := self._chunk(number, "readings"))]
+            for piece in found:
+                time = piece.readings.time
+                yield History(piece.sensors, piece.readings[(time >= start) & (time <= end)])
 
     def numbered_chunks(self, start: int, end: int, after: int) -> Iterator[tuple[int, History]]:
         """As `chunks`, from just past the one numbered `after`. Numbers only grow."""

@@ -43,6 +43,8 @@ class Connection:
         self._granted: queue.Queue[tuple[int, list[ReasonCode]]] = queue.Queue()
         self._filters: set[str] = set()
         self._newest: mqtt.MQTTMessageInfo | None = None
+        self.on_connect: Callable[[], object] = lambda: None
+        """Called on the network thread at each connection, before its retained messages come."""
 
     def __enter__(self) -> "Connection":
         try:
@@ -119,6 +121,8 @@ class Connection:
             ) from None
 
     def _connected(self, client: mqtt.Client, _data: object, _flags: object, reason: ReasonCode, _: object) -> None:
+        if not reason.is_failure:
+            self.on_connect()
         if self._filters and not reason.is_failure:
             client.subscribe([(name, 1) for name in self._filters.copy()])
         self._answers.put(reason)

@@ -18,8 +18,9 @@ from training.job import Job
 from training.pipeline import train_bundle
 from training.replay import replay
 
+_STEP_BY_STEP = ("fill", "forecast")
 _KEPT_BYTES = 32 * 2**20
-"""Of one task's results as JSON. Past it, results that stand for one step each are scored on an even sample."""
+"""Of one task's results as JSON. Past it, those of `_STEP_BY_STEP` are scored on an even sample."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class _Sample:
     def add(self, result: Result) -> None:
         if self._seen % self._stride == 0:
             self.results.append(result)
-            if len(self.results) % 64 == 1 and result.gist() == result.time:
+            if len(self.results) % 64 == 1 and result.task in _STEP_BY_STEP:
                 self._largest = max(self._largest, len(msgspec.json.encode(result)))
                 if self._largest > 1000 and len(self.results) * self._largest > _KEPT_BYTES:
                     self.results, self._stride = self.results[::2], 2 * self._stride

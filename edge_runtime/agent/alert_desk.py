@@ -15,7 +15,6 @@ from edge_runtime.agent.service import Command, Service
 from edge_runtime.alerts.alert import Alert, Change
 from edge_runtime.alerts.commands import Acknowledge, Maintenance, Snooze
 from edge_runtime.alerts.policy import AlertPolicy, PolicyState
-from edge_runtime.alerts.rule_watch import RULE
 from edge_runtime.results import Concern
 from edge_runtime.times import iso, micros
 
@@ -44,18 +43,15 @@ class AlertDesk(Service):
             self._announce(changes)
 
     def on_switch(self) -> None:
-        if self.agent.engine is None:
+        if (engine := self.agent.engine) is None:
             return
-        bundle = self.agent.engine.bundle
-        self.policy.model = bundle.digest
-        watchers = tuple(f"{name}/" for name in ("silent", "limit", "gateway", *bundle.manifest.tasks))
-        watchers += tuple(f"{RULE}{rule.name}/" for rule in bundle.manifest.alerts.rules)
-        names = {sensor.name for sensor in bundle.manifest.sensors}
+        self.policy.model = engine.bundle.digest
+        names = {sensor.name for sensor in engine.bundle.manifest.sensors}
 
         def is_gone(concern: Concern) -> bool:
-            return not f"{concern.key}/".startswith(watchers) or bool(
-                concern.sensors and names.isdisjoint(concern.sensors)
-            )
+            if concern.sensors and names.isdisjoint(concern.sensors):
+                return True
+            return not (concern.key.startswith("gateway/") or engine.watches(concern.key))
 
         if changes := self.policy.retire(is_gone, self.agent.now):
             self._announce(changes)

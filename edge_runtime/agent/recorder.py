@@ -4,6 +4,7 @@ import time
 from functools import partial
 
 from edge_runtime.agent.worker import Mailbox, Worker
+from edge_runtime.history import History
 from edge_runtime.readings import Readings
 from edge_runtime.recording import Recording
 from edge_runtime.sensors import Sensor
@@ -36,6 +37,10 @@ class Recorder:
         self._count += len(readings)
         if self._count >= _CHUNK_READINGS:
             self.flush()
+
+    def gathered(self) -> History:
+        """What has not been flushed yet, for a reader that comes too often to flush."""
+        return History(self._sensors, Readings.joined(self._gathered))
 
     def tick(self) -> None:
         if time.monotonic() - self._oldest >= self._flush_s - 1:  # the next tick would be too late

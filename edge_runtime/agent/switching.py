@@ -38,7 +38,13 @@ class Switcher:
             log.warning("no bundle yet: waiting for `kith deploy`")
             return
         span = agent.recording.span() if agent.config.clock == "data" else None
-        self._install(self._warmed(bundle, span[1] if span else agent.now))
+        try:
+            warming = self._warmed(bundle, span[1] if span else agent.now)
+        except Exception as error:
+            # If the recording is to blame, it would stop every restart, and with it the update that mends this.
+            warming = self._cold(bundle)
+            agent.failures.note("warming", error)
+        self._install(warming)
 
     def switch(
         self,
@@ -94,13 +100,17 @@ class Switcher:
             agent.recorder.add(agent.engine.bundle.manifest.sensors, agent.engine.stream.held())
 
     def _warmed(self, bundle: Bundle, end: int, shift: int = 0) -> Warming:
-        agent, warming = self._agent, Warming(Engine(bundle))
-        warming.engine.silence.listening_since = self._listening_since
-        for service in agent.services:
-            service.prepare(warming.engine)
+        agent, warming = self._agent, self._cold(bundle)
         agent.recorder.wait()
         warming.from_recording(agent.recording, end, shift)
         return warming
+
+    def _cold(self, bundle: Bundle) -> Warming:
+        engine = Engine(bundle)
+        engine.silence.listening_since = self._listening_since
+        for service in self._agent.services:
+            service.prepare(engine)
+        return Warming(engine)
 
     def _install(self, warming: Warming) -> None:
         agent, bundle = self._agent, warming.engine.bundle

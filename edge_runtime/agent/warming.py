@@ -12,7 +12,7 @@ from edge_runtime.times import NEVER, micros
 
 MAX_WARMING_BYTES = 64 * 2**20
 """Of compressed recording, which is some ten million readings."""
-_READINGS_AT_ONCE = 2000
+_READINGS_AT_ONCE = 20_000
 
 
 class Warming:

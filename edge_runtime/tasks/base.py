@@ -1,5 +1,6 @@
 """The verbs of a task. A task overrides those it needs."""
 
+from collections.abc import Collection
 from typing import ClassVar
 
 import numpy as np
@@ -19,6 +20,8 @@ class Task:
     """Whether it takes `on_steps` or `on_readings`."""
     judges_sensors: ClassVar[bool] = False
     """Whether it has `suspects`."""
+    keys: Collection[str] = ()
+    """Of every concern that it can raise. On an update, an alert with any other key is cleared."""
 
     def on_readings(self, batch: Batch, out: Output) -> None:
         """Also called with no readings, about once a second, as time passes."""

@@ -47,6 +47,13 @@ def test_any_batching_gives_the_same_output(case, shares):
     assert run_in_pieces(bundle, readings, [int(share * len(readings)) for share in shares]) == roughly(whole)
 
 
+def test_every_concern_is_one_that_the_engine_knows_it_watches(case):
+    bundle, _, (_, concerns) = case
+    engine = Engine(bundle)
+    assert [key for key, _, _ in concerns if not engine.watches(key)] == []
+    assert not any(map(engine.watches, ("anomaly/renamed", "silent/gone", "rule/gone", "limit/hall/temperature/above")))
+
+
 def test_one_reading_at_a_time_gives_the_same_output(case):
     bundle, readings, whole = case
     assert run_in_pieces(bundle, readings, range(len(readings))) == roughly(whole)
