@@ -49,13 +49,13 @@ class FaultNeighbours(nn.Module):
 
     def forward(self, value: Tensor, change: Tensor, repeats: Tensor, distrusted: Tensor) -> tuple[Tensor, ...]:
         """Inputs are (steps, sensors). Gives, for the watched: the first five channels of their evidence, the reading
-        less its estimate, whether that residual means anything, and for how long their peers have held still."""
+        less its estimate, how well founded that is from 0 to 1, and for how long their peers have held still."""
         barred = distrusted if self.use else distrusted * 0 + 1
         level, doubt = self.level(value, barred)
         # Far outside the training range the relation is a guess, and with its best neighbours gone there is none.
         stretch = ((level - self.level.centre).abs() / self.level.scale / 2).clamp(min=1)
-        residual = (torch.where(value.isnan(), level, value) - level) / stretch
-        founded = (doubt <= 2 * self.least_doubt) & ~value.isnan()
+        residual = torch.where(value.isnan(), level, value) - level
+        founded = ((doubt <= 2 * self.least_doubt) & ~value.isnan()) / stretch
         # Stretched to the size of a span's change, so that the estimate knows a neighbour's jump for a lie.
         expected, spread = self.motion(change * SPAN**0.5, barred)
         expected = expected[:, self.watched] / SPAN**0.5 / self.unit
@@ -68,7 +68,7 @@ class FaultNeighbours(nn.Module):
         compared = torch.stack([own, expected, _median(around), _median(around.abs()), support], -1)
         at_rest = _median(repeats[:, self.peers] * usable * self.gain.abs().sign())
         compared = compared.clamp(-_FURTHEST, _FURTHEST)
-        return compared, residual[:, self.watched], founded[:, self.watched].float(), at_rest
+        return compared, residual[:, self.watched], founded[:, self.watched], at_rest
 
     def followed(self) -> NDArray[np.float32]:
         """For each watched sensor, the share of a change that the estimate follows when all its peers make it too."""

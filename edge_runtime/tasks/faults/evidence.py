@@ -1,6 +1,7 @@
 """Steps become the rows of evidence that the encoder's windows are cut from."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,15 @@ from edge_runtime.tasks.faults.spec import CHANNELS, FROZEN, SEEN, Watched
 _LARGEST = 1e20
 
 
+class Rows(NamedTuple):
+    channels: NDArray[np.float32]
+    """(steps, watched, CHANNELS)"""
+    residual: NDArray[np.float32]
+    """(steps, watched): each reading less its neighbours' estimate. NaN where it or they are missing."""
+    familiar: NDArray[np.float32]
+    """1 within the range that the site was trained on, and falling towards 0 as the neighbours leave it."""
+
+
 class Evidence:
     """Keeps no state, so the live stream, a taught example and training can all pass through it."""
 
@@ -20,8 +30,7 @@ class Evidence:
         self.columns = np.array([each.sensor for each in watched])
         self._patience = np.array([each.patience or np.inf for each in watched])
 
-    def rows(self, value: NDArray, moves: Moves, distrusted: NDArray[np.bool_]) -> tuple[NDArray, NDArray]:
-        """Evidence shaped (steps, watched, CHANNELS), and each reading less its neighbours' estimate, or NaN."""
+    def rows(self, value: NDArray, moves: Moves, distrusted: NDArray[np.bool_]) -> Rows:
         barred = np.broadcast_to(distrusted.astype(np.float32), value.shape)
         compared, residual, founded, others_repeats = self._neighbours.run(
             value.clip(-_LARGEST, _LARGEST),
@@ -35,4 +44,4 @@ class Evidence:
         rows[..., SEEN] = moves.seen[:, self.columns]
         # When its neighbours came to rest with it, the plant has stopped, not the sensor.
         rows[..., FROZEN] = (repeats >= self._patience) & (2 * others_repeats < repeats)
-        return rows, np.where(founded > 0, residual, np.float32(np.nan))
+        return Rows(rows, np.where(founded > 0, residual, np.float32(np.nan)), np.where(founded > 0, founded, 1))

@@ -1,5 +1,7 @@
 """The kinds of fault that a gateway knows, shipped and taught, and which of them a window is nearest to."""
 
+from collections.abc import Container
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,6 +14,8 @@ MAX_TAUGHT_KINDS = 100
 STUCK = BUILT_IN.index("stuck")
 _PREFERENCE = 1.5
 """The head start, in log odds, of the user's own word over a shipped kind that fits as well."""
+_CAUTION = 3.0
+"""The most that `normal` gains, in log odds, in conditions that training never saw, such as another season."""
 _HEALTHY_SHARE = 0.001
 """The most that a taught kind may claim of the healthy windows that ship with the bundle."""
 
@@ -55,14 +59,16 @@ class Kinds:
         distance = squared_distances(embedded, self._shipped[:STUCK])
         return distance[..., 0] - distance[..., 1:].min(-1, initial=self._spec.reach)
 
-    def judge(self, embedded: NDArray, frozen: NDArray[np.bool_]) -> tuple[NDArray[np.intp], NDArray]:
+    def judge(
+        self, embedded: NDArray, frozen: NDArray[np.bool_], familiar: NDArray
+    ) -> tuple[NDArray[np.intp], NDArray]:
         """(steps, watched, dimensions) to positions in `labels`, and each winner's lead in probability."""
         if not self._settled:
             self._settle()
         odds = np.full((*frozen.shape, len(self._centres) + 1), -self._spec.reach)
         odds[..., :-1] = self._bonus.clip(max=0) - squared_distances(embedded, self._centres)
         odds[..., STUCK] = np.where(frozen, odds[..., STUCK], -np.inf)
-        odds[..., 0] += self._margin
+        odds[..., 0] += self._margin + _CAUTION * (1 - familiar)
         for column, excused in self._excused.items():
             nearest = squared_distances(embedded[:, column], excused).min(-1)
             odds[:, column, 0] = np.maximum(odds[:, column, 0], self._spec.scatter / 2 + _PREFERENCE - nearest)
@@ -76,6 +82,8 @@ class Kinds:
         """Works out the prototypes again, after a lesson or an undo."""
         means = {label: mean[:-1] for label, mean in self.taught.means().items() if label != NORMAL}
         labels, self._settled = self.labels[:-1], True
+        self.offsets = {"bias": "bias", "drift": "drift"}
+        """The labels that leave a lasting offset, each with the shipped kind that it is like."""
         self._centres = np.resize(self._shipped, (len(labels), self._shipped.shape[1]))
         # A kind stays out of reach if later examples have overruled all of its own.
         self._bonus = np.array([0 if label in BUILT_IN else -np.inf for label in labels])
@@ -86,9 +94,19 @@ class Kinds:
             else:
                 # A mean of few episodes is off by this much, on average, so its own windows would seem too far.
                 self._centres[row], self._bonus[row] = mean, self._spec.scatter / weight + _PREFERENCE
+                self._relate(label, row, means)
             if overreach := self._overreach(row):
                 self._bonus[row] = -overreach
         self._settle_normal()
+
+    def _relate(self, label: str, row: int, taught: Container[str]) -> None:
+        """A new name for what a shipped kind would claim takes that kind over, unless the user teaches both."""
+        distance = squared_distances(self._centres[row], self._shipped)
+        like = BUILT_IN[distance.argmin()]
+        if like != NORMAL and distance.min() < self._spec.reach:
+            self._bonus[row] += distance.min() * (like not in taught)
+            if like in self.offsets:
+                self.offsets[label] = like
 
     def _overreach(self, row: int) -> float:
         """By how much a taught prototype must be held back, so that a poor example cannot flag healthy sensors."""

@@ -14,8 +14,11 @@ from edge_runtime.tasks.faults.spec import DESCRIBED, WINDOW, Watched
 MEMORY = 3 * WINDOW
 """Steps of residual that are kept."""
 SMOOTHING = 8
-NO_OFFSET = (NORMAL, "spike", "noise", "stuck")
+_EDGE = 3
 _CONFIRMED = 16
+_PERSISTENT = 36
+_LONGEST_SMOOTHING = 120
+"""Long enough to average a room's day out, and short enough that a median is back within a window."""
 _SUSTAINED = 60
 
 
@@ -24,60 +27,72 @@ def _level(residuals: NDArray) -> float:
     return median(known) if known else math.nan
 
 
+def _jump(residuals: NDArray, ago: int = 0) -> float:
+    """Between two short medians: too short for a trend to hide it, and too long for one odd reading to make it."""
+    end = len(residuals) - ago
+    return _level(residuals[end - _EDGE : end]) - _level(residuals[end - 2 * _EDGE : end - _EDGE])
+
+
 @dataclass(slots=True)
 class Offset:
     """Follows one sensor from a window that shows it moving off, until it is back or may merely have wandered."""
 
     watched: Watched
+    outstanding: float
+    """The sensor's last jump that has not been seen to go back, even if it could no longer be proved."""
     steps: int = 0
-    votes: Counter[str] = field(default_factory=Counter)
-    before: tuple[float, ...] = ()
+    votes: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """How often each label was given at the onset, with whether it is a kind of bias or of drift."""
+    near: float = 0.0
+    far: float = 0.0
     """Where the residual stood just before the fault, and for longer before that."""
     size: float = 0.0
-    holding: bool = False
     resting: int = 0
     """Steps left in which the jump back still shows in the window, and must not be taken for a new fault."""
     over: bool = False
 
-    def follow(self, label: str, residuals: NDArray) -> str:
-        """The label to report, given the window's own and the last MEMORY residuals."""
+    def follow(self, label: str, shape: str | None, residuals: NDArray) -> str:
+        """The label to report, given the window's own, whether that is like a bias or a drift, and MEMORY residuals."""
         if self.resting:
             self.resting -= 1
             self.over = not self.resting
             return label
         self.steps += 1
-        in_view = label not in NO_OFFSET
-        if in_view and self.steps <= DESCRIBED:
-            self.votes[label] += 1
+        if shape and self.steps <= DESCRIBED:
+            self.votes[label, shape] += 1
         if self.steps < _CONFIRMED:
-            self.over = not in_view
+            self.over = not shape
             return label
-        held = self.votes.most_common(1)[0][0]
-        if not self.before:
-            onset = -_CONFIRMED - (SMOOTHING if held == "bias" else DESCRIBED - SMOOTHING)
-            near, far = _level(residuals[onset - 2 * SMOOTHING : onset]), _level(residuals[:onset])
-            self.before = (near, far)
-        shift = self._shift(_level(residuals[-(SMOOTHING if self.steps < WINDOW else 3 * SMOOTHING) :]))
-        if in_view and abs(shift) > abs(self.size) and shift * self.size >= 0:
-            self.size = shift
-        jump = _level(residuals[-SMOOTHING:]) - _level(residuals[-2 * SMOOTHING : -SMOOTHING])
-        snapped_back = jump * self.size < -0.7 * self.size**2
-        # A healthy residual wanders further the longer one waits, so a small offset proves less and less.
-        wander = min(self.watched.wander * math.sqrt(max(1, self.steps / DESCRIBED)), self.watched.ceiling)
-        off = shift * self.size > 0 and abs(shift) >= max(abs(self.size) / 2, wander) and not snapped_back
-        if self.holding and snapped_back:
-            self.resting = WINDOW
-        self.over = not (off or in_view or self.resting)
-        self.holding = off
-        fading = label in (NORMAL, UNKNOWN) or (self.steps > DESCRIBED and label in ("bias", "drift"))
+        (held, held_shape), _ = self.votes.most_common(1)[0]
+        sudden = held_shape == "bias"
+        if self.steps == _CONFIRMED:
+            onset = -_CONFIRMED - (2 * SMOOTHING if sudden else DESCRIBED - SMOOTHING)
+            self.near, self.far = _level(residuals[onset - SMOOTHING : onset]), _level(residuals[:onset])
+            jumps = [_jump(residuals, ago) for ago in range(_CONFIRMED - SMOOTHING, -onset)]
+            self.size = max(np.nan_to_num(jumps).tolist(), key=abs) if sudden else 0.0
+        if not sudden:
+            self.size = max(self.size, _level(residuals[-SMOOTHING:]) - self.near, key=abs)
+        was_the_way_back = self.steps == _CONFIRMED and abs(self.size + self.outstanding) < abs(self.outstanding) / 2
+        if was_the_way_back or _jump(residuals) * self.size < -0.65 * self.size**2:
+            self.resting, self.outstanding = WINDOW, 0.0
+            return label
+        if sudden and self.steps == _PERSISTENT:
+            self.outstanding = self.size
+        off = self._still_off(sudden, _level(residuals[-min(self.steps, _LONGEST_SMOOTHING) :]))
+        self.over = not (off or shape)
+        fading = label in (NORMAL, UNKNOWN) or (shape and self.steps > DESCRIBED)
         return held if off and fading else label
 
-    def _shift(self, now: float) -> float:
-        """How far the residual is from where it was. Coming back to an earlier level, or to zero, is no shift."""
-        near, far = self.before
-        if not (now - near) * (now - far) > 0 or abs(now) < abs(near) / 2:
-            return 0.0
-        return min(now - near, now - far, key=abs)
+    def _still_off(self, sudden: bool, level: float) -> bool:
+        if abs(level) < abs(self.near) / 2:  # it moved to where training says that it belongs
+            return False
+        shift, size = (level - self.far) * math.copysign(1, self.size), abs(self.size)
+        # A healthy residual wanders further the longer one waits, so a small offset proves less and less.
+        wander = min(self.watched.wander * (self.steps / DESCRIBED) ** 0.25, self.watched.ceiling)
+        if sudden:  # a residual that has gone far past the jump is being moved by something else
+            return size >= wander and size / 3 <= shift <= 2 * size
+        # Sun on one room parts it from the others just as a drift does, so a drift needs more proof than a jump.
+        return shift >= max(size / 4, wander if self.votes.total() >= _PERSISTENT else self.watched.ceiling)
 
 
 def out_of_bounds(residuals: NDArray, low: NDArray, high: NDArray) -> NDArray[np.bool_]:

@@ -14,13 +14,15 @@ from edge_runtime.tasks.base import Task
 from edge_runtime.tasks.faults.changes import Changes
 from edge_runtime.tasks.faults.evidence import Evidence
 from edge_runtime.tasks.faults.kinds import Kinds
-from edge_runtime.tasks.faults.offsets import MEMORY, NO_OFFSET, Offset, out_of_bounds
+from edge_runtime.tasks.faults.offsets import MEMORY, Offset, out_of_bounds
 from edge_runtime.tasks.faults.spec import CHANNELS, DESCRIBED, FROZEN, SEEN, WINDOW, Spec
 from edge_runtime.times import micros, to_datetime
 from edge_runtime.windows import Windows
 
 SUSPECT_AFTER = 24
 """Steps of fault after which a sensor no longer informs its neighbours' estimates."""
+STEADIED = 4
+"""A verdict is on the mean of this many embeddings, so that a close call does not flicker."""
 _STEADY = ("bias", "drift", "stuck")
 _OUTLASTS_ONE_EVENT = DESCRIBED + 12
 """One spike or knock is reported for as long as it is in the window, and is no lasting fault."""
@@ -63,9 +65,12 @@ class Faults(Task):
         self._evidence = Evidence(bundle.graph("faults.neighbours"), spec.watched)
         self._changes = Changes(self._sensors, self._seconds)
         self._windows = Windows(WINDOW, (count, CHANNELS), fill=0)
+        self._recent = Windows(STEADIED, (count, bundle.arrays["faults.prototypes"].shape[1]), dtype=float)
         self._residuals = Windows(MEMORY, (count,))
+        self._discounted = Windows(WINDOW, (count,))
         self._bound = np.array([each.bound or np.inf for each in spec.watched])
         self._offsets: dict[int, Offset] = {}
+        self._outstanding = [0.0] * count
         self._was_in_bounds = np.zeros(count, bool)
         self._label: list[str | None] = [None] * count
         self._flagged_for = np.zeros(count, int)
@@ -76,12 +81,13 @@ class Faults(Task):
         self._time = 0
 
     def on_steps(self, steps: Steps, distrusted: NDArray[np.bool_], out: Output) -> None:
-        rows, residual = self._evidence.rows(steps.value, self._changes.of(steps), distrusted)
-        embedded = self._embed(self._windows.push(rows))
-        kind, confidence = self.kinds.judge(embedded, rows[..., FROZEN] > 0)
+        rows, residual, familiar = self._evidence.rows(steps.value, self._changes.of(steps), distrusted)
+        embedded = self._recent.push(self._embed(self._windows.push(rows)))
+        embedded = np.nanmean(embedded, axis=1) if self._taken < STEADIED else embedded.mean(axis=1)
+        kind, confidence = self.kinds.judge(embedded, rows[..., FROZEN] > 0, familiar)
         residuals = self._residuals.extend(residual)
         low, high = self.kinds.accepted
-        astray = out_of_bounds(residuals[MEMORY - WINDOW :], low - self._bound, high + self._bound)
+        astray = out_of_bounds(self._discounted.extend(residual * familiar), low - self._bound, high + self._bound)
         present = ~np.isnan(steps.value[:, self._evidence.columns])
         odd, labels = (kind > 0) | astray, self.kinds.labels
         for row, time in enumerate(steps.time.tolist()):
@@ -133,13 +139,13 @@ class Faults(Task):
             raise KithError(nothing)
         steps = all_steps(example.context, self._step)
         moves = Changes(self._sensors, self._seconds).of(steps)
-        rows, residual = self._evidence.rows(steps.value, moves, np.zeros(len(self._sensors), bool))
+        rows, residual, familiar = self._evidence.rows(steps.value, moves, np.zeros(len(self._sensors), bool))
         inside = np.flatnonzero(covered(example, steps, self._step) & (rows[:, column, SEEN] > 0))
         if not len(inside):
             raise KithError(nothing)
         inside = inside[:: -1 - (len(inside) - 1) // _WINDOWS_PER_EXAMPLE][::-1]
         windows = Windows(WINDOW, (1, CHANNELS), fill=0).push(rows[:, [column]])[inside]
-        return steps.time[inside], self._embed(windows)[:, 0], residual[inside, column]
+        return steps.time[inside], self._embed(windows)[:, 0], (residual * familiar)[inside, column]
 
     def _embed(self, windows: NDArray) -> NDArray:
         """(steps, WINDOW, sensors, CHANNELS) to (steps, sensors, dimensions)."""
@@ -153,12 +159,13 @@ class Faults(Task):
 
     def _follow(self, column: int, label: str, astray: bool, residuals: NDArray) -> str:
         """The window's label, unless an offset that began before the window says more."""
-        if column not in self._offsets and label not in NO_OFFSET:
-            self._offsets[column] = Offset(self._spec.watched[column])
+        shape = self.kinds.offsets.get(label)
+        if shape and column not in self._offsets:
+            self._offsets[column] = Offset(self._spec.watched[column], self._outstanding[column])
         if offset := self._offsets.get(column):
-            label = offset.follow(label, residuals)
+            label = offset.follow(label, shape, residuals)
             if offset.over:
-                del self._offsets[column]
+                self._outstanding[column] = self._offsets.pop(column).outstanding
         if label == NORMAL and astray:  # no onset was seen: it crept there, or was there when the engine started
             return "drift" if self._was_in_bounds[column] else "bias"
         return label

@@ -82,11 +82,12 @@ class Episodes:
         absent = (np.arange(WINDOW) >= edges[0]) & (np.arange(WINDOW) < edges[1])
         windows[gap, OWN] = np.where(absent, windows[gap, EXPECTED], windows[gap, OWN])
         windows[gap, SEEN] *= ~absent
-        near = np.flatnonzero((chance > 0.5) & (chance < 0.58))  # a neighbour has a fault, which leaks in
-        leak = self._sized(shapes.any_built_in(rng, len(near))) * rng.uniform(0, 0.6, (len(near), 1))
+        near = np.flatnonzero((chance > 0.5) & (chance < 0.64))  # a neighbour has a fault, which leaks in
+        fault = np.where(chance[near, None] < 0.56, shapes.drift(rng, len(near)), shapes.any_built_in(rng, len(near)))
+        leak = self._sized(fault) * rng.uniform(0, 0.6, (len(near), 1))
         leak = np.diff(leak) * self._healthy.followed[sensor[near], None]
         windows[near, EXPECTED] += leak
-        through = leak * (rng.random((len(near), 1)) < 0.3)
+        through = leak * rng.uniform(-1, 1, (len(near), 1)).clip(min=0)
         windows[near, SHARED] += through
         windows[near, UNREST] += np.abs(through)
         return windows, sensor

@@ -29,7 +29,7 @@ LEAST_STEPS = 5 * WINDOW
 _HELD_OUT = 0.15
 _MOST_CELLS = 600_000
 _BLOCKS = 12
-_MOST_EPISODES = 4000
+_MOST_EPISODES = 3500
 _LOOKBACK_STEPS = 8 * WINDOW
 _HEALTHY_SHIPPED = 2048
 
@@ -51,7 +51,7 @@ def train(job: Job) -> Part:
     inputs = dict(zip(("value", "change", "repeats", "distrusted"), given, strict=True))
     graphs = {"faults.neighbours": freeze(neighbours, inputs, ("compared", "residual", "founded", "at_rest"))}
     evidence = Evidence(Graph(graphs["faults.neighbours"].model), watched)
-    rows, residual = evidence.rows(value, moves, np.zeros(len(sensors), bool))
+    rows, residual, _ = evidence.rows(value, moves, np.zeros(len(sensors), bool))
     healthy = _healthy(rows, neighbours.followed())
 
     seed, steps = job.site.general.seed, settings.steps or int(np.clip(healthy.ends().size // 8, 800, _MOST_EPISODES))
