@@ -28,7 +28,7 @@ class Warming:
         wanted_from = end + shift - micros(bundle.manifest.step)
         sensors = bundle.manifest.sensors
         self.take([History(sensors, recording.state_at(start, sensors))], wanted_from, shift)
-        self.take(recording.chunks(start, end), wanted_from, shift)
+        self.take(recording.in_bulk(start, end), wanted_from, shift)
 
     def take(self, pieces: Iterable[History], wanted_from: int = -NEVER, shift: int = 0) -> None:
         for readings in self._evenly(pieces):
