@@ -29,6 +29,8 @@ class Command:
 
     Slow work gives a `concurrent.futures.Future` of the reply. What is private gives `updates.messages.Sealed`.
     """
+    polled: bool = False
+    """It changes nothing and is asked every few seconds, so it is logged only once in ten minutes."""
 
 
 class Service:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 _REFUSALS_LOGGED_A_MINUTE = 20
+_POLLS_LOGGED_EVERY_S = 600
 _NO_TRUST = "the gateway has no trust file; start it with --trust"
 
 
@@ -40,6 +41,7 @@ class Commands(Service):
         self._applied = self._refused = self._logged = 0
         self._last_refusal = ""
         self._minute = 0.0
+        self._unlogged_until: dict[str, float] = {}
 
     def topics(self) -> list[str]:
         return [self.agent.topic("command", "+")]
@@ -66,7 +68,9 @@ class Commands(Service):
             self._refuse(kind, request, error)
             return
         self._applied += 1
-        log.info("%s command %s: %s", "signed" if signed else "open", kind, brief(arguments))
+        if not command.polled or time.monotonic() >= self._unlogged_until.get(kind, 0):
+            self._unlogged_until[kind] = time.monotonic() + _POLLS_LOGGED_EVERY_S
+            log.info("%s command %s: %s", "signed" if signed else "open", kind, brief(arguments))
         self._answer(kind, request, outcome)
 
     def _verified(self, kind: str, payload: bytes) -> dict[str, Any]:
