@@ -29,7 +29,8 @@ class Graph:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1  # idle worker threads spin
         options.log_severity_level = 4
-        options.enable_mem_pattern = False  # it would keep a plan for every batch size met
+        # Each graph would keep its largest batch's memory, and a plan for every batch size met.
+        options.enable_cpu_mem_arena = options.enable_mem_pattern = False
         # A graph that points at data outside itself must not find any.
         options.add_session_config_entry("session.model_external_initializers_file_folder_path", _NOWHERE)
         try:

@@ -27,11 +27,11 @@ def command(bundle: Path | None, config: GatewayConfig) -> None:
     from edge_runtime.agent.state_folder import owning
     from edge_runtime.bundle import Bundle
 
+    gc.freeze()  # what the imports made need never be searched for garbage again
     logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
     named = Bundle.read(bundle) if bundle else None
     with owning(config.folder):
         agent = Agent(config, named)
         for stop in (signal.SIGTERM, signal.SIGINT):
             signal.signal(stop, lambda *_: agent.stop())
-        gc.freeze()  # what the imports made need never be searched for garbage again
         agent.run()
