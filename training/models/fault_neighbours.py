@@ -22,6 +22,9 @@ class FaultNeighbours(nn.Module):
 
     watched: Tensor
     unit: Tensor
+    low: Tensor
+    high: Tensor
+    """Per sensor, the range of the training history."""
     least_doubt: Tensor
     """Per sensor, the spread of its estimate with every neighbour there."""
     peers: Tensor
@@ -44,7 +47,8 @@ class FaultNeighbours(nn.Module):
         doubt = self.level.estimate(self.level.centre.numpy()[None], np.array(not use))[1][0]
         for name, array in (("watched", watched), ("peers", peers)):
             self.register_buffer(name, torch.tensor(array, dtype=torch.int64))
-        for name, array in (("unit", unit), ("gain", gain), ("least_doubt", doubt)):
+        low, high = (np.nan_to_num(extreme.reduce(value)) for extreme in (np.fmin, np.fmax))
+        for name, array in (("unit", unit), ("gain", gain), ("least_doubt", doubt), ("low", low), ("high", high)):
             self.register_buffer(name, torch.tensor(array, dtype=torch.float32))
 
     def forward(self, value: Tensor, change: Tensor, repeats: Tensor, distrusted: Tensor) -> tuple[Tensor, ...]:
@@ -53,7 +57,9 @@ class FaultNeighbours(nn.Module):
         barred = distrusted if self.use else distrusted * 0 + 1
         level, doubt = self.level(value, barred)
         # Far outside the training range the relation is a guess, and with its best neighbours gone there is none.
-        stretch = ((level - self.level.centre).abs() / self.level.scale / 2).clamp(min=1)
+        beyond = torch.maximum(value - self.high, self.low - value) / self.level.scale
+        beyond = torch.where((beyond > 0) & (barred < 0.5), beyond.clamp(max=_FURTHEST), 0.0)
+        stretch = 1 + (beyond[:, self.level.index] * self.level.bits.sign()).amax(-1)
         residual = torch.where(value.isnan(), level, value) - level
         founded = ((doubt <= 2 * self.least_doubt) & ~value.isnan()) / stretch
         # Stretched to the size of a span's change, so that the estimate knows a neighbour's jump for a lie.

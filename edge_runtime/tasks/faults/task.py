@@ -60,6 +60,7 @@ class Faults(Task):
         self._sensors, self._seconds = bundle.manifest.sensors, bundle.manifest.step
         self._step, count = micros(self._seconds), len(spec.watched)
         self.names = [self._sensors[each.sensor].name for each in spec.watched]
+        self.keys = [f"faults/{name}" for name in self.names]
         self.kinds = Kinds(spec, self.names, bundle.arrays["faults.prototypes"], bundle.arrays["faults.healthy"])
         self._encoder = bundle.graph("faults")
         self._evidence = Evidence(bundle.graph("faults.neighbours"), spec.watched)
