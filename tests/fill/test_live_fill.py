@@ -27,7 +27,7 @@ def trained(values, sensors=SENSORS, steps=20):
 
 @pytest.fixture(scope="module")
 def bundle():
-    return trained(table(TRAINED + 2000)[:TRAINED], steps=400)
+    return trained(table(TRAINED + 2000)[:TRAINED], steps=300)
 
 
 def on_grid(results, rows, names=NAMES):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from edge_runtime.sensors import Sensor
 from edge_runtime.tasks.fill.evidence import Clues
 from training.fit import seed_everything
-from training.models.gap_blend import GapBlend, joined, picked, trained_blend
+from training.models.gap_blend import FOLDS, GapBlend, joined, picked, trained_blend
 from training.models.neighbour_regression import standardise
 from training.models.site_dynamics import related_groups
 from training.models.warp import Warp
@@ -21,13 +21,13 @@ from training.tasks.fill.settings import Method, Settings
 from training.terminal import note, progress
 
 _LEAST_ROWS = 48
-_LEAST_TRIALS = 20
+_LEAST_TRIALS = 10
 _ENOUGH_TRIALS = 400_000
 _MOST_ROUNDS = 8
 _ROUND_CELLS = 3_000_000
 """A small table is tried several times over, until this many cells have been worked through."""
-_BLOCKS, _CYCLE = 70, 7
-"""Of every seven blocks of time, five teach the weighing, one settles the intervals and one measures the error."""
+_BLOCKS = 12 * (FOLDS + 1)
+"""Blocks of time are dealt out to the folds that teach the weighing, and to one more that measures the error."""
 _SWEEPS_IN_BLEND = 5
 
 
@@ -58,8 +58,8 @@ def estimate(
     hidings = [gaps_like(wanted, ~np.isnan(value), rng) for _ in range(rounds)]
     hidings = [hidden for hidden in hidings if hidden.any()]
     rows = np.concatenate([np.zeros(0, np.intp), *(hidden.nonzero()[0] for hidden in hidings)])
-    part = _parts(rows, rng)
-    testable = min(np.bincount(part, minlength=3)) >= _LEAST_TRIALS
+    part = _parts(rows)
+    testable = min(np.bincount(part, minlength=FOLDS + 1)) >= _LEAST_TRIALS
     method = settings.method
     if method == "blend" and not (testable and len(value) >= _LEAST_ROWS):
         note("The history is too short to weigh estimates on, so gaps get straight lines.")
@@ -81,14 +81,15 @@ def estimate(
     clues, rows, part = picked(joined(tried), kept), rows[kept], part[kept]
     del tried
     truth = value[rows, clues.sensor]
-    seen, standard = picked(clues, part < 2), warp.of_cells(truth, clues.sensor)[part < 2]
+    teaches = part < FOLDS
+    seen, standard, fold = picked(clues, teaches), warp.of_cells(truth, clues.sensor)[teaches], part[teaches]
     if method == "blend":
-        steps = settings.steps or int(np.clip(len(standard) // 50, 100, 5000))
-        blend = trained_blend("weighing the estimates", warp, seen, standard, part[part < 2] == 1, steps)
+        steps = settings.steps or int(np.clip(len(standard) // 80, 100, 3000))
+        blend = trained_blend("weighing the estimates", warp, seen, standard, fold, steps)
     else:
         blend = GapBlend(warp, seen)
-        blend.calibrate(seen, standard, np.ones(len(standard), bool))
-    tested, truth = picked(clues, part == 2), truth[part == 2]
+        blend.calibrate(seen, standard, blend.unseen(seen, fold))
+    tested, truth = picked(clues, ~teaches), truth[~teaches]
     line = warp.raw(tested.estimates[:, 1], tested.sensor)
     trial = Trial(tested.sensor, np.abs(blend.apply_to(tested)[0] - truth), np.abs(line - truth))
     return Estimates(blend.apply_to(clues_of(value, wanted)), method, trial)
@@ -116,10 +117,10 @@ def _estimator(
     return lambda seen, wanted: Rivals(warp, decomposition, (), clock).alone(seen, wanted, method != "linear")
 
 
-def _parts(rows: NDArray, rng: np.random.Generator) -> NDArray:
-    """0 to learn from, 1 to settle on, 2 to measure on. Blocks hold equal numbers of cells, and no row is in two."""
+def _parts(rows: NDArray) -> NDArray:
+    """Each cell's fold. Blocks hold equal numbers of cells, and no row is in two."""
     bounds = np.quantile(rows, np.arange(1, _BLOCKS) / _BLOCKS) if len(rows) else np.zeros(0)
-    return ((bounds.searchsorted(rows) + rng.integers(_CYCLE)) % _CYCLE - (_CYCLE - 3)).clip(min=0)
+    return bounds.searchsorted(rows) % (FOLDS + 1)
 
 
 def _without_error_codes(value: NDArray) -> NDArray[np.float32]:

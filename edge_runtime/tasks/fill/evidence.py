@@ -94,7 +94,8 @@ class Evidence:
         site_moves = np.abs(moves[:, 0]).mean(1)[row], remembered[:, _SIGNALS == _MOVE][:, 0].mean(1)[row]
         wander = np.sqrt(np.abs(memory[_SQUARES] - memory[_SLOWEST] ** 2))
         sizes = np.log(np.array([*memory[_SIGNALS >= _MOVE], *wander, *site_moves, unit, spread[row, sensor]]) + _LEAST)
-        context = [np.log1p(age[row, sensor]), *sizes, built_on, own[0], unknown.mean(1)[row], *clock[row].T]
+        # The level itself is left out: a new season takes it where training never was.
+        context = [np.log1p(age[row, sensor]), *sizes, unknown.mean(1)[row], *clock[row].T]
         estimates = [built_on, *own, *(near + memory[_SIGNALS == _RESIDUAL]), near, now - moves[row, 0, sensor]]
         return row, Clues(sensor, np.stack(estimates, 1), unit, np.stack(context, 1, dtype=np.float32))
 

@@ -9,14 +9,11 @@ from numpy.typing import NDArray
 from edge_runtime.tasks.fill.evidence import Clues, Evidence, Screen
 from edge_runtime.tasks.fill.tracker import SPANS
 from training.job import NotEnoughData
-from training.models.gap_blend import joined, picked
+from training.models.gap_blend import FOLDS, joined, picked
 from training.models.site_dynamics import fit_dynamics
 from training.tasks.fill.outages import outages
 
-TOO_SPARSE = "it needs readings spread over more of the history"
-_FOLDS = 5
-_HELD_OUT_BLOCKS = 4
-"""One block of time in this many is held out."""
+_TOO_SPARSE = "it needs readings spread over more of the history"
 _MOST_ROUNDS = 40
 _ROWS_AT_ONCE = 256
 _MOST_CELLS = 400_000
@@ -35,16 +32,16 @@ class Rehearsal:
     def dynamics(self, rows: NDArray[np.bool_] | None = None) -> list[NDArray]:
         return [fit_dynamics(self.complete[:, group], self.clock, SPANS, rows=rows) for group in self.groups]
 
-    def run(self, rows: int, effort: float, rng: np.random.Generator) -> tuple[Clues, NDArray, NDArray[np.bool_]]:
-        """Clues, standardised truth and the held-out mark of hidden readings within the first `rows`.
+    def run(self, rows: int, effort: float, rng: np.random.Generator) -> tuple[Clues, NDArray, NDArray]:
+        """Clues, standardised truth and the fold of hidden readings within the first `rows`.
 
         `effort` is about how many seconds it may take.
         """
-        count, fold = self.value.shape[1], rows // _FOLDS
-        allowed = effort / _FOLDS / self._seconds_per_row()
+        count, fold = self.value.shape[1], rows // FOLDS
+        allowed = effort / FOLDS / self._seconds_per_row()
         length = int(min(fold, max(allowed, 60)))
         parts, truths, times = [], [], []
-        for start in range(0, fold * _FOLDS, fold):
+        for start in range(0, fold * FOLDS, fold):
             others = np.arange(len(self.value)) < rows
             others[max(0, start - fold // 2) : start + fold + fold // 2] = False  # a bundle outlives its history
             dynamics = self.dynamics(others)
@@ -62,15 +59,16 @@ class Rehearsal:
                         times.append(first + row + at)
                         truths.append(self.complete[times[-1], clues.sensor])
         if not parts:
-            raise NotEnoughData(TOO_SPARSE)
+            raise NotEnoughData(_TOO_SPARSE)
         clues, time = joined(parts), np.concatenate(times)
         # A long outage's late steps are many and much alike; thinning them leaves room for the early ones.
         chance = np.exp(-0.4 * clues.context[:, 0])
         kept = rng.random(len(time)) < chance * min(2.5, _MOST_CELLS / chance.sum())
-        held_out = (time * (_FOLDS * _HELD_OUT_BLOCKS * 2) // rows) % _HELD_OUT_BLOCKS == _HELD_OUT_BLOCKS - 1
-        if held_out[kept].all() or not held_out[kept].any():
-            raise NotEnoughData(TOO_SPARSE)
-        return picked(clues, kept), np.concatenate(truths)[kept], held_out[kept]
+        time = time[kept]
+        folds = np.quantile(time, np.arange(1, FOLDS) / FOLDS).searchsorted(time) if len(time) else time
+        if len(np.unique(folds)) < FOLDS:
+            raise NotEnoughData(_TOO_SPARSE)
+        return picked(clues, kept), np.concatenate(truths)[kept], folds
 
     def _seconds_per_row(self) -> float:
         """A model of the filter's cost, since a clock would make training depend on the machine's load."""

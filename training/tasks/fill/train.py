@@ -28,16 +28,17 @@ _LEAST_STEPS = 100
 _LEAST_READINGS = 30
 _MOST_ROWS = 60_000
 _MOST_CELLS = 4_000_000
-_TEST_SHARE = 0.1
-_STEPS = 4000
-_EFFORT = 15.0
+_TEST_ROWS = 400
+"""Or a twentieth if that is more, and a tenth at most. The newest steps are the most useful to learn from."""
+_STEPS = 2500
+_EFFORT = 12.0
 _LOOKBACK_STEPS = 6 * SPANS[-1]
 
 
 def train(job: Job) -> Part:
     settings, sensors = job.site.task("fill", Settings), job.history.sensors
     steps = job.steps[-min(_MOST_ROWS, max(1000, _MOST_CELLS // len(sensors))) :]
-    rows = int(len(steps) * (1 - _TEST_SHARE))
+    rows = len(steps) - int(np.clip(_TEST_ROWS, len(steps) // 20, len(steps) // 10))
     members, groups = _grouped_members(job, steps, rows)
     value = Measured(sensors, members, job.step).of(steps)
     is_measurement = np.array([sensors[n].kind == "measurement" for n in members])
@@ -50,9 +51,9 @@ def train(job: Job) -> Part:
 
     rehearsal = Rehearsal(screen.run, groups, value, complete, clock, is_measurement)
     effort = _EFFORT * min(1, (settings.steps or _STEPS) / _STEPS)
-    clues, truth, held_out = rehearsal.run(rows, effort, np.random.default_rng(job.site.general.seed))
-    optimiser_steps = settings.steps or int(np.clip(len(truth) // 50, 300, _STEPS))
-    blend = trained_blend("fill", screen.warp, clues, truth, held_out, optimiser_steps)
+    clues, truth, fold = rehearsal.run(rows, effort, np.random.default_rng(job.site.general.seed))
+    optimiser_steps = settings.steps or int(np.clip(len(truth) // 100, 200, _STEPS))
+    blend = trained_blend("fill", screen.warp, clues, truth, fold, optimiser_steps)
 
     digits = (3 - np.floor(np.log10(standardise(value)[1]))).astype(int).tolist()
     held = _held(job, steps, {n for n, modelled in zip(members, is_measurement, strict=True) if modelled})
