@@ -1,4 +1,4 @@
-"""`kith train` for one site: read, say what was inferred, train, write."""
+"""`kith train` for one site: read, say what was inferred, train, write the bundle and its report."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +8,7 @@ from edge_runtime.errors import KithError
 from edge_runtime.files import check_writable, replacing
 from edge_runtime.tasks import TASKS
 from training.describe import score_table
+from training.job import Job
 from training.loading import load_job
 from training.pipeline import train_bundle
 from training.site import Site
@@ -15,12 +16,13 @@ from training.terminal import note
 
 
 def train_site(
-    site: Site, histories: Sequence[Path], labels: Path | None, tasks: Sequence[str], output: Path
+    site: Site, histories: Sequence[Path], labels: Path | None, tasks: Sequence[str], output: Path, report: bool = True
 ) -> Bundle:
     if unknown := [name for name in tasks if name not in TASKS]:
         raise KithError(f"--task {unknown[0]}: the tasks are {', '.join(sorted(TASKS))}")
     check_writable(output, [*histories, *filter(None, [labels])])
-    bundle = train_bundle(load_job(site, histories, labels), tasks)
+    job = load_job(site, histories, labels)
+    bundle = train_bundle(job, tasks)
     packed = bundle.to_bytes()
     with replacing(output) as file:
         file.write(packed)
@@ -34,4 +36,20 @@ def train_site(
         )
     contents = ", ".join(entries) or "no task, so it records and reports silence"
     note(f"wrote {output} ({len(packed) / 1024:,.0f} KiB): {contents}")
+    if report and len(job.history.readings):
+        _report(bundle, job, output, [*histories, *filter(None, [labels])])
     return bundle
+
+
+def _report(bundle: Bundle, job: Job, output: Path, inputs: Sequence[Path]) -> None:
+    path = output.with_suffix(".report.html")
+    try:
+        from training.report.page import write_training_report
+
+        check_writable(path, inputs)
+        write_training_report(path, output.name, bundle, job)
+    except Exception as error:  # the bundle is written and sound, whatever went wrong here
+        why = error if isinstance(error, KithError) else repr(error)
+        note(f"the report was not written ({why}){', and the one there is older' if path.is_file() else ''}")
+    else:
+        note(f"wrote {path}")

@@ -79,12 +79,15 @@ def running_site(folder: Path, prepared: Prepared, *agent_options: object) -> It
         yield broker
 
 
-def play_last_day(prepared: Prepared, broker: BrokerSettings, seconds: float) -> None:
+def play_last_day(
+    prepared: Prepared, broker: BrokerSettings, seconds: float, on_start: Callable[[], object] = lambda: None
+) -> None:
     narrator, day = Narrator(), prepared.last_day
     midnight = day.start // DAY * DAY
     with Connection(broker, narrator.hear) as connection:
         connection.subscribe(topic(GATEWAY, "+"))
         _wait(lambda: narrator.online, "the agent did not start")
+        on_start()
         click.echo(f"\nkith-agent is running on {broker.url}. One simulated day takes {seconds:g} s:\n")
         cuts = [midnight, *(scene.start(midnight) for scene in SCENES), day.end + 1]
         for scene, (start, stop) in zip((None, *SCENES), pairwise(cuts), strict=True):

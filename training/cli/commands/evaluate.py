@@ -1,9 +1,20 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from edge_runtime.command_line import EXISTING_FILE, set_option
+from edge_runtime.command_line import EXISTING_FILE, NEW_FILE, set_option
+from edge_runtime.errors import KithError
 from training.cli.options import bundle_argument, config_option, histories_argument, labels_option
+
+if TYPE_CHECKING:
+    from edge_runtime.bundle import Bundle
+    from training.evaluation import Evaluation
+    from training.job import Job
+    from training.verdict import Verdict
 
 
 @click.command("evaluate")
@@ -12,6 +23,8 @@ from training.cli.options import bundle_argument, config_option, histories_argum
 @labels_option
 @click.option("--incidents", type=EXISTING_FILE, help="Known incidents as start,end, to see which alerts catch them.")
 @click.option("--folds", type=click.IntRange(1, 20), help="Train the bundle's settings again, by forward chaining.")
+@click.option("--against", type=EXISTING_FILE, metavar="BUNDLE", help="Score this one too, on the same time.")
+@click.option("--report", type=NEW_FILE, metavar="FILE.html", help="Also write verdicts and pictures as one web page.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
 @config_option
 @set_option
@@ -21,6 +34,8 @@ def command(
     labels: Path | None,
     incidents: Path | None,
     folds: int | None,
+    against: Path | None,
+    report: Path | None,
     as_json: bool,
     configs: tuple[Path, ...],
     overrides: tuple[str, ...],
@@ -32,14 +47,52 @@ def command(
     import msgspec
 
     from edge_runtime.bundle import Bundle
-    from training.evaluation import evaluate, forward_chain, unseen_from
+    from edge_runtime.files import check_writable
+    from training.evaluation import unseen_from
     from training.history.labels import read_intervals
     from training.loading import load_job, site_of
+
+    paths = [bundle_path, *filter(None, [against])]
+    if report:
+        check_writable(report, [*paths, *histories, *configs, *filter(None, [labels, incidents])])
+    bundles = [Bundle.read(path) for path in paths]
+    jobs = [load_job(site_of(bundle, configs, overrides), histories, labels, bundle) for bundle in bundles]
+    known = [(row.start, row.end) for row in read_intervals(incidents, jobs[0].site, ())] if incidents else None
+    if folds and len({frozenset(sensor.name for sensor in job.history.sensors) for job in jobs}) > 1:
+        raise KithError(f"{against} has other sensors, so its folds would fall elsewhere; compare on later history")
+    since = 0 if folds else max(map(unseen_from, bundles, jobs))
+    if any(job.history.end < since for job in jobs):
+        raise KithError(f"{against} and {bundle_path} share no time that is new to both; give later history")
+    outcomes = [_score(bundle, job, folds, since, known) for bundle, job in zip(bundles, jobs, strict=True)]
+
+    verdicts = [verdict for _, verdict in outcomes]
+    if as_json:
+        compared = {"against": verdicts[1]} if against else {}
+        click.echo(msgspec.json.encode(msgspec.structs.asdict(verdicts[0]) | compared))
+    else:
+        headings = [f"{path}: " if against else "" for path in paths]
+        click.echo("\n\n".join(head + each.as_text() for head, each in zip(headings, verdicts, strict=True)))
+    if report:
+        from training.report.page import Entry, write_report
+
+        names = [path.name if len({each.name for each in paths}) == len(paths) else str(path) for path in paths]
+        write_report(report, [Entry(name, *outcome) for name, outcome in zip(names, outcomes, strict=True)])
+        click.echo(f"wrote {report}", err=True)
+
+
+def _score(
+    bundle: Bundle, job: Job, folds: int | None, since: int, incidents: list[tuple[int, int]] | None
+) -> tuple[Evaluation, Verdict]:
+    """The last evaluation, and the verdict on them all. Earlier folds' results are not kept."""
+    from training.evaluation import evaluate, forward_chain
     from training.verdict import verdict_of
 
-    bundle = Bundle.read(bundle_path)
-    job = load_job(site_of(bundle, configs, overrides), histories, labels, bundle)
-    known = [(row.start, row.end) for row in read_intervals(incidents, job.site, ())] if incidents else None
-    evaluations = forward_chain(bundle, job, folds) if folds else [evaluate(bundle, job, unseen_from(bundle, job))]
-    verdict = verdict_of(evaluations, known)
-    click.echo(msgspec.json.encode(verdict) if as_json else verdict.as_text())
+    last: list[Evaluation] = []
+
+    def evaluations() -> Iterator[Evaluation]:
+        for evaluation in forward_chain(bundle, job, folds) if folds else [evaluate(bundle, job, since)]:
+            last[:] = [evaluation]
+            yield evaluation
+
+    verdict = verdict_of(evaluations(), incidents)
+    return last[0], verdict

@@ -1,0 +1,49 @@
+"""A stretch of the recording in a few hundred bins, so that a week of a large site is a small reply."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_runtime.history import History
+from edge_runtime.manifest import Manifest
+from edge_runtime.readings import NO_READINGS
+from edge_runtime.steps import StepGrid, Steps
+from edge_runtime.stream import Stream
+from edge_runtime.times import NEVER, micros
+from edge_runtime.viewing.messages import AskSummary
+
+
+def bounds(asked: AskSummary) -> tuple[int, int]:
+    """Its first and last instant."""
+    return (asked.first - 1) * asked.width + 1, (asked.first + asked.bins - 1) * asked.width
+
+
+def summarise(pieces: Iterable[History], manifest: Manifest, asked: AskSummary, now: int) -> NDArray[np.float32]:
+    """(3, bins, sensors): what a step as wide as a bin would hold, and the lowest and highest reading in it.
+
+    Events and counters are given per step of the bundle, as its graphs expect them.
+    """
+    sensors, (start, end) = manifest.sensors, bounds(asked)
+    value, low, high = summary = np.full((3, asked.bins, len(sensors)), np.nan, np.float32)
+    stream, grid = Stream(sensors), StepGrid(sensors, asked.width)
+
+    def keep(closed: Iterable[Steps]) -> None:
+        for steps in closed:
+            value[steps.time // asked.width - asked.first] = steps.value
+
+    for piece in pieces:
+        readings = piece.for_sensors(sensors).readings
+        if (readings.time[1:] < readings.time[:-1]).any():
+            readings = readings.in_time_order()
+        readings = History(sensors, readings).between(start, end).readings
+        cell = (readings.time - start) // asked.width * len(sensors) + readings.sensor
+        read = readings.value.clip(-1e30, 1e30).astype(np.float32)
+        np.fmin.at(low.reshape(-1), cell, read)
+        np.fmax.at(high.reshape(-1), cell, read)
+        keep(grid.feed(stream.feed(readings)))
+    if stream.now > -NEVER:
+        keep(grid.feed(stream.feed(NO_READINGS, min(end, now))))
+        keep(grid.finish(stream.now))
+    value[:, [sensor.kind in ("event", "counter") for sensor in sensors]] *= micros(manifest.step) / asked.width
+    return summary

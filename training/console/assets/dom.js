@@ -1,0 +1,49 @@
+// Pages are built from elements and text nodes only, so a name from a gateway can never become markup.
+
+export function h(spec, ...children) {
+  const [tag, ...classes] = spec.split(".");
+  const element = document.createElement(tag || "div");
+  element.classList.add(...classes.filter(Boolean));
+  const attributes = children[0]?.constructor === Object ? children.shift() : {};
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
+  }
+  element.append(...present(children));
+  return element;
+}
+
+const present = (children) => [children].flat(9).filter((child) => child || child === 0);
+const shownFor = new WeakMap();
+
+/** Rebuilds an element's content only when `facts` have changed, so that a click or the focus is not lost. */
+export function show(element, facts, build) {
+  const key = JSON.stringify(facts);
+  if (shownFor.get(element) === key) return;
+  shownFor.set(element, key);
+  element.replaceChildren(...present(build()));
+}
+
+export const pill = (text, tone = "") => h(`span.pill.${tone}`, text);
+export const empty = (text) => h("p.empty", text);
+
+export function table(columns, rows) {
+  const cell = (tag, [, style = ""], content) => h(`${tag}.${style}`, content);
+  const head = h("tr", columns.map((column) => cell("th", column, column[0])));
+  const body = rows.map((row) => h("tr", row.map((content, n) => cell("td", columns[n], content))));
+  return h(".scrolls", h("table", h("thead", head), h("tbody", body)));
+}
+
+export function toast(text, button) {
+  const element = h(".toast", h("span", text), button);
+  document.getElementById("toasts").replaceChildren(element);
+  setTimeout(() => element.remove(), 10_000);
+}
+
+export function dialog(title, ...content) {
+  const element = h("dialog.card", { "aria-label": title, onclose: () => element.remove() });
+  element.append(h(".stack", h("h2", title), content));
+  document.body.append(element);
+  element.showModal();
+  return element;
+}

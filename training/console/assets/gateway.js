@@ -1,0 +1,75 @@
+// One gateway: its heading, its tabs, and asking it no faster than it answers.
+import { activityTab } from "./activity.js";
+import { alertsTab } from "./alerts.js";
+import { link, place } from "./api.js";
+import { h, pill, show } from "./dom.js";
+import { examplesTab } from "./examples.js";
+import { alertTone, statePill } from "./fleet.js";
+import { moment } from "./format.js";
+import { sensorsTab } from "./sensors.js";
+
+const TABS = new Map([["Sensors", sensorsTab], ["Activity", activityTab], ["Alerts", alertsTab], ["Examples", examplesTab]]);
+const ASK_EVERY_MS = 1900;
+
+export function gatewayPage(id, wanted) {
+  const name = TABS.has(wanted) ? wanted : "Sensors", tab = TABS.get(name)();
+  const heading = h(".row"), tabs = h("nav.tabs"), notices = h(".stack.tight"), failure = h("p.notice.warning");
+  let gateway, busy = false, again = false, askedAt = -Infinity;
+
+  async function ask(urgent) {
+    again ||= urgent && busy;
+    if (busy || (!urgent && performance.now() - askedAt < ASK_EVERY_MS)) return;
+    busy = true;
+    try {
+      await tab.ask(gateway);
+      failure.textContent = "";
+    } catch (error) {
+      const explained = !gateway.reachable || error instanceof TypeError;
+      failure.textContent = explained ? "" : `This page could not be refreshed: ${error.message}`;
+    }
+    [busy, askedAt] = [false, performance.now()];
+    if (again) {
+      again = false;
+      ask(true);
+    }
+  }
+
+  function refresh(fleet, urgent) {
+    gateway = fleet.gateways.find((each) => each.id === id);
+    tab.element.hidden = !gateway?.bundle && name !== "Alerts";
+    const said = gateway ? warnings(gateway) : [["critical", `The broker knows of no gateway ${id}.`]];
+    show(notices, said, () => said.map(([tone, text]) => h(`p.notice.${tone}`, text)));
+    if (!gateway) return;
+    show(heading, [gateway.state, gateway.site, gateway.timezone, verdicts(gateway)], () => [
+      h("h1", id),
+      statePill(gateway),
+      verdicts(gateway).map((each) => pill(...each)),
+      h("span.muted.small", [gateway.site, `times in ${gateway.timezone}`].filter(Boolean).join(" · ")),
+    ]);
+    const names = [...TABS.keys()].filter((each) => each !== "Activity" || gateway.tasks.includes("activity"));
+    const count = gateway.alerts.length, { span, end } = place();
+    show(tabs, [names, count, alertTone(gateway), span, end], () => names.map((each) =>
+      h("a", { href: link({ gateway: id, tab: each, span, end }), "aria-current": each === name && "page" },
+        each, each === "Alerts" && count > 0 && pill(count, alertTone(gateway)))));
+    tab.follow?.(gateway);
+    if (!tab.element.hidden) ask(urgent);
+  }
+
+  return { elements: [heading, tabs, notices, failure, tab.element], refresh };
+}
+
+function verdicts({ anomaly, activity, reachable }) {
+  if (!reachable) return [];
+  const unusual = anomaly && (anomaly.alarm ? ["something is unusual", "warning"] : [anomaly.reason || "nothing unusual"]);
+  return [unusual, activity && [activity.label]].filter(Boolean);
+}
+
+function warnings(gateway) {
+  const at = (text) => moment(Date.parse(text), gateway.timezone);
+  return [
+    gateway.state === "offline" && ["critical", `This gateway is offline. Its last status is from ${at(gateway.time)}.`],
+    gateway.maintenance_until && ["warning", `In maintenance: no alert opens until ${at(gateway.maintenance_until)}.`],
+    ...gateway.problems.map((problem) => ["warning", problem]),
+    gateway.closed && ["", gateway.closed],
+  ].filter(Boolean);
+}

@@ -1,0 +1,70 @@
+"""What a bundle takes of a processor and of memory. A child process measures it, free of torch and the history."""
+
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from edge_runtime.bundle import Bundle
+from edge_runtime.engine import Engine
+from edge_runtime.history import History
+from edge_runtime.packing import pack_history, unpack_history
+from edge_runtime.times import SECOND, micros
+
+WARM_STEPS, TIMED_STEPS = 24, 24
+_MOST_S = 0.5
+_MOST_MOMENTS = 2000
+_PATIENCE_S = 120
+
+
+class Cost(msgspec.Struct, frozen=True):
+    load: float
+    """CPU seconds for each second of the site's time."""
+    memory: int | None
+    """The most bytes resident. None where the system does not tell."""
+
+
+def measure(bundle: Bundle, recent: History) -> Cost | None:
+    """None if the child fails; the rest of a report is still worth having."""
+    request = msgspec.msgpack.encode([bundle.to_bytes(), pack_history(recent)])
+    try:
+        child = subprocess.run(
+            [sys.executable, "-m", __name__], input=request, capture_output=True, timeout=_PATIENCE_S
+        )
+        return msgspec.json.decode(child.stdout, type=Cost)
+    except (ValueError, OSError, subprocess.TimeoutExpired):
+        return None
+
+
+def _measure(bundle: Bundle, recent: History) -> Cost:
+    """Readings are given a moment at a time, as they reach a live agent."""
+    engine, readings = Engine(bundle), recent.readings
+    warm = min(recent.start + WARM_STEPS * micros(bundle.manifest.step), (recent.start + recent.end) // 2)
+    first = int(readings.time.searchsorted(warm, "right"))
+    engine.feed(readings[:first], warm, warm)
+    cuts = (first + 1 + np.flatnonzero(np.diff(readings.time[first:], append=-1)))[:_MOST_MOMENTS]
+    began, reached = time.process_time(), warm
+    for stop in cuts.tolist():
+        engine.feed(readings[first:stop])
+        first, reached = stop, int(readings.time[stop - 1])
+        if time.process_time() - began > _MOST_S:
+            break
+    return Cost((time.process_time() - began) * SECOND / max(reached - warm, micros(bundle.manifest.step)), _peak())
+
+
+def _peak() -> int | None:
+    """Not `ru_maxrss`, which a child inherits from its parent."""
+    status = Path("/proc/self/status")
+    found = re.search(r"VmHWM:\s*(\d+) kB", status.read_text()) if status.exists() else None
+    return int(found[1]) * 1024 if found else None
+
+
+if __name__ == "__main__":
+    packed_bundle, packed_history = msgspec.msgpack.decode(sys.stdin.buffer.read())
+    sys.stdout.buffer.write(
+        msgspec.json.encode(_measure(Bundle.from_bytes(packed_bundle), unpack_history(packed_history)))
+    )

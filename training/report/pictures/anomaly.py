@@ -1,0 +1,40 @@
+"""The anomaly score, and the alerts that it would have opened."""
+
+from collections.abc import Iterator
+from typing import cast
+
+import numpy as np
+
+from edge_runtime.tasks.anomaly import AnomalyResult
+from edge_runtime.times import to_instant
+from training.report.drawing import LIMIT, MODEL, OTHER, Figure, Json, Pen, Picture, highest_of_each_run, plain
+from training.report.pictures import Compared
+
+_MOST_SHADED = 300
+_HIGHEST_SHOWN = 5.0
+
+
+def pictures(compared: Compared, pen: Pen) -> Iterator[Picture]:
+    subject = compared[0][1]
+    lines, top = [], 1.0
+    for (name, evaluation), colour in zip(compared, (MODEL, OTHER), strict=False):
+        results = cast(list[AnomalyResult], evaluation.results["anomaly"])
+        score = np.array([result.score for result in results], float)
+        kept = highest_of_each_run(score)
+        time = [to_instant(results[row].time) for row in kept]
+        line = pen.line(name if len(compared) > 1 else "Score", time, score[kept], colour, 1.2)
+        lines.append(line | {"hovertext": [plain(", ".join(results[row].sensors))[:120] for row in kept]})
+        top = max(top, np.fmax.reduce(score, initial=0))
+    end = subject.job.history.end
+    spans = [(past.opened, min(past.cleared, end)) for past in subject.alerts if past.alert.source == "anomaly"]
+    threshold: Json = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": 1, "y1": 1, "name": "Threshold"}
+    threshold |= {"line": {"color": LIMIT, "width": 1.2, "dash": "dot"}, "showlegend": True}
+    layout = {
+        "shapes": [*pen.shading("Alert", spans[-_MOST_SHADED:]), threshold],
+        "yaxis": {"range": [0, 1.1 * float(min(top, _HIGHEST_SHOWN))]},
+        "showlegend": True,
+    }
+    caption = "How unusual the site was. From 1 it is in alarm. Point at a peak to see the sensors behind it."
+    if top > _HIGHEST_SHOWN:
+        caption += f" Peaks are cut off; the highest is {top:.3g}."
+    yield Picture("Anomaly score", caption, [Figure("", lines, layout)] if subject.results["anomaly"] else [])

@@ -1,0 +1,88 @@
+"""Sensor faults: those found in the history, and made-up ones, to show what each kind looks like and is called."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import cast
+
+import numpy as np
+
+from edge_runtime.examples import NORMAL
+from edge_runtime.tasks.faults.spec import WINDOW, Spec
+from edge_runtime.tasks.faults.task import FaultResult
+from edge_runtime.times import micros, to_instant
+from training.evaluation import Evaluation
+from training.report.drawing import QUIET, Figure, Pen, Picture, unit_axis
+from training.report.pictures import Compared
+from training.report.pictures.rehearsal import Rehearsal
+from training.tasks.faults.shapes import BUILT_IN_SHAPES
+
+_FOUND_SHOWN = 6
+_SIZE = 10
+"""As in the task's score: this many times the sensor's usual change per step."""
+
+
+@dataclass
+class _Flag:
+    sensor: str
+    start: int
+    end: int
+    labels: list[str] = field(default_factory=list)
+
+
+def pictures(compared: Compared, pen: Pen) -> Iterator[Picture]:
+    subject = compared[0][1]
+    caption = "Shaded is the time in which the sensor was flagged. In a test, a fault was added to real readings."
+    yield Picture("Sensor faults", caption, [*_found(subject, pen), *_tests(subject, pen)])
+
+
+def _flags(results: Sequence[FaultResult], end: int) -> list[_Flag]:
+    flags: list[_Flag] = []
+    running: dict[str, _Flag] = {}
+    for result in results:
+        if result.label != NORMAL:
+            if result.sensor not in running:
+                flags.append(running.setdefault(result.sensor, _Flag(result.sensor, to_instant(result.time), end)))
+            running[result.sensor].labels.append(result.label)
+        elif flag := running.pop(result.sensor, None):
+            flag.end = to_instant(result.time)
+    return flags
+
+
+def _found(evaluation: Evaluation, pen: Pen) -> Iterator[Figure]:
+    history, margin = evaluation.job.history, WINDOW * micros(evaluation.bundle.manifest.step)
+    position = {sensor.name: index for index, sensor in enumerate(history.sensors)}
+    flags = _flags(cast(list[FaultResult], evaluation.results["faults"]), history.end)
+    for flag in sorted(flags, key=lambda flag: flag.start - flag.end)[:_FOUND_SHOWN]:
+        index, label = position[flag.sensor], Counter(flag.labels).most_common(1)[0][0]
+        line = pen.readings("Measured", history.between(flag.start - margin, flag.end + margin // 2), index)
+        layout = {
+            "shapes": pen.shading("Flagged", [(flag.start, flag.end)]),
+            "yaxis": unit_axis(history.sensors[index]),
+        }
+        yield Figure(f"Found: {label} in {flag.sensor}", [line], layout | {"showlegend": True})
+
+
+def _tests(evaluation: Evaluation, pen: Pen) -> Iterator[Figure]:
+    sensors, rng = evaluation.bundle.manifest.sensors, np.random.default_rng(0)
+    watched = [each.sensor for each in evaluation.bundle.spec("faults", Spec).watched]
+    rehearsal = Rehearsal(evaluation, watched, len(BUILT_IN_SHAPES), WINDOW, WINDOW // 2)
+    readings, trials = rehearsal.staged.readings, list(zip(rehearsal.trials, BUILT_IN_SHAPES, strict=False))
+    for trial, kind in trials:
+        changes = np.nan_to_num(np.diff(rehearsal.truth.readings.value[readings.sensor == trial.sensor]))
+        shape = BUILT_IN_SHAPES[kind](rng, 1)[0]
+        position = -((trial.start - readings.time[trial.rows]) // rehearsal.step)
+        readings.value[trial.rows] += _SIZE * np.sqrt(np.mean(changes**2)) * shape[position]
+    results = cast(list[FaultResult], rehearsal.replay("faults"))
+    for trial, kind in trials:
+        sensor = sensors[trial.sensor]
+        own = [each for each in results if each.sensor == sensor.name and to_instant(each.time) <= trial.end]
+        said = own[-1].label if own else NORMAL
+        spans = [(max(flag.start, trial.start), flag.end) for flag in _flags(own, trial.end) if flag.end > trial.start]
+        data = [
+            pen.readings("As measured", rehearsal.truth.between(trial.start, trial.end), trial.sensor, QUIET),
+            pen.readings("With the fault", rehearsal.staged.between(trial.start, trial.end), trial.sensor),
+        ]
+        outcome = "missed" if said == NORMAL else "named right" if said == kind else f"called {said}"
+        layout = {"shapes": pen.shading("Flagged", spans), "yaxis": unit_axis(sensor)}
+        yield Figure(f"Test: {kind} in {sensor.name}, {outcome}", data, layout)

@@ -1,0 +1,71 @@
+"""Short replays of a history's end, whose cost does not depend on its length."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+
+from edge_runtime.alerts.policy import AlertPolicy
+from edge_runtime.bundle import Bundle
+from edge_runtime.engine import Engine
+from edge_runtime.history import History
+from edge_runtime.readings import RETAINED, Readings
+from edge_runtime.results import Result
+from edge_runtime.times import NEVER, WEEK, micros, to_datetime
+from training.alert_review import AlertLog
+from training.evaluation import Evaluation
+from training.job import Job
+
+_SHOWN_CELLS, _WARMING_CELLS = 30_000, 60_000
+_LEAST_STEPS, _MOST_STEPS = 48, 2016
+_MOST_READINGS, _MOST_EVENTS = 300_000, 20_000
+_SEARCHED_FOR_HELD = 2_000_000
+_READINGS_AT_ONCE = 20_000
+
+
+def tail(history: History, start: int) -> History:
+    """From `start`, or later on a very busy site, led by the value that each sensor then held."""
+    readings = history.readings
+    first = max(min(int(readings.time.searchsorted(start)), len(readings) - 1), len(readings) - 2 * _MOST_READINGS)
+    earlier = readings[max(0, first - _SEARCHED_FOR_HELD) : first]
+    newest = np.full(len(history.sensors), -1)
+    newest[earlier.sensor] = np.arange(len(earlier))
+    held, at = earlier[newest[newest >= 0]], int(readings.time[first])
+    max_age = np.array([micros(sensor.max_age) if sensor.max_age else NEVER for sensor in history.sensors])
+    held = held[at - held.time <= max_age[held.sensor]]
+    lead = Readings.of(np.full(len(held), at), held.sensor, held.value, np.full(len(held), RETAINED))
+    return History(history.sensors, Readings.joined([lead, readings[first:]]))
+
+
+def with_only(bundle: Bundle, task: str) -> Bundle:
+    alone = {"tasks": {task: bundle.manifest.tasks[task]}, "alerts": type(bundle.manifest.alerts)()}
+    return replace(bundle, manifest=msgspec.structs.replace(bundle.manifest, **alone))
+
+
+def replay_end(bundle: Bundle, job: Job) -> Evaluation:
+    """For a bundle fresh from training. The scores are the ones that training measured on held-out time."""
+    manifest, history = bundle.manifest, job.history
+    step, count, time = micros(manifest.step), len(manifest.sensors), history.readings.time
+    most = _MOST_EVENTS if "activity" in manifest.tasks else _MOST_READINGS
+    since = max(history.end - WEEK, int(time[-min(most, len(time))]))
+    warming = micros(bundle.lookback)
+    if manifest.tasks.keys() - {"activity"}:
+        since = max(since, history.end - step * min(_MOST_STEPS, _SHOWN_CELLS // count))
+        since = max(history.start, min(since, history.end - step * _LEAST_STEPS))
+        warming = min(warming, step * max(2 * _LEAST_STEPS, _WARMING_CELLS // count))
+    readings = tail(history, since - warming).readings
+    since = max(since, int(readings.time[0]))
+
+    engine, log, first = Engine(bundle), AlertLog(AlertPolicy(bundle.digest)), to_datetime(since)
+    results: dict[str, list[Result]] = defaultdict(list)
+    for start in range(0, len(readings) + _READINGS_AT_ONCE, _READINGS_AT_ONCE):
+        piece = readings[start : start + _READINGS_AT_ONCE]
+        out = engine.feed(piece, wanted_from=since) if len(piece) else engine.finish()
+        log.take(out.concerns, out.now)
+        for result in out.results:
+            if result.time >= first:
+                results[result.task].append(result)
+    scores = {task: entry.scores for task, entry in manifest.tasks.items()}
+    alerts = [past for past in log.alerts if past.opened >= since]
+    return Evaluation(bundle, job, since, {task: results[task] for task in manifest.tasks}, scores, alerts)
