@@ -54,6 +54,9 @@ class CrossedLimits(Task):
     def __init__(self, bundle: Bundle) -> None:
         self._limits = Limits(bundle.manifest.sensors, bundle.manifest.step)
         self._changes = Edges(len(self._limits))
+        pairs = zip(self._limits.sensors, self._limits.sides, strict=True)
+        self._keys = [f"{LIMIT}{sensor.name}/{side}" for sensor, side in pairs]
+        self.keys = frozenset(self._keys)
 
     def on_steps(self, steps: Steps, distrusted: NDArray[np.bool_], out: Output) -> None:
         limits = self._limits
@@ -64,7 +67,7 @@ class CrossedLimits(Task):
             message = f"{sensor.name} is {limits.phrases[column]}, at {amount(seen[sensor.name], sensor)}"
             out.concerns.append(
                 Concern(
-                    key=f"{LIMIT}{sensor.name}/{limits.sides[column]}",
+                    key=self._keys[column],
                     time=int(steps.time[row]),
                     active=bool(crossed[row, column]),
                     message=message + limits.ending(column, distrusted) if crossed[row, column] else "",

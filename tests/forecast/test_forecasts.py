@@ -45,6 +45,15 @@ def test_intervals_cover_about_nine_readings_in_ten_on_later_time(later, plant):
     assert 0.85 < np.mean([covered(later, future(plant, name, LATER), name) for name in MOVING]) < 0.95
 
 
+def test_a_failing_freezer_is_not_forecast_to_cool_again(bundle, plant):
+    failing, freezer = plant.copy(), NAMES.index("freezer")
+    failing[-40:, freezer] = failing[-41, freezer] + 0.25 * np.arange(1, 41)
+    since = len(plant) - 24
+    results, truth = forecasts(bundle, failing, since)[:-HORIZON], future(failing, "freezer", since)
+    assert (paths(results, "freezer")[:, -1] > failing[since:-HORIZON, freezer]).all()
+    assert covered(results, truth, "freezer").mean() > 0.85
+
+
 def test_a_sensor_that_training_cannot_improve_gets_its_last_value_and_a_note(bundle, plant):
     moved = plant.copy()
     moved[-1, NAMES.index("constant")] = 9.25

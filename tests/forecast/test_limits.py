@@ -5,6 +5,7 @@ from edge_runtime.results import Output
 from edge_runtime.sensors import Sensor
 from edge_runtime.steps import Steps
 from edge_runtime.tasks.forecast.early_warning import EarlyWarning
+from edge_runtime.tasks.forecast.spec import LAGS, VIEWS
 from edge_runtime.times import MINUTE, iso
 from tests.forecast.plant import NAMES, instant
 from tests.support.live import needs_mosquitto
@@ -20,7 +21,9 @@ def concerns(values, forecasts=None, distrusted=False, sensor=FREEZER):
     steps = Steps(np.arange(len(value)) * 10 * MINUTE, value, value, 0 * value, 0 * value)
     CrossedLimits(recording_bundle(sensor, step=600)).on_steps(steps, np.array([distrusted]), out)
     watch = EarlyWarning([sensor, Sensor(name="other")], [0 if sensor.kind == "measurement" else 1], 6, 600)
-    watch.check(steps, ahead[:, None], np.array([distrusted]), out)
+    inputs = np.full((len(value), 1, VIEWS), 99, np.float32)
+    inputs[:, 0, : len(LAGS)] = value[np.maximum(0, np.arange(len(value))[:, None] - LAGS), 0]
+    watch.check(steps, inputs, ahead[:, None], np.array([distrusted]), out)
     return [(c.time // (10 * MINUTE), c.key, c.message) for c in out.concerns if c.time or c.active]
 
 
@@ -55,6 +58,12 @@ def test_a_steady_climb_out_of_the_usual_range_warns_whatever_the_forecast_says(
     assert concerns(climb) == [
         (18, "forecast/freezer/above", "freezer likely above -12 °C in about 1 h at its present rate.")
     ]
+
+
+def test_a_slow_climb_is_found_in_noise():
+    climb = np.arange(-18, -12.3, 0.04)
+    (first, *_) = concerns(climb + np.random.default_rng(0).normal(0, 0.1, len(climb)) + 0.1)
+    assert first[1] == "forecast/freezer/above" and first[0] > len(climb) - 12
 
 
 def test_a_climb_within_the_usual_range_or_a_single_jump_is_no_trend():

@@ -24,26 +24,29 @@ _NOW = KNOTS.index(0)
 class AttentionForecaster(Network):
     drift: Tensor
     clock: Tensor
-    between_knots: Tensor
-    trends: Tensor
+    shapes: Tensor
+    """How each lead plays out over the horizon: a gap closing at once, or gradually, or a view's knot."""
+    gate_of_lead: Tensor
 
     def __init__(self, units: Units, index: Tensor, spec: Spec, knows: tuple[bool, bool], per_edge: bool) -> None:
         """`knows` says whether to use the time of day, and the weekend. `per_edge` gives each edge its own weights."""
         super().__init__(units)
         self.horizon, self.views = spec.horizon, spec.views
-        ahead = np.arange(1, spec.horizon + 1)
-        between = np.stack([np.interp(ahead / spec.slot, KNOTS, knot) for knot in np.eye(len(KNOTS))])
-        self.register_buffer("between_knots", torch.tensor(np.tile(between, (spec.views, 1))).float())
-        self.register_buffer("trends", torch.tensor(np.stack([np.ones(len(ahead)), ahead / len(ahead)])).float())
         self.register_buffer("clock", torch.tensor([knows[0]] * 8 + [knows[1]]).float())
         features, _, gaps, _ = self.describe(torch.zeros(1, len(index), spec.channels))
+        ahead, count = np.arange(1, spec.horizon + 1), gaps.shape[2]
+        knots = [np.interp(ahead / spec.slot, KNOTS, knot) for knot in np.eye(len(KNOTS))]
+        shapes = [np.ones(len(ahead))] * count + [ahead / len(ahead)] * count + knots * spec.views
+        leads_per_gate = torch.tensor([1] * 2 * count + [len(KNOTS)] * spec.views)
+        self.register_buffer("shapes", torch.tensor(np.array(shapes)).float())
+        self.register_buffer("gate_of_lead", torch.eye(len(leads_per_gate)).repeat_interleave(leads_per_gate, 1))
 
         self.graph = SensorGraph(len(index), _EMBEDDING, index.shape[1] - 1, index)
         self.read, self.identify = nn.Linear(features.shape[2], _WIDTH), nn.Linear(_EMBEDDING, _WIDTH, bias=False)
         self.contrast = _Contrast(index) if per_edge else None
         self.rounds = nn.ModuleList(_Round() for _ in range(_ROUNDS))
         self.lstm = nn.LSTM(_WIDTH, _MEMORY)
-        self.sizes = [spec.horizon] * 3 + [2 * gaps.shape[2] + spec.views]
+        self.sizes = [spec.horizon, 2 * spec.horizon, len(leads_per_gate)]
         self.out = nn.Linear(_WIDTH + _MEMORY, sum(self.sizes))
         with torch.no_grad():  # it starts out near the last value
             self.out.weight *= 0.1
@@ -92,21 +95,19 @@ class AttentionForecaster(Network):
         hidden = self.read(features) + identity
         if self.contrast:
             hidden = hidden + self.contrast(features, trusted)
-        states = [hidden.relu()]  # (batch, nodes, width) each: the sensor alone, then ever wider circles around it
+        alone = hidden = hidden.relu().reshape(-1, _WIDTH)  # with two axes, onnxruntime fuses each layer into one call
         for attend in self.rounds:
-            states.append(attend(states[-1], self.graph, trusted))
-        memory = self.lstm(torch.stack(states).reshape(len(states), -1, _WIDTH))[0][-1].reshape(-1, nodes, _MEMORY)
-        hidden = torch.cat([states[-1], memory], 2)
+            hidden = attend(hidden, self.graph, trusted)
+        hidden = torch.cat([hidden, self.lstm(torch.stack([alone, hidden]))[0][-1]], 1)
         if self.training:
-            hidden = hidden * functional.dropout(torch.ones_like(hidden[:, :1]), 0.15)
-        change, below, above, gates = self.out(hidden).split(self.sizes, 2)
+            kept = functional.dropout(torch.ones_like(features[:, :1, :1]).expand(-1, 1, hidden.shape[1]), 0.15)
+            hidden = (hidden.unflatten(0, (-1, nodes)) * kept).flatten(0, 1)
+        change, reach, gates = self.out(hidden).split(self.sizes, 1)
 
-        count = gaps.shape[2]
-        change = change + (gates[..., : 2 * count].reshape(-1, nodes, 2, count) * gaps[:, :, None]).sum(3) @ self.trends
-        if self.views:
-            followed = gates[..., 2 * count :, None] * course.reshape(-1, nodes, self.views, len(KNOTS))
-            change = change + followed.flatten(2) @ self.between_knots
-        return change, functional.softplus(below) + 1e-3, functional.softplus(above) + 1e-3
+        leads = torch.cat([gaps, gaps, course] if self.views else [gaps, gaps], 2).reshape(-1, len(self.shapes))
+        change = change + (gates @ self.gate_of_lead * leads) @ self.shapes
+        reach = ((reach + (reach * reach + 2).sqrt()) / 2 + 1e-3).reshape(-1, nodes, 2 * self.horizon)  # positive
+        return change.reshape(-1, nodes, self.horizon), reach[..., : self.horizon], reach[..., self.horizon :]
 
 
 class _Round(nn.Module):
@@ -116,8 +117,9 @@ class _Round(nn.Module):
         self.think = nn.Sequential(nn.Linear(_WIDTH, 2 * _WIDTH), nn.ReLU(), nn.Linear(2 * _WIDTH, _WIDTH))
 
     def forward(self, hidden: Tensor, graph: SensorGraph, trusted: Tensor) -> Tensor:
-        # A distrusted sensor among distrusted neighbours attends to them all, and nobody attends to it.
-        hidden = hidden + self.take(self.attention(hidden, graph, trusted)[0])
+        """`hidden` is (batch * nodes, width)."""
+        heard = self.attention(hidden.reshape(-1, len(graph.embedding), _WIDTH), graph, trusted)[0]
+        hidden = hidden + self.take(heard.reshape(-1, _MESSAGE))
         return hidden + self.think(hidden)
 
 

@@ -1,6 +1,8 @@
 """The graph that the gateway runs for `forecast`: a network, simpler forecasts where they are better, and intervals."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import torch
@@ -40,6 +42,21 @@ class Network(nn.Module):
 
     def describe(self, inputs: Tensor) -> tuple[Tensor, ...]:
         raise NotImplementedError
+
+
+class Ensemble(Network):
+    """The mean of networks that differ only by chance in their training."""
+
+    def __init__(self, units: Units, members: Sequence[Network]) -> None:
+        super().__init__(units)
+        self.members = nn.ModuleList(members)
+
+    def describe(self, inputs: Tensor) -> tuple[Tensor, ...]:
+        return cast(Network, self.members[0]).describe(inputs)
+
+    def forward(self, *described: Tensor) -> tuple[Tensor, ...]:
+        answers = [member(*described) for member in self.members]
+        return tuple(torch.stack(parts).mean(0) for parts in zip(*answers, strict=True))
 
 
 class Forecaster(nn.Module):

@@ -21,6 +21,10 @@ def is_weekend(since_monday: NDArray[np.int64]) -> NDArray[np.bool_]:
     return since_monday >= 5 * DAY
 
 
+def _is_new(slots: NDArray[np.int64]) -> NDArray[np.bool_]:
+    return np.concatenate([[True], slots[1:] != slots[:-1]])
+
+
 class Seasons:
     """The views are means: of mostly the latest day of today's kind, of all such days, and of earlier weeks."""
 
@@ -33,19 +37,22 @@ class Seasons:
         """A ring, with a row per slot."""
         self._slot_in_row = np.full(size, np.iinfo(np.int64).min)
         self._open_sum, self._open_count = np.zeros(len(spec.nodes)), np.zeros(len(spec.nodes))
+        self._latest: tuple[int, NDArray, NDArray] | None = None
+        """A slot and its `_around`, which serves all of that slot's steps."""
 
     def push(self, time: NDArray[np.int64], value: NDArray[np.float32], wanted: NDArray[np.bool_]) -> NDArray:
         """Remembers the steps, and gives the views at the `wanted` ones: (steps, sensors, views, 1 + knots)."""
         slots = time // self._span
         views = [np.zeros((0, value.shape[1], self._spec.views, len(KNOTS) + 1), np.float32)]
-        for start, stop in pairwise([0, *(np.flatnonzero(np.diff(slots // _SLOTS_AT_ONCE)) + 1).tolist(), len(time)]):
+        for start, stop in pairwise([*np.flatnonzero(_is_new(slots // _SLOTS_AT_ONCE)).tolist(), len(time)]):
             self._remember(slots[start:stop], value[start:stop])
             if wanted[start:stop].any():
                 views.append(self._views(time[start:stop][wanted[start:stop]]))
         return np.concatenate(views)
 
     def _remember(self, slots: NDArray[np.int64], value: NDArray[np.float32]) -> None:
-        slots, starts = np.unique(slots, return_index=True)
+        starts = np.flatnonzero(_is_new(slots))
+        slots = slots[starts]
         rows, known = slots % len(self._means), ~np.isnan(value)
         total = np.add.reduceat(np.where(known, value, 0), starts, dtype=np.float64)
         count = np.add.reduceat(known, starts, dtype=np.float64)
@@ -57,7 +64,21 @@ class Seasons:
         self._slot_in_row[rows] = slots
 
     def _views(self, time: NDArray[np.int64]) -> NDArray[np.float32]:
-        slots, which = np.unique(time // self._span, return_inverse=True)
+        slots = time // self._span
+        if self._latest and self._latest[0] == slots[0] == slots[-1]:
+            _, mean, weight = self._latest
+        else:
+            new = _is_new(slots)
+            mean, weight = (each[new.cumsum() - 1] for each in self._around(slots[new]))
+            self._latest = int(slots[-1]), mean[-1:].copy(), weight[-1:].copy()
+        # A slot's mean stands for its middle, so a step lies between its own slot and the one before or after.
+        late = ((time % self._span + self._step / 2) / self._span - 0.5).astype(np.float32)[:, None, None, None]
+        here = mean[:, :, 1:-1]
+        knots = here + np.abs(late) * (np.where(late > 0, mean[:, :, 2:], mean[:, :, :-2]) - here)
+        return np.concatenate([knots, weight.repeat(len(time) // len(weight), 0)], 2).transpose(0, 3, 1, 2)
+
+    def _around(self, slots: NDArray[np.int64]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """Each view's means (slots, views, around, sensors), and the weight of its days (slots, views, 1, sensors)."""
         start = slots * self._span
         today = time_of_week(start, self._timezone)[:, None]
         then = np.stack([time_of_week(start - back, self._timezone) for back in self._back.tolist()], 1)
@@ -73,13 +94,7 @@ class Seasons:
         shares = self._shares(is_weekend(today) == is_weekend(then))  # (slots, views, days)
         weight = shares @ whole.astype(np.float32)
         mean = (shares @ days.reshape(*days.shape[:2], -1)).reshape(*shares.shape[:2], *days.shape[2:])
-        mean = (mean / np.maximum(weight, 1e-12)[:, :, None])[which]  # (steps, views, around, sensors)
-
-        # A slot's mean stands for its middle, so a step lies between its own slot and the one before or after.
-        late = ((time % self._span + self._step / 2) / self._span - 0.5).astype(np.float32)[:, None, None, None]
-        here = mean[:, :, 1:-1]
-        knots = here + np.abs(late) * (np.where(late > 0, mean[:, :, 2:], mean[:, :, :-2]) - here)
-        return np.concatenate([knots, weight[which][:, :, None]], 2).transpose(0, 3, 1, 2)
+        return mean / np.maximum(weight, 1e-12)[:, :, None], weight[:, :, None]
 
     def _shares(self, alike: NDArray[np.bool_]) -> NDArray[np.float32]:
         days, shares = self._spec.days, np.zeros((len(alike), self._spec.views, len(self._back)), np.float32)

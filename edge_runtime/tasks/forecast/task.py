@@ -13,6 +13,7 @@ from edge_runtime.tasks.base import Task
 from edge_runtime.tasks.forecast.bridge import BridgeWeights
 from edge_runtime.tasks.forecast.early_warning import EarlyWarning
 from edge_runtime.tasks.forecast.inputs import Current, Inputs
+from edge_runtime.tasks.forecast.runaway import follow_runaways
 from edge_runtime.tasks.forecast.spec import LONGEST_SILENCE, SILENCE, Spec
 from edge_runtime.times import to_datetime
 
@@ -42,7 +43,8 @@ class Forecasting(Task):
         self._warning = EarlyWarning(manifest.sensors, forecast, spec.horizon, manifest.step)
         self._names = [manifest.sensors[index].name for index in forecast]
         self._quanta = 10.0 ** np.array(spec.decimals)[:, None]
-        self._horizon = spec.horizon
+        self._records = bundle.arrays["forecast.records"]
+        self.keys = self._warning.keys
         self._rows_at_once = max(1, _NUMBERS_AT_ONCE // (len(spec.nodes) * (spec.channels + spec.horizon)))
 
     def on_steps(self, steps: Steps, distrusted: NDArray[np.bool_], out: Output) -> None:
@@ -52,17 +54,20 @@ class Forecasting(Task):
     def _forecast(self, steps: Steps, distrusted: NDArray[np.bool_], out: Output) -> None:
         wanted = steps.time >= out.wanted_from
         inputs = self._inputs.push(steps.time, self._current(steps), distrusted[self._nodes], wanted)
-        values = np.empty((0, len(self._names), self._horizon))
-        if len(inputs):
-            bands = np.rint(self._graph.run(inputs)[0] * self._quanta) / self._quanta  # (steps, 3, sensors, horizon)
-            given = (inputs[:, : len(self._names), SILENCE] <= LONGEST_SILENCE) & np.isfinite(bands).all((1, 3))
-            self._report(steps.time[wanted], bands, given, out)
+        if not len(inputs):
+            return
+        bands, inputs = self._graph.run(inputs)[0], inputs[:, : len(self._names)]  # (steps, 3, sensors, horizon)
+        follow_runaways(bands, inputs, self._records)
+        bands = np.rint(bands * self._quanta) / self._quanta
+        given = (inputs[..., SILENCE] <= LONGEST_SILENCE) & np.isfinite(bands).all((1, 3))
+        self._report(steps.time[wanted], bands, given, out)
+        if self.keys:
             values = np.where(given[..., None], bands[:, 0], np.nan)
-        if self._warning.limits:
-            self._warning.check(steps, values, distrusted, out)
+            self._warning.check(steps[-len(inputs) :], inputs, values, distrusted, out)
 
     def _report(self, time: NDArray[np.int64], bands: NDArray, given: NDArray[np.bool_], out: Output) -> None:
-        for instant, band, shown, complete in zip(time.tolist(), bands, given, given.all(1).tolist(), strict=True):
+        for instant, band, shown in zip(time.tolist(), bands, given, strict=True):
+            complete = shown.all()
             names = self._names if complete else [self._names[column] for column in np.flatnonzero(shown).tolist()]
             tables = (dict(zip(names, paths, strict=True)) for paths in (band if complete else band[:, shown]).tolist())
             out.results.append(Forecast(to_datetime(instant), *tables))

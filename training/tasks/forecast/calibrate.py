@@ -15,6 +15,8 @@ _CELLS_AT_ONCE = 4096
 _OWN_EVIDENCE = 30
 """With this many horizons of held-out time, a sensor's own errors count as much as the site's."""
 _FEWEST_ERRORS = 30
+_AIMS = (COVERAGE, 0.94)
+"""A reporting sensor shows when times turn rough, and its interval widens. A silent one cannot, and needs a margin."""
 _CLEARLY_BETTER = 0.8
 _LINEAR_WEIGHTS = 2**20
 _SENSORS_AT_ONCE = 16
@@ -35,14 +37,15 @@ def widen_intervals(model: Forecaster, clean: Examples, with_outages: Examples, 
         middle, low, high = _bands(model, examples).astype(np.float64).transpose(1, 0, 2, 3)
         error = _future(model, examples, bool(silent)) - middle
         needed = np.abs(error) / np.where(error > 0, high - middle, middle - low).clip(1e-30)
-        site = _covering(needed, 1.0) or 1.0
-        own = np.array([_covering(needed[:, sensor], site) for sensor in range(model.sensors)])
+        aim = _AIMS[silent]
+        site = _covering(needed, 1.0, aim) or 1.0
+        own = np.array([_covering(needed[:, sensor], site, aim) for sensor in range(model.sensors)])
         own_share = evidence / (evidence + _OWN_EVIDENCE * (1 + 3 * silent))
         # The network's widths say little about the last value's errors.
         own_share = np.where(model.use_last[silent, :, 0].numpy() > 0, 1, own_share)
         by_sensor = (site ** (1 - own_share) * own.clip(site / 10) ** own_share)[:, None]
         moving = needed[:, own > 0] / by_sensor[own > 0]  # any interval covers a sensor that never moves
-        by_step = np.array([_covering(moving[..., ahead], 1.0) for ahead in range(needed.shape[2])]).clip(0.1)
+        by_step = np.array([_covering(moving[..., ahead], 1.0, aim) for ahead in range(needed.shape[2])]).clip(0.1)
         model.stretch[silent] = torch.from_numpy(by_sensor * by_step)
 
 
@@ -75,9 +78,9 @@ def choose_linear(model: Forecaster, index: NDArray[np.int64], earlier: Examples
         model.linear = fitted(chosen)[0]
 
 
-def _covering(needed: NDArray, default: float) -> float:
+def _covering(needed: NDArray, default: float, aim: float = COVERAGE) -> float:
     needed = needed[~np.isnan(needed)]
-    return float(np.quantile(needed, COVERAGE, method="higher")) if len(needed) >= _FEWEST_ERRORS else default
+    return float(np.quantile(needed, aim, method="higher")) if len(needed) >= _FEWEST_ERRORS else default
 
 
 def _future(model: Forecaster, examples: Examples, silent: bool) -> NDArray[np.float32]:

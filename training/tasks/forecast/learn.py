@@ -1,6 +1,7 @@
-"""Builds the chosen network and fits it to examples."""
+"""Fits the networks to examples."""
 
 from collections.abc import Iterable, Sequence
+from typing import cast
 
 import numpy as np
 import torch
@@ -9,14 +10,16 @@ from torch import Tensor
 
 from edge_runtime.sensors import Sensor
 from training.fit import Plan, device, fit
-from training.models.forecaster import Network, Units
+from training.models.forecaster import Ensemble, Network, Units
 from training.models.st_gat import StGat
 from training.tasks.forecast.evaluate import COVERAGE
 from training.tasks.forecast.examples import Examples
 from training.tasks.forecast.plan import alike, mean_known
 
-_BATCH_CELLS = 768
-_MOST_STEPS, _FEWEST_STEPS, _PASSES = 4000, 300, 20
+_BATCH_CELLS, _BATCH_ROWS = 1024, 56
+_PLAIN_ROWS = 32
+_CHECKED_CELLS = 35_000
+_MOST_STEPS, _FEWEST_STEPS, _PASSES = 1400, 150, 8
 _FARTHEST = 200
 """Moves. A wild reading must not decide which weights are kept."""
 
@@ -35,37 +38,43 @@ def units_of(value: NDArray[np.float32], sensors: Sequence[Sensor], horizon: int
 
 
 def learn(
-    network: Network, weight: NDArray, training: Iterable[Examples], held_out: Examples, steps: int | None
+    ensemble: Ensemble, weight: NDArray, training: Iterable[Examples], held_out: Examples, steps: int | None
 ) -> None:
     """`training` is taken a part at a time, so that only one part's raw inputs are in memory."""
-    nodes, sensors = len(network.move), held_out.future.shape[1]
-    taught, checked = _prepared(network, training), _prepared(network, [held_out])
-    is_plain = isinstance(network, StGat)
-    rows = 32 if is_plain else max(2, round(_BATCH_CELLS / nodes))
-    place = device()
-    network.to(place)
-    by_sensor = torch.tensor(weight[:sensors, None], dtype=torch.float32, device=place)
+    taught, checked = _prepared(ensemble, training), _prepared(ensemble, [held_out])
+    checked = [part[:: 1 + len(part) * len(ensemble.move) // _CHECKED_CELLS] for part in checked]
+    by_sensor = torch.tensor(weight[: held_out.future.shape[1], None], dtype=torch.float32, device=device())
+    for number, network in enumerate(ensemble.members, 1):
+        title = "forecast" if len(ensemble.members) == 1 else f"forecast {number} of {len(ensemble.members)}"
+        _fit(title, cast(Network, network.to(device())), by_sensor, taught, checked, steps)
+    ensemble.cpu()
+
+
+def _fit(
+    title: str, network: Network, weight: Tensor, taught: list[Tensor], checked: list[Tensor], steps: int | None
+) -> None:
+    nodes, sensors, is_plain = len(network.move), len(weight), isinstance(network, StGat)
+    rows = _PLAIN_ROWS if is_plain else max(2, min(_BATCH_ROWS, round(_BATCH_CELLS / nodes)))
     in_spreads = (network.move / network.spread)[:sensors]
 
     def loss(data: list[Tensor], picked: Tensor | slice) -> Tensor:
-        *described, target, known = (part[picked].to(place) for part in data)
+        *described, target, known = (part[picked].to(weight.device) for part in data)
         change, below, above = (part[:, :sensors] for part in network(*described))
         error = target - change
         miss = error.detach()
         interval = (1 - COVERAGE) / 2 * (below + above) + (miss - above).relu() + (-miss - below).relu()
-        size = (error * in_spreads).square() if is_plain else error.abs() * by_sensor
-        return ((size + 0.3 * interval * by_sensor) * known).mean()
+        size = (error * in_spreads).square() if is_plain else error.abs() * weight
+        return ((size + 0.3 * interval * weight) * known).mean()
 
     def held_out_loss() -> float:
         parts = [slice(start, start + 4 * rows) for start in range(0, len(checked[0]), 4 * rows)]
         return sum(float(loss(checked, part)) * len(checked[0][part]) for part in parts) / len(checked[0])
 
     if steps is None:
-        affordable = _MOST_STEPS * min(1, (6000 if is_plain else 1.5 * _BATCH_CELLS) / (rows * nodes))
-        steps = max(_FEWEST_STEPS, int(min(affordable, _PASSES * len(taught[0]) / rows)))
-    plan = Plan(steps, 6e-3, 0.01 if is_plain else 0.3, checks=min(8, 1 + steps // 50), averaging=0.99)
-    fit("forecast", network, lambda: loss(taught, torch.randint(len(taught[0]), (rows,))), held_out_loss, plan)
-    network.cpu()
+        affordable = _MOST_STEPS * min(1, 1.5 * _BATCH_CELLS / (rows * nodes))
+        steps = _MOST_STEPS if is_plain else max(_FEWEST_STEPS, int(min(affordable, _PASSES * len(taught[0]) / rows)))
+    plan = Plan(steps, 4e-3, 0.01 if is_plain else 0.3, checks=min(5, 1 + steps // 50), averaging=0.99)
+    fit(title, network, lambda: loss(taught, torch.randint(len(taught[0]), (rows,))), held_out_loss, plan)
 
 
 def _prepared(network: Network, parts: Iterable[Examples]) -> list[Tensor]:

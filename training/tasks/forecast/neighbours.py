@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_runtime.tasks.forecast.bridge import BridgeWeights
+from training.tasks.forecast.plan import mean_known
 
 _ROWS = 8000
 _RIDGE = 2e-3
@@ -28,7 +29,7 @@ def strongest(strength: NDArray, count: int) -> NDArray[np.int64]:
 
 def fit_bridge(value: NDArray[np.float32], index: NDArray[np.int64]) -> BridgeWeights:
     """Ridge regression of each sensor's move on its neighbours' moves and on the levels a step before."""
-    centre, spread = np.nanmean(value, 0, dtype=np.float64), np.nanstd(value, 0, dtype=np.float64)
+    centre, spread = mean_known(value), np.nanstd(value, 0, dtype=np.float64)
     rows = np.arange(1, len(value), max(1, len(value) // (2 * _ROWS)))
     levels = (value[rows - 1] - centre).T
     moves = (value[rows] - centre).T - levels
@@ -51,7 +52,7 @@ def fit_bridge(value: NDArray[np.float32], index: NDArray[np.int64]) -> BridgeWe
 def no_bridge(value: NDArray[np.float32]) -> BridgeWeights:
     """Holds the last value."""
     own, nothing = np.arange(value.shape[1])[:, None], np.zeros((value.shape[1], 1))
-    return BridgeWeights(own, nothing, nothing, np.nanmean(value, 0, dtype=np.float64), nothing[:, 0])
+    return BridgeWeights(own, nothing, nothing, mean_known(value), nothing[:, 0])
 
 
 def _unit(columns: NDArray) -> NDArray[np.float32]:

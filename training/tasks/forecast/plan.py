@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_runtime.sensors import Sensor
-from edge_runtime.tasks.forecast.spec import KNOTS, SLOTS_AHEAD
+from edge_runtime.tasks.forecast.runaway import steady_slope
+from edge_runtime.tasks.forecast.spec import KNOTS, LAGS, SLOTS_AHEAD
 from training.tasks.forecast.settings import Settings
 
 _DAY = 86400
 _SHORTEST_SLOT = 300
+_RECORD_CELLS = 1_000_000
 _MEMORY_CELLS = 2**21
 """8 MiB on the gateway."""
 _WARMING_READINGS, _WARMING_STEPS = 5_000_000, 150_000
@@ -45,6 +47,18 @@ def tamed(value: NDArray[np.float32]) -> NDArray[np.float32]:
     low, high = np.nanquantile(value[:: max(1, len(value) // 20_000)], [0.005, 0.995], axis=0)
     room = np.where(high > low, 2 * (high - low), np.inf)
     return np.where((value < low - room) | (value > high + room), np.nan, value)
+
+
+def records(value: NDArray[np.float32]) -> NDArray[np.float32]:
+    """(2, sensors): how low each has got in a steady fall, and how high in a steady climb."""
+    rows = np.arange(0, len(value), 1 + value.size // _RECORD_CELLS)
+    windows = np.maximum(0, rows[:, None] - np.array(LAGS))
+    found = []
+    for column in value.T:
+        level, slope = column[rows], steady_slope(column[windows])
+        low, high = np.nanquantile(column, [0.1, 0.9])
+        found.append((level[slope < 0].min(initial=low), level[slope > 0].max(initial=high)))
+    return np.array(found, np.float32).T
 
 
 def mean_known(cells: NDArray, axis: int | tuple[int, ...] = 0) -> NDArray[np.float64]:

@@ -28,6 +28,9 @@ class Settings(Section, frozen=True, kw_only=True):
     fallback: bool = True
     """Use the last value, or a linear model, for a sensor where that is better on held-out time."""
     steps: Annotated[int, msgspec.Meta(ge=1)] | None = None
+    """Optimiser steps for each network."""
+    networks: Annotated[int, msgspec.Meta(ge=1, le=10)] | None = None
+    """How many are averaged: three, or one in a quick try of under 500 `steps`."""
 
     def __post_init__(self) -> None:
         if isinstance(self.horizon, str) and not self.horizon.strip().isdecimal():

@@ -21,7 +21,7 @@ from edge_runtime.times import DAY, micros, spoken
 from export.freeze import freeze
 from training.job import Job, NotEnoughData, Part
 from training.models.attention_forecaster import AttentionForecaster
-from training.models.forecaster import Forecaster, Network, Units
+from training.models.forecaster import Ensemble, Forecaster, Network, Units
 from training.models.st_gat import StGat
 from training.tasks.forecast.calibrate import choose_last_value, choose_linear, widen_intervals
 from training.tasks.forecast.edges import edge_weights
@@ -29,7 +29,7 @@ from training.tasks.forecast.evaluate import COVERED, evaluate
 from training.tasks.forecast.examples import Examples, Source, outages, roughen
 from training.tasks.forecast.learn import learn, units_of
 from training.tasks.forecast.neighbours import affinity, fit_bridge, no_bridge, strongest
-from training.tasks.forecast.plan import memory, tamed
+from training.tasks.forecast.plan import memory, records, tamed
 from training.tasks.forecast.settings import Settings
 
 _MOST_ROWS, _MOST_CELLS = 150_000, 8_000_000
@@ -39,6 +39,7 @@ _FEWEST_ROWS, _FEWEST_READINGS = 100, 30
 _OUTAGE_SHARES = (0.0, 0.15, 0.4)
 _ROWS_FOR_EDGE_WEIGHTS = 5000
 """With fewer rows, weights of its own for each edge only memorise them."""
+_NETWORKS, _A_QUICK_TRY = 3, 500
 _LINEAR_ROWS = 800
 _READINGS_AT_ONCE = 20_000
 
@@ -75,7 +76,7 @@ def train(job: Job) -> Part:
     rows = _some(np.arange(cut, len(value) - 1), _HELD_OUT_NUMBERS, spec, rng)
     hidden = outages(value.shape, 0.3, rng)
     clean, with_outages = whole.examples(rows), whole.examples(rows, hidden)
-    network = StGat(units, torch.tensor(index), horizon) if is_plain else _default_network(units, index, earlier)
+    network = Ensemble(units, _networks(settings, units, index, earlier))
     learn(network, weight, _training_examples(earlier, is_plain, settings.steps, rng), clean, settings.steps)
     model = Forecaster(network, forecast, horizon).eval()
     if settings.fallback:
@@ -94,7 +95,8 @@ def train(job: Job) -> Part:
     )
     samples = with_outages.inputs[np.linspace(0, len(rows) - 1, 8).astype(int)]
     graphs = {"forecast": freeze(model, {"readings": samples}, ["forecast"])}
-    part = Part(entry, graphs, {f"forecast.{name}": array for name, array in vars(bridge).items()})
+    arrays = vars(bridge) | {"records": records(calm[:, :forecast])}
+    part = Part(entry, graphs, {f"forecast.{name}": array for name, array in arrays.items()})
     scores = _scores(job, part, int(steps.time[max(cut, len(steps) - len(rows) - 1)]))
     return replace(part, entry=msgspec.structs.replace(entry, scores=scores))
 
@@ -115,12 +117,15 @@ def _graph(
     return len(forecast), usable[kept].tolist(), strongest(strength[np.ix_(kept, kept)], neighbours)
 
 
-def _default_network(units: Units, index: NDArray[np.int64], source: Source) -> Network:
+def _networks(settings: Settings, units: Units, index: NDArray[np.int64], source: Source) -> list[Network]:
+    if settings.method == "st-gat":
+        return [StGat(units, torch.tensor(index), source.spec.horizon)]
     days = len(source.time) * micros(source.step) / DAY
     weekend = is_weekend(time_of_week(source.time[:: max(1, len(source.time) // 500)], source.timezone)).mean()
     knows = days >= 2, days >= 4 and 0.1 < weekend < 0.6  # a clock learned from one day would replay that day
     per_edge = len(source.time) >= _ROWS_FOR_EDGE_WEIGHTS
-    return AttentionForecaster(units, torch.tensor(index), source.spec, knows, per_edge)
+    count = settings.networks or (1 if settings.steps and settings.steps < _A_QUICK_TRY else _NETWORKS)
+    return [AttentionForecaster(units, torch.tensor(index), source.spec, knows, per_edge) for _ in range(count)]
 
 
 def _training_examples(source: Source, plain: bool, steps: int | None, rng: np.random.Generator) -> Iterator[Examples]:
