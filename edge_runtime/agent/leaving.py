@@ -22,7 +22,7 @@ def leave_broker(config: GatewayConfig) -> int:
     address, gateway = config.broker.address, config.gateway
     client, discovery = config.broker.client(mqtt.Client), config.home_assistant.config_topic(gateway)
     answers: list[ReasonCode] = []
-    retained: dict[str, bytes] = {}
+    retained: dict[str, bytes | bytearray] = {}
     client.on_connect = lambda _client, _data, _flags, reason, _: answers.append(reason)
     client.on_subscribe = lambda _client, _data, _mid, reasons, _: answers.extend(reasons)
     client.on_message = lambda _client, _data, got: retained.update({got.topic: got.payload} if got.retain else {})

@@ -50,7 +50,7 @@ class Decoder:
         for index, sensor in enumerate(sensors):
             if (source := sensor.source) and source.broker == broker:
                 self._channels.append(channel := Channel(index, sensor, source))
-                layout = "sparkplug" if source.is_sparkplug else source.format if source.field else "single"
+                layout: str = "sparkplug" if source.is_sparkplug else source.format if source.field else "single"
                 groups[("" if source.is_sparkplug else source.topic), layout].append(channel)
                 for topic in set(source.availability):
                     groups[topic, "availability"].append(channel)

@@ -20,7 +20,7 @@ _SHORT_OUTAGE = 5 * MINUTE
 class Inbox:
     def __init__(self, trust_times: bool) -> None:
         self.cells: list[float] = []
-        """Time, sensor, value and origin of each reading in turn. A float64 holds the times exactly."""
+        """Time, sensor, value and origin of each reading in turn."""
         self.problem = ""
         """The last unreadable value of the message in hand."""
         self.trust_times = trust_times
@@ -69,11 +69,17 @@ class Inbox:
             self.cells += (arrival, channel.index, value, RETAINED)
 
     def take(self) -> Readings:
-        if not self.cells:
+        if not (cells := self.cells):
             return NO_READINGS
-        time, sensor, value, origin = np.array(self.cells, np.float64).reshape(-1, 4).T
-        self.cells.clear()
-        return Readings(time.astype(np.int64), sensor.astype(np.int32), value.copy(), origin.astype(np.uint8))
+        # One kind of numpy call: a lone message finds the caches cold, and pays for each kind.
+        readings = Readings(
+            np.array(cells[0::4], np.int64),
+            np.array(cells[1::4], np.int32),
+            np.array(cells[2::4], np.float64),
+            np.array(cells[3::4], np.uint8),
+        )
+        cells.clear()
+        return readings
 
     @staticmethod
     def _is_old(channel: Channel, lag: int, origin: int, arrival: int) -> bool:

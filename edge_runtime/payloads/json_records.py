@@ -129,7 +129,7 @@ class JsonFields:
             self._add(channel, value, sent, origin, arrival)
 
 
-def _identity(record: dict[str, Any], keys: tuple[Path, ...]) -> tuple[str | None, ...]:
+def _identity(record: dict[str, Any], keys: tuple[Path, ...]) -> tuple[Any, ...]:
     return tuple([_spelling(pick(record, key)) for key in keys])
 
 

@@ -22,9 +22,9 @@ def workstation(tmp_path, monkeypatch):
 
 
 def run(words):
-    """To save time it listens for less than a minute, and trains one task."""
+    """To save time it listens for less than a minute, and trains one task with no report."""
     has_history = any(".csv" in word for word in words) or Path("history.csv").exists()
-    quicker = {"init": ["--seconds", 5], "train": ["--task", "anomaly"] * has_history}
+    quicker = {"init": ["--seconds", 5], "train": ["--no-report", *["--task", "anomaly"] * has_history]}
     return kith(*words[1:], *quicker.get(words[1], ())).stdout
 
 

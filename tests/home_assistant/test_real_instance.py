@@ -24,14 +24,15 @@ ODD = "Kühl'schrank {{ 1 }} #\\ 🧊"
 
 class HomeAssistant:
     def __init__(self, process):
-        self._process = process
+        self._process, self.notified = process, []
 
     def ask(self, *call):
         """Its states, by entity id less the gateway's prefix."""
         print(json.dumps(call), file=self._process.stdin, flush=True)
         answer = json.loads(self._process.stdout.readline())
         assert answer["warnings"] == []
-        return {name.replace("kithwatch_gw_", ""): state for name, state in answer["states"].items()}
+        self.notified = answer["notified"]
+        return {name.replace("kithwatch_gw_", ""): state for name, state in answer["states"].items() if "kith" in name}
 
     def do(self, entity, service, **data):
         domain, _, name = entity.partition(".")
@@ -89,7 +90,7 @@ def test_every_entity_works_and_uninstalling_removes_them(hass, live, home, tmp_
     play(10 * HOUR + 30 * MINUTE, 12 * HOUR, lambda value: value + 15)
     assert ODD in hass.wait("binary_sensor.limit_crossed", "on".__eq__)["alerts"][0]
     hass.wait("binary_sensor.anomaly", "on".__eq__)
-    assert hass.wait("event.alert")["message"]
+    wait_for(lambda: hass.ask() and any("is above -12" in message for message in hass.notified), "the notification")
 
     for entity, service, data, kind in [
         ("button.acknowledge", "press", {}, "ack"),

@@ -54,7 +54,7 @@ class Draft:
 
     def _live(self, found: Found) -> str:
         match = self.matches.get(found.name)
-        last = next((as_text(value)[:40] for value in reversed(found.heard) if value is not None), "")
+        last = next((_brief(value) for value in reversed(found.heard) if value is not None), "")
         about = [found.sender, f"sent {last}" if last else "" if found.heard else "not heard yet"]
         if found.source.invert:
             about.append("inverted, so that 1 is open" if found.key == "contact" else "inverted, so that 1 is on")
@@ -69,6 +69,10 @@ class Draft:
         keys["source"] = None if source == {"topic": default_topic(found.name)} else source
         comments = ["; ".join(filter(None, about)), *(f"CHECK: {doubt}" for doubt in found.doubts)]
         return "".join(map(_comment, comments)) + _sensor_table(found.name, keys)
+
+
+def _brief(value: object) -> str:
+    return f"{value:.7g}" if isinstance(value, float) else as_text(value)[:40]
 
 
 def _from_history(sensor: Sensor) -> str:

@@ -29,7 +29,9 @@ class Births(Service):
         self._waiting: dict[str, list[str]] = {}
 
     def tick(self) -> None:
-        unborn, skipped, self._waiting = [], [], {}
+        unborn: list[str] = []
+        skipped: list[str] = []
+        self._waiting = {}
         for broker, sparkplug in self._decoders():
             gaps = [key for key, node in sparkplug.nodes.items() if node.skipped]
             unborn += map("/".join, sparkplug.unborn())
