@@ -14,6 +14,7 @@ _READINGS = LAGS.index(24) + 1
 _RIDGE = 1e-4
 _ROWS_PER_WEIGHT = 3
 _FARTHEST = 50
+_LEEWAY = 1.25
 
 
 class LaggedRegression(nn.Module):
@@ -24,6 +25,8 @@ class LaggedRegression(nn.Module):
     reach: Tensor
     centre: Tensor
     spread: Tensor
+    bound: Tensor
+    """How far out, in spreads, the sensor itself may be. Beyond what it was fitted on, a line is confidently wrong."""
 
     def __init__(self, index: Tensor, centre: Tensor, spread: Tensor, horizon: int) -> None:
         """`index` has each of its sensors and then their neighbours. `centre` and `spread` are (nodes, 1)."""
@@ -32,6 +35,7 @@ class LaggedRegression(nn.Module):
         self.register_buffer("centre", centre[index.flatten()])
         self.register_buffer("spread", spread[index.flatten()])
         self.register_buffer("weights", torch.zeros(len(index), index.shape[1] * _READINGS + 1, horizon))
+        self.register_buffer("bound", torch.full((len(index), 1), float(_FARTHEST)))
         self.register_buffer("reach", torch.zeros(len(index), horizon))
 
     def fit(self, inputs: NDArray[np.float32], future: NDArray[np.float32]) -> None:
@@ -39,6 +43,7 @@ class LaggedRegression(nn.Module):
         given, usable = self._given(torch.from_numpy(inputs))
         change = torch.from_numpy(future - inputs[:, self.index[:, 0].numpy(), :1])
         usable = usable[..., 0] & ~change.isnan().any(2)
+        self.bound = _LEEWAY * (given[..., :1].abs() * usable[..., None]).amax(0)
         for sensor, rows in enumerate(usable.T):
             if rows.sum() >= _ROWS_PER_WEIGHT * given.shape[2]:
                 known = given[rows, sensor].double()
@@ -59,4 +64,6 @@ class LaggedRegression(nn.Module):
         given = readings.reshape(-1, sensors, linked * _READINGS)
         sound = theirs[..., TRUSTED] * (theirs[..., UNBROKEN] > LAGS[_READINGS - 1])
         usable = sound.reshape(-1, sensors, linked).sum(2, keepdim=True)
-        return torch.cat([given, torch.ones_like(usable)], 2), usable > linked - 0.5
+        return torch.cat([given, torch.ones_like(usable)], 2), (usable > linked - 0.5) & (
+            given[..., :1].abs() <= self.bound
+        )
