@@ -43,7 +43,18 @@ class SimulatedSite:
 
     def train(self, output, *tasks, steps=60):
         options = [word for task in tasks for word in ("--task", task, "--set", f"{task}.steps={steps}")]
-        return kith("train", self.earlier, "--labels", self.labels, "--config", self.config, *options, "-o", output)
+        return kith(
+            "train",
+            self.earlier,
+            "--labels",
+            self.labels,
+            "--config",
+            self.config,
+            *options,
+            "--no-report",
+            "-o",
+            output,
+        )
 
     def bundle(self, *tasks):
         """The path of a briefly trained bundle with these tasks, or with all. Each is trained once per test run."""
