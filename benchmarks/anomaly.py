@@ -150,7 +150,13 @@ def house(data: Path) -> None:
         early = sum(past.opened < since + 4 * WEEK for past in plain.alerts) / 4
         in_alarm = next(score.value for score in plain.scores["anomaly"] if score.name == "time in alarm")
         rates = f"{early:.2f}", f"{len(plain.alerts) / ((job.history.end - since) / WEEK):.2f}", f"{in_alarm:.1f}%"
-        row(f"{days} days", budget, "yes" if adapts else "no", *rates, caught(faulted.alerts, starts, 6 * HOUR, faulty))
+        row(
+            f"{days} days",
+            f"{budget:g}",
+            "yes" if adapts else "no",
+            *rates,
+            caught(faulted.alerts, starts, 6 * HOUR, faulty),
+        )
     usual = np.nanpercentile(between(job, 0, since).steps.value, [1, 50, 99], axis=0).T.tolist()
     sensors = tuple(Sensor(name=name, usual=tuple(each)) for name, each in zip(names, usual, strict=True))
     limits = fixed_limit_alerts(replace(job, history=History(sensors, readings)), since)
@@ -167,19 +173,20 @@ def house(data: Path) -> None:
 
 
 def home(data: Path) -> None:
-    """Simulated: the busiest door opens at 03:30, or nothing moves from 05:00 to 13:00. Each happens once a week."""
+    """Simulated: the busiest door opens at 03:30, or nothing moves from 05:00 to 13:00. Each on every fourth day."""
     loaded = read_history([data / "home2" / "events.csv.gz"], site())
     job = Job(site(), loaded.history, loaded.step)
-    readings, since = job.history.readings, (job.history.start // DAY + 29) * DAY
+    readings, since = job.history.readings, (job.history.start // DAY + 49) * DAY
     doors = [index for index, sensor in enumerate(job.history.sensors) if sensor.name.startswith("D")]
     door = max(doors, key=lambda index: (readings.sensor == index).sum())
-    nights = np.arange(since + 3 * HOUR + 30 * MINUTE, job.history.end - 4 * DAY, 8 * DAY)
-    mornings = nights + 3 * DAY + 90 * MINUTE
+    dates, counts = np.unique(readings.time // DAY * DAY, return_counts=True)
+    at_home = dates[(counts > 1000) & np.isin(dates - DAY, dates) & (dates >= since)]
+    nights, mornings = at_home[::4] + 3 * HOUR + 30 * MINUTE, at_home[2::4] + 5 * HOUR
     opened = Readings.of(np.add.outer(nights, [0, 20 * SECOND]).ravel(), [door] * 2 * len(nights), [1, 0] * len(nights))
     still = ((readings.time[:, None] >= mornings) & (readings.time[:, None] < mornings + 8 * HOUR)).any(axis=1)
     spoiled = with_readings(job, Readings.joined([readings[~still | (readings.value == 0)], opened]))
     row("Trained on", "Budget", "Alerts a week", "Door at night", "Still morning")
-    for days, budget in [(7, 1), (28, 1), (28, 4)]:
+    for days, budget in [(7, 1), (28, 1), (49, 1), (28, 4)]:
         bundle = bundle_of(between(job, since - days * DAY, since), alerts={"false_alarms_per_week": budget})
         plain, staged = (evaluate(bundle, each, since) for each in (job, spoiled))
         at_night = caught(staged.alerts, nights, 5 * MINUTE, [job.history.sensors[door].name] * len(nights))

@@ -13,7 +13,7 @@ from sklearn.neighbors import NearestNeighbors
 from edge_runtime.tasks.anomaly.spec import Spec
 from training.fit import seed_everything
 from training.job import Job
-from training.tasks.anomaly.reconstruction import STEPS, TRAINED_SHARE, Reconstruction, train_reconstruction
+from training.tasks.anomaly.reconstruction import TRAINED_SHARE, Reconstruction, train_reconstruction
 from training.tasks.anomaly.sample import take_sample
 from training.tasks.anomaly.settings import RRNSettings, Settings
 from training.tasks.anomaly.survey import survey
@@ -26,6 +26,7 @@ _NETWORKS = {
     "Skip transition alone": replace(_PLAIN, skip=True),
     "RRN": RRNSettings(),
 }
+_STEPS = 300
 _AT_OTHER_LENGTHS = "Plain autoencoder", "State forcing alone", "RRN"
 _DTW_MEMORY, _DTW_BAND, _DTW_STRIDE = 256, 3, 4
 
@@ -37,7 +38,7 @@ def rival_scores(earlier: Job, whole: Job, tested: NDArray[np.int64]) -> Iterato
     trained, tracks = int(cut * TRAINED_SHARE), np.arange(len(spec.tracks))
     for name, parts in _NETWORKS.items():
         seed_everything(0)
-        view = train_reconstruction(windows[1][:trained], windows[1][trained:cut], tracks, Settings(rrn=parts), STEPS)
+        view = train_reconstruction(windows[1][:trained], windows[1][trained:cut], tracks, Settings(rrn=parts), _STEPS)
         for factor in windows if name in _AT_OTHER_LENGTHS else [1]:
             yield name + (f", window × {factor}" if factor != 1 else ""), _distance(view, windows[factor][test_rows])
     view.network.mean, view.network.precision = torch.zeros(len(tracks)), torch.eye(len(tracks))

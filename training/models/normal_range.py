@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-LEAST_ROWS = 30
+_LEAST_ROWS = 30
 _MOST_CELLS = 2**21
 _TAIL = 1e-3
 _WANDER = 6.0
@@ -36,7 +36,7 @@ class NormalRange(nn.Module):
         means = means[:: 1 + means.size // _MOST_CELLS]
         ranked, count = np.sort(means, axis=0), np.isfinite(means).sum(axis=0)
         tail = np.clip(4 / np.maximum(count, 1), _TAIL, 0.1)
-        low, middle, high = (quantile(ranked, count, share) for share in (tail, np.full_like(tail, 0.5), 1 - tail))
+        low, middle, high = (_quantile(ranked, count, share) for share in (tail, np.full_like(tail, 0.5), 1 - tail))
         variance = _variance(means)
         # A short history shows little of its tails, so its standard deviation has to speak for them.
         plain = np.sqrt(variance) * (1 - np.clip(independent / 100 - 1, 0, 4) / 8)
@@ -45,7 +45,7 @@ class NormalRange(nn.Module):
         reach = _sigmas(np.minimum(chance * steps, 0.01)) * (1 + _WANDER * wandering)
         for name, seen in (("per_low", middle - low), ("per_high", high - middle)):
             limit = np.hypot(reach * np.maximum(seen / _sigmas(tail), plain), least)
-            self.register_buffer(name, _tensor(np.where(count >= LEAST_ROWS, 1 / limit, 0)))
+            self.register_buffer(name, _tensor(np.where(count >= _LEAST_ROWS, 1 / limit, 0)))
         self.register_buffer("middle", _tensor(middle))
         self.register_buffer("deadband", _tensor(deadband))
 
@@ -60,7 +60,7 @@ class NormalRange(nn.Module):
         return deviation.flatten(1), (0 * off + self.middle).flatten(1)
 
 
-def quantile(ranked: NDArray, count: NDArray, share: NDArray | float) -> NDArray:
+def _quantile(ranked: NDArray, count: NDArray, share: NDArray | float) -> NDArray:
     """Of columns that are sorted with their NaNs last, and hold `count` numbers. 0 where they hold none."""
     rows = (share * np.maximum(count - 1, 0)).round().astype(np.intp)
     return np.nan_to_num(np.take_along_axis(ranked, rows[None], axis=0)[0])

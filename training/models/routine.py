@@ -8,17 +8,19 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from training.models.normal_range import quantile
-
 SLOT = 1800
 _DAY_SLOTS = 86400 // SLOT
 _WEEK_SLOTS = 7 * _DAY_SLOTS
 _WORKING_DAYS = 5
-_NEVER_SEEN = 0.01
-"""The weight, in bouts of activity, of the belief that a sensor may fire at any hour."""
+_WITH_THE_OTHERS, _ANY_HOUR = 2.0, 0.01
+"""The weights, in bouts of activity, of the beliefs that a sensor keeps the site's hours, and that it keeps none."""
 _ODD = 3.0
-_LEAST_SILENCE = 4.0
+_LEAST_SILENCE = 6.0
 """Both are in nats."""
+_LEAVING = 120.0
+"""Any sensor that was active in these last seconds before a silence may be where it began."""
+_LEAST_BOUTS = 25
+"""A sensor that was used less often than this is never missed."""
 _MOST_VALUES = 64
 
 
@@ -49,6 +51,11 @@ def _known(feature: Tensor) -> Tensor:
     return torch.where(feature.isnan(), 0, feature)
 
 
+def _limit(silences: NDArray, exceptions: int) -> Tensor:
+    ranked = np.sort(np.pad(silences, ((exceptions + 1, 0), (0, 0))), axis=0)
+    return torch.tensor(ranked[-1 - exceptions] + _LEAST_SILENCE, dtype=torch.float32)
+
+
 class OddHours(nn.Module):
     surprise: Tensor
 
@@ -58,7 +65,9 @@ class OddHours(nn.Module):
         kernel = (1 + np.arange(_DAY_SLOTS) * SLOT / max(SLOT, step)) ** -4.0
         rate = _per_slot(_bouts(idle[:, :sensors], self.lately), clock, days, kernel)
         bouts = rate.mean(axis=0) * days * 86400 / self.lately
-        relative = (bouts * rate / np.maximum(rate.mean(axis=0), 1e-12) + _NEVER_SEEN) / (bouts + _NEVER_SEEN)
+        own = rate / np.maximum(rate.mean(axis=0), 1e-12)
+        others = np.median(own[:, bouts > 0], axis=1, keepdims=True) if bouts.any() else 1
+        relative = (bouts * own + _WITH_THE_OTHERS * others + _ANY_HOUR) / (bouts + _WITH_THE_OTHERS + _ANY_HOUR)
         # Two or three bouts make no habit.
         surprise = -np.log(relative).clip(max=0) * bouts / (bouts + 3) / _ODD
         self.register_buffer("surprise", torch.tensor(surprise, dtype=torch.float32))
@@ -69,28 +78,47 @@ class OddHours(nn.Module):
 
 
 class Silences(nn.Module):
-    """A silence is as strange as the activity that its hours would usually have held."""
+    """A silence is as strange as the activity that its hours would usually have held.
+
+    A crowd's is judged by where it began: one that follows the front door may be long, and one that follows the
+    bedroom may not. Columns are the sensors, and then the crowds.
+    """
 
     hazard: Tensor
     summed: Tensor
     """Per second in each slot of the week, and in all from Monday to that slot."""
-    per_limit: Tensor
+    limit: Tensor
+    limit_after: Tensor
+    """(sensors, crowds): the limit of a crowd's silence that began at that sensor."""
 
-    def __init__(self, idle: NDArray, quiet: NDArray, clock: NDArray, days: float, recent: float) -> None:
+    def __init__(
+        self, idle: NDArray, quiet: NDArray, lead: NDArray, clock: NDArray, crowds: NDArray, days: float, recent: float
+    ) -> None:
         super().__init__()
         chance = _per_slot(_bouts(idle, recent), clock, days, 0.4 ** np.arange(_DAY_SLOTS))
         hazard = -np.log1p(-0.95 * chance) / recent
+        hazard[:, np.flatnonzero(crowds.any(axis=1))] = 2 / recent  # their silences are in the crowd's busy time
         self.register_buffer("hazard", torch.tensor(hazard, dtype=torch.float32))
         self.register_buffer("summed", (self.hazard.cumsum(0) - self.hazard) * SLOT)
-        self.register_buffer("per_limit", torch.ones(idle.shape[1]))
-        some = slice(None, None, 1 + quiet.size // 2**20)
-        seen = self(torch.tensor(quiet[some]), torch.tensor(clock[some]))[0].numpy() + 0 * quiet[some]
-        usual = quantile(np.sort(seen, axis=0), np.isfinite(seen).sum(axis=0), 0.99)
-        self.per_limit = torch.tensor(1 / (usual + _LEAST_SILENCE), dtype=torch.float32)
+        # Each silence counts once, where it ends. The worst few do not, so that one bad day spoils nothing.
+        ends = ~(np.diff(quiet, axis=0, append=np.nan) >= 0) & (quiet > recent / 4)
+        rows, sensors = ends.any(axis=1), len(crowds)
+        missed = self._missed(torch.tensor(quiet[rows]), torch.tensor(clock[rows])).numpy() * ends[rows]
+        missed_after = (missed[:, sensors:] @ crowds.T) * (lead[rows] == 0)
+        self.register_buffer("limit", _limit(missed[:, :sensors], min(3, int(days) // 7)))
+        self.limit[(np.diff(idle[:, :sensors], axis=0) < 0).sum(axis=0) < _LEAST_BOUTS] = 1e9
+        self.register_buffer("limit_after", _limit(missed_after, int(days >= 14))[:, None] * torch.tensor(crowds))
 
-    def forward(self, quiet: Tensor, clock: Tensor) -> tuple[Tensor, Tensor]:
-        deviation = (self._until(clock) - self._until(clock - _known(quiet))).relu() * self.per_limit
+    def forward(self, quiet: Tensor, lead: Tensor, clock: Tensor) -> tuple[Tensor, Tensor]:
+        missed, sensors = self._missed(quiet, clock), len(self.limit)
+        deviation = missed[:, :sensors] / self.limit
+        if self.limit_after.numel():
+            limit = ((lead <= _LEAVING)[..., None] * self.limit_after).amax(1).clamp(min=_LEAST_SILENCE)
+            deviation = torch.cat([deviation, missed[:, sensors:] / limit], dim=1)
         return deviation, 0 * deviation
+
+    def _missed(self, quiet: Tensor, clock: Tensor) -> Tensor:
+        return (self._until(clock) - self._until(clock - _known(quiet))).relu()
 
     def _until(self, seconds: Tensor) -> Tensor:
         slots = (seconds / SLOT).floor()

@@ -82,7 +82,7 @@ class RRN(nn.Module):
             state = [h * a for h, a in zip(hidden, gate, strict=True)] if gate else hidden, memory
             states.append(hidden)
             gates.append(gate)
-        masks, rebuilt, decoded = self._masks(zeros), [], []
+        masks, rebuilt, decoded = self._masks(zeros), list[Tensor](), []
         for gate in reversed(gates):
             if rebuilt:
                 state = self.decoder(rebuilt[-1], state, masks)

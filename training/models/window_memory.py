@@ -32,10 +32,9 @@ class WindowMemory(nn.Module):
     """(batch, scales, sensors, points) windows become a deviation for each sensor, near 1 at the edge of normal."""
 
     memory: Tensor
-    """(scales * sensors, size, points)"""
+    """(scales * sensors, points, size)"""
     bias: Tensor
     strictness: Tensor
-    first_row: Tensor
     centring: Tensor
     typical: Tensor
     per_limit: Tensor
@@ -46,18 +45,17 @@ class WindowMemory(nn.Module):
         _, self.scales, self.sensors, points = windows.shape
         size = min(memory_size(self.scales, self.sensors, points), len(windows))
         self.register_buffer("centring", torch.tensor(1 - _LEVEL_WEIGHT * ~wanders, dtype=torch.float32)[:, None])
-        self.register_buffer("first_row", torch.arange(self.scales * self.sensors)[:, None] * size)
-        memory, kept = _drawn(windows, size)
-        memory = self._centred(torch.from_numpy(memory)).contiguous()
+        drawn, kept = _drawn(windows, size)
+        memory = self._centred(torch.from_numpy(drawn)).contiguous()
         unused = torch.from_numpy(kept < 0)
-        self.register_buffer("memory", memory)
+        self.register_buffer("memory", memory.transpose(1, 2).contiguous())
         self.register_buffer("bias", (-0.5 * memory.square().sum(2)).masked_fill(unused, -_FAR)[:, None])
 
         times, gaps = torch.from_numpy(when[kept].astype(np.int32)), apart.ravel().tolist()
         floors = np.tile(np.hypot(quantum / 2, _NEGLIGIBLE), self.scales).tolist()
         rows = [_repeats(*each) for each in zip(memory, self.bias, times, gaps, floors, strict=True)]
         strictness, typical, distance = (torch.stack(column) for column in zip(*rows, strict=True))
-        self.register_buffer("strictness", strictness.flatten())
+        self.register_buffer("strictness", strictness)
         usual = (distance * strictness).view(self.scales, self.sensors, size)
         middle, edge = usual.nanquantile(torch.tensor([0.5, 0.98]), dim=2).nan_to_num()
         live = (strictness.amax(1) > 0).view(self.scales, self.sensors).sum(0).clamp(min=1)
@@ -71,9 +69,9 @@ class WindowMemory(nn.Module):
         void = windows[..., 0].isnan().permute(1, 2, 0)  # (scales, sensors, batch)
         windows = torch.where(windows.isnan(), 0, windows)
         query = self._centred(windows)
-        nearest = (query @ self.memory.transpose(1, 2) + self.bias).argmax(2) + self.first_row
-        error = query - nn.functional.embedding(nearest, self.memory.flatten(0, 1))
-        strangeness = (error * error).mean(2).sqrt() * self.strictness[nearest]
+        nearest = (query @ self.memory + self.bias).argmax(2)
+        error = query - self.memory.gather(2, nearest[:, None].expand(-1, self.memory.shape[1], -1)).transpose(1, 2)
+        strangeness = (error * error).mean(2).sqrt() * self.strictness.gather(1, nearest)
         excess = torch.where(void, 0, strangeness.view(self.scales, self.sensors, -1) - self.typical)
         usual = windows[:, 0, :, -1] - error[: self.sensors, :, -1].T
         return excess.relu().pow(_POOLING).sum(0).pow(1 / _POOLING).T * self.per_limit, usual

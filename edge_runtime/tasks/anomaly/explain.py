@@ -80,6 +80,8 @@ class Explainer:
             case Kind.ODD_HOUR:
                 moment = to_datetime(int(seen.steps.time[row])).astimezone(zone(self._manifest.timezone))
                 return f"{sensor.name} was active at {moment:%H:%M}, an unusual hour for it", 1.0, 0.0
+            case Kind.QUIET if self._spec.groups[self._features.group_of[channel.sensor]].busiest is not None:
+                return f"{sensor.name} has stayed still through {span} of activity at other sensors", 0.0, 1.0
             case Kind.QUIET:
                 return f"{sensor.name} has shown no activity for {span}, at a time when it usually does", 0.0, 1.0
             case Kind.ALL_QUIET:

@@ -39,14 +39,13 @@ class Features:
     ) -> None:
         self._step, self._time = step, -NEVER
         self.tracks = Tracks(spec, step, neighbours) if spec.tracks else None
-        self.switches = Switches(spec, sensors, timezone) if spec.switches else None
-        self.shapes: dict[str, tuple[int, ...]] = {}
+        self.switches = Switches(spec, sensors, step, timezone) if spec.switches else None
+        self.shapes = (self.tracks.shapes if self.tracks else {}) | (self.switches.shapes if self.switches else {})
         self.columns: dict[str, slice] = {}
         self.width = 0
-        for part in filter(None, (self.tracks, self.switches)):
-            for name, shape in part.shapes.items():
-                self.shapes[name], self.columns[name] = shape, slice(self.width, self.width + math.prod(shape))
-                self.width += math.prod(shape)
+        for name, shape in self.shapes.items():
+            self.columns[name] = slice(self.width, self.width + math.prod(shape))
+            self.width += math.prod(shape)
         self.rows_at_once = max(16, _FLOATS_AT_ONCE // self.width)
 
         self.group_of = np.zeros(len(sensors), np.intp)
@@ -65,7 +64,7 @@ class Features:
         reason, gated_off = self._reasons(steps, restarts)
         # No window reaches back into a stop, a pause in the steps, or the time before a sensor's first reading.
         watched = self._unwatched.since(steps.time, restarts | gated_off[:, self.group_of] | np.isnan(steps.last))
-        parts, expected = [], np.zeros((len(rows), 2, 0))
+        parts, expected = list[NDArray](), np.zeros((len(rows), 2, 0))
         if self.tracks:
             parts, expected = self.tracks.push(steps, watched, distrusted, rows)
         if self.switches:
@@ -73,6 +72,22 @@ class Features:
         flat = [part.reshape(len(rows), math.prod(part.shape[1:])) for part in parts]
         chosen = steps if len(rows) == len(steps) else steps[rows]
         return Seen(chosen, np.concatenate(flat, axis=1, dtype=np.float32), reason[rows], expected)
+
+    def gather(
+        self, steps: Steps, fed: NDArray[np.bool_], wanted: NDArray[np.bool_]
+    ) -> tuple[NDArray, NDArray, NDArray]:
+        """Pushes the steps `fed`. Gives the rows among those `wanted` that can be judged, their features, and for
+        which groups they can be."""
+        features = np.empty((int(wanted.sum()), self.width), np.float32)
+        judged, rows = np.empty((len(features), len(self._half)), bool), np.empty(len(features), np.intp)
+        trusted, done, fed_rows = np.zeros(len(self.group_of), bool), 0, np.flatnonzero(fed)
+        for part in np.array_split(fed_rows, 1 + len(fed_rows) // (4 * self.rows_at_once)):
+            seen = self.push(steps[part], trusted, np.flatnonzero(wanted[part]))
+            kept = (seen.reason == 0).any(axis=1)
+            filled = slice(done, done := done + int(kept.sum()))
+            rows[filled], features[filled] = part[wanted[part]][kept], seen.features[kept]
+            judged[filled] = seen.reason[kept] == 0
+        return rows[:done], features[:done], judged[:done]
 
     def _reasons(self, steps: Steps, restarts: NDArray[np.bool_]) -> tuple[NDArray[np.int8], NDArray[np.bool_]]:
         missing = np.add.reduceat(np.isnan(steps.value[:, self._members]), self._first_member, axis=1, dtype=np.int32)

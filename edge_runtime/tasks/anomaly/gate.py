@@ -17,7 +17,7 @@ class Gate:
 
     def __init__(self, groups: Sequence[Group]) -> None:
         self.groups = np.flatnonzero([group.run_sensor is not None for group in groups])
-        gated = [groups[number] for number in self.groups]
+        gated = [group for group in groups if group.run_sensor is not None]
         self._run_sensor = np.array([group.run_sensor for group in gated], np.intp)
         self._running_above = np.array([group.running_above for group in gated], np.float32)
         self._settle = np.array([micros(group.settle) for group in gated], np.int64)

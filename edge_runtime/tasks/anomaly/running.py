@@ -34,9 +34,13 @@ class Latest:
         self._instant = np.full(columns, -NEVER)
 
     def since(self, time: NDArray[np.int64], flags: NDArray[np.bool_]) -> NDArray[np.int64]:
-        latest = np.maximum.accumulate(np.where(flags, time[:, None], self._instant), axis=0)
+        """`time` never falls. It is one clock, or a clock for each column."""
+        clock = time if time.ndim == 2 else time[:, None]
+        latest = np.where(flags, clock, self._instant)
+        if len(latest) > 1:
+            np.maximum.accumulate(latest, axis=0, out=latest)
         self._instant = latest[-1].copy()
-        return time[:, None] - latest
+        return clock - latest
 
 
 class Latch:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from edge_runtime.local_clock import time_of_week
 from edge_runtime.sensors import Sensor
 from edge_runtime.steps import Steps
-from edge_runtime.tasks.anomaly.running import Latest
+from edge_runtime.tasks.anomaly.running import Latest, Totals
 from edge_runtime.tasks.anomaly.spec import Spec
 from edge_runtime.times import SECOND
 
@@ -16,19 +16,24 @@ from edge_runtime.times import SECOND
 class Switches:
     """A crowd is all the switches of a group, taken as one more switch that is active when any of them is."""
 
-    def __init__(self, spec: Spec, sensors: Sequence[Sensor], timezone: str) -> None:
+    def __init__(self, spec: Spec, sensors: Sequence[Sensor], step: int, timezone: str) -> None:
         self.sensors = np.array(spec.switches, np.intp)
         crowds = [np.isin(self.sensors, group.sensors) for group in spec.groups if group.busiest is not None]
-        self._crowds = np.array(crowds, np.float32).reshape(-1, len(self.sensors)).T
-        self._half_crowd = self._crowds.sum(axis=0) / 2
+        self.crowds = np.array(crowds, np.float32).reshape(-1, len(self.sensors)).T
+        self._half_crowd = self.crowds.sum(axis=0) / 2
         self._momentary = np.array([sensors[index].kind == "event" for index in spec.switches])
         self._horizon, self._timezone = spec.horizon, timezone
         count, with_crowds = len(self.sensors), len(self.sensors) + len(crowds)
+        self.in_crowd = self.crowds.any(axis=1)
+        self._crowd_column = (self.crowds @ np.arange(count, with_crowds)).astype(np.intp)
         self._previous = np.full(count, np.nan, np.float32)
         self._active, self._unseen, self._changed = Latest(with_crowds), Latest(with_crowds), Latest(count)
-        self.shapes = {
+        self._busy, self._outdone, self._step = Totals(0, count), Latest(count), step / SECOND
+        self._accepted_after = spec.horizon if spec.block else np.inf
+        self.shapes: dict[str, tuple[int, ...]] = {
             "idle": (with_crowds,),  # seconds since it was active
-            "quiet": (with_crowds,),  # the same, but only while it was watched
+            "quiet": (with_crowds,),  # those of them that count against it
+            "lead": (count,),  # seconds by which its last activity came before its crowd's
             "held": (count,),  # seconds since its value changed
             "shown": (count,),
             "clock": (1,),  # seconds since the local Monday began
@@ -44,11 +49,17 @@ class Switches:
         # The first report after a start or an outage tells a state. It does not tell that anything happened.
         active = (changes > 0) & ((shown != before) | (changes > 1) | self._momentary) & ~np.isnan(before + shown)
         held = self._changed.since(steps.time, active | (shown != before))[rows] / SECOND
-        active = np.concatenate([active, active @ self._crowds > 0], axis=1)
-        unseen = np.concatenate([unseen, unseen @ self._crowds > self._half_crowd], axis=1)
-        idle = np.minimum(self._active.since(steps.time, active)[rows] / SECOND, self._horizon)
-        quiet = np.minimum(self._unseen.since(steps.time, unseen)[rows] / SECOND, idle)
+        active = np.concatenate([active, active @ self.crowds > 0], axis=1)
+        unseen = np.concatenate([unseen, unseen @ self.crowds > self._half_crowd], axis=1)
+        count, idle = len(self.sensors), self._active.since(steps.time, active)
+        quiet = np.minimum(self._unseen.since(steps.time, unseen), idle)[rows] / SECOND
+        # While everyone is out or asleep, one sensor's silence tells nothing. So it counts only its crowd's activity.
+        busy = self._busy.extend(active[:, self._crowd_column])
+        outdone = self._outdone.since(busy, (active | unseen)[:, :count])[rows] * self._step
+        accepted = quiet[:, :count] >= self._accepted_after
+        quiet[:, :count] = np.where(self.in_crowd, outdone * ~accepted, quiet[:, :count])
+        lead = ((idle[rows, :count] - idle[rows][:, self._crowd_column]) / SECOND).clip(0, self._horizon)
         blank = np.where(unseen[rows], np.nan, 0)
-        held = np.minimum(held, self._horizon) + blank[:, : len(self.sensors)]
+        idle, quiet, held = (np.minimum(each, self._horizon) for each in (idle[rows] / SECOND, quiet, held))
         clock = time_of_week(steps.time[rows], self._timezone)[:, None] / SECOND
-        return [idle + blank, quiet + blank, held, shown[rows], clock]
+        return [idle + blank, quiet + blank, lead, held + blank[:, :count], shown[rows], clock]

@@ -13,16 +13,17 @@ from edge_runtime.steps import Steps, all_steps
 from edge_runtime.tasks.anomaly.explain import Explainer
 from edge_runtime.tasks.anomaly.features import Features, Seen
 from edge_runtime.tasks.anomaly.gate import REASONS
-from edge_runtime.tasks.anomaly.habituation import DAYS, Habituation
-from edge_runtime.tasks.anomaly.running import RELEASE, Latch
-from edge_runtime.tasks.anomaly.spec import Channel, Kind, Spec
+from edge_runtime.tasks.anomaly.habituation import DAYS
+from edge_runtime.tasks.anomaly.running import Latch
+from edge_runtime.tasks.anomaly.scoring import Scoring
+from edge_runtime.tasks.anomaly.spec import Channel, Spec
 from edge_runtime.tasks.anomaly.taught import Taught
 from edge_runtime.tasks.base import Task
 from edge_runtime.times import micros, to_datetime
 
 CRITICAL = 3.0
 _MOST_NAMED = 3
-_MOST_TAUGHT_STEPS = 2048
+_MOST_TAUGHT_FLOATS = 2**21
 
 
 class AnomalyResult(Result, tag="anomaly", omit_defaults=True):
@@ -57,33 +58,24 @@ class Anomaly(Task):
         self._explainer = Explainer(self._spec, self._manifest, channels, self._features)
         self._taught = Taught(channels, bundle.arrays["anomaly.reach"], self._features, self._manifest)
         self._needs = np.array([channel.feature for channel in channels])
-
-        # Channels are sorted by group, sensor and kind, so that the highest of each is one `reduceat`.
-        sensor, kind = np.array(channels).T[:2]
-        first_of_kind = np.diff(sensor * len(Kind) + kind, prepend=-1) != 0
-        self._series_starts, self._series_of = np.flatnonzero(first_of_kind), first_of_kind.cumsum() - 1
-        sensor, kind = sensor[first_of_kind], kind[first_of_kind]
-        self._series_group = self._features.group_of[sensor]
-        self._sensor_starts = np.flatnonzero(np.diff(sensor, prepend=-1))
-        self._sensors = sensor[self._sensor_starts]
-        self._names = [self._manifest.sensors[index].name for index in self._sensors]
-        self._group_of = self._features.group_of[self._sensors]
-        self._group_starts = np.flatnonzero(np.diff(self._group_of, prepend=-1))
+        ordinary = bundle.arrays["anomaly.ordinary"]
+        self._scoring = Scoring(self._spec, channels, ordinary, self._features.group_of, self._step)
+        self.keys = self._scoring.keys
+        """Of all the concerns that it can raise."""
+        self._names = [self._manifest.sensors[index].name for index in self._scoring.sensors]
         self._group_names = [group.name for group in self._spec.groups]
-        self._ordinary = bundle.arrays["anomaly.ordinary"][first_of_kind]
-        self._habituation = Habituation(self._spec, self._step, kind <= Kind.SHAPE)
-        self._latch, self._edges = Latch(len(self._group_names)), Edges(2 * len(self._group_names))
+        self._latch, self._edges = Latch(len(self.keys)), Edges(2 * len(self.keys))
 
     def on_steps(self, steps: Steps, distrusted: NDArray[np.bool_], out: Output) -> None:
         # The steps before those wanted decide the thresholds, and whether an alarm is holding.
-        day = self._habituation.day
+        day = self._scoring.habituation.day
         needed_from = out.wanted_from - self._explainer.longest_span * self._step - (DAYS + 1) * day
         start = 0
         while start < len(steps):
             stop = start + self._features.rows_at_once
             if day:
                 stop = min(stop, int(steps.time.searchsorted((steps.time[start] // day + 1) * day)))
-            part, start = steps if start == 0 and stop >= len(steps) else steps[start:stop], stop
+            part, start = steps[start:stop], stop
             seen = self._features.push(part, distrusted, np.flatnonzero(part.time >= needed_from))
             if len(seen.steps):
                 self._judge(seen, distrusted, out)
@@ -94,14 +86,12 @@ class Anomaly(Task):
         if not len(example.context.readings):
             raise KithError("the interval holds no readings to learn from; choose one that the gateway recorded")
         steps = all_steps(example.context, self._step)
-        rows = np.flatnonzero(covered(example, steps, self._step))
-        rows = rows[:: 1 + len(rows) // _MOST_TAUGHT_STEPS]
-        seen = self._new_features().push(steps, np.zeros(len(self._manifest.sensors), bool), rows)
-        judged = (seen.reason == 0).any(axis=1)
+        wanted, layout = covered(example, steps, self._step), self._new_features()
+        wanted &= np.arange(len(steps)) % (1 + wanted.sum() * layout.width // _MOST_TAUGHT_FLOATS) == 0
+        rows, features, judged = layout.gather(steps, np.ones(len(steps), bool), wanted)
         if not judged.any():
             raise KithError("nothing was judged in that interval, so there is nothing to learn from it")
-        features = seen.features[judged]
-        self._taught.add(example, seen.steps.time[judged], self._graph.run(features)[0], features)
+        self._taught.add(example, steps.time[rows], self._graph.run(features)[0], features)
 
     def forget(self, example_id: str) -> None:
         self._taught.remove(example_id)
@@ -112,34 +102,31 @@ class Anomaly(Task):
     def _judge(self, seen: Seen, distrusted: NDArray[np.bool_], out: Output) -> None:
         time, judged = seen.steps.time, seen.reason == 0
         deviation, usual = self._graph.run(seen.features)
-        raised = self._habituation.raised(int(time[0]))
-        deviation = self._taught.excused(time, deviation, raised[self._series_of], seen.features)
-        series = np.maximum.reduceat(np.abs(deviation), self._series_starts, axis=1) * judged[:, self._series_group]
-        self._habituation.observe(series)
-        by_sensor = np.maximum.reduceat(_on_one_scale(series / raised, self._ordinary), self._sensor_starts, axis=1)
-        score = np.maximum.reduceat(by_sensor, self._group_starts, axis=1).astype(np.float64).round(3)
-        score[~judged] = np.nan
-        alarm = self._latch.holds(time, score) & judged
-        score = np.maximum(score, alarm)
+        raised = self._scoring.raised(int(time[0]))
+        deviation = self._taught.excused(time, deviation, raised, seen.features)
+        by_sensor, by_group = self._scoring.scores(time, deviation, judged)
+        alarm = self._latch.holds(time, by_group.reshape(len(time), -1))  # (rows, keys)
+        score = np.maximum(by_group.reshape(alarm.shape), alarm)
         if time[-1] >= out.wanted_from:
-            out.results += self._results(seen, score, by_sensor)
+            out.results += self._results(seen, score.reshape(by_group.shape).max(axis=1), by_sensor.max(axis=1))
 
-        groups, clear_after = len(self._group_names), micros(self._spec.clear_after)
-        changes = self._edges.find(np.concatenate([alarm, score >= CRITICAL], axis=1), np.concatenate([judged] * 2, 1))
-        for row, group in sorted({(row, condition % groups) for row, condition in changes}):
-            key, instant = f"anomaly/{self._group_names[group]}", int(time[row])
-            if not alarm[row, group]:
+        known, clear_after = np.concatenate([score == score] * 2, axis=1), micros(self._spec.clear_after)
+        changes = self._edges.find(np.concatenate([alarm, score >= CRITICAL], axis=1), known)
+        for row, number in sorted({(row, condition % len(self.keys)) for row, condition in changes}):
+            key, instant, (side, group) = self.keys[number], int(time[row]), divmod(number, len(self._group_names))
+            if not alarm[row, number]:
                 out.concerns.append(Concern(key=key, time=instant, active=False))
                 continue
-            named = self._sensors[_main(by_sensor[row, None] * (self._group_of == group))[0]].tolist()
-            felt = deviation[row] / raised[self._series_of]
+            (main,) = _main(by_sensor[row, side, None] * (self._scoring.group_of == group))
+            named = self._scoring.sensors[main].tolist()
+            felt = deviation[row] * self._scoring.on_side(side) / raised
             message, read, expected = self._explainer.explain(seen, row, named, felt, usual[row], distrusted)
             concern = Concern(
                 key=key,
                 time=instant,
                 active=True,
                 message=message,
-                severity="critical" if score[row, group] >= CRITICAL else "warning",
+                severity="critical" if score[row, number] >= CRITICAL else "warning",
                 sensors=tuple(self._manifest.sensors[index].name for index in named),
                 seen=read,
                 expected=expected,
@@ -162,12 +149,6 @@ class Anomaly(Task):
                 result.groups = {name: REASONS[reason] or value for name, value, reason in verdicts}
             results.append(result)
         return results
-
-
-def _on_one_scale(series: NDArray, ordinary: NDArray) -> NDArray:
-    """Bends each series below RELEASE so that the edge of its ordinary range is 0.5, and kinds can be compared."""
-    tent = np.minimum(series / ordinary, (RELEASE - series) / (RELEASE - ordinary))
-    return series + (0.5 - ordinary) * np.maximum(tent, 0)
 
 
 def _main(by_sensor: NDArray) -> list[list[int]]:

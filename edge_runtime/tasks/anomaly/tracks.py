@@ -7,10 +7,13 @@ from edge_runtime.graph import Graph
 from edge_runtime.steps import Steps
 from edge_runtime.tasks.anomaly.running import Baseline, Totals
 from edge_runtime.tasks.anomaly.spec import Spec
+from edge_runtime.times import SECOND
 
 _FURTHEST = 1e4
 _UNIT = 2**20  # sums are kept in whole fractions of a scale, so that a year of them gathers no rounding
 _MOST_MISSING = 0.2
+_BRIEF_STEPS, _OUTAGE_WEIGHT = 3, 8
+"""A value that is held across a few steps passes for the real one. Held for longer, it soon spoils a window."""
 
 
 class Tracks:
@@ -37,7 +40,7 @@ class Tracks:
         self._others = Totals(int(spans.max()), count + len(self.related))
         self._edge_cells = (self._values.reach - self._edges) * count + np.arange(count)[:, None]
         self._start_cells = (self._values.reach - self._lengths) * count + np.arange(count)
-        self.shapes = {
+        self.shapes: dict[str, tuple[int, ...]] = {
             "level": (len(spec.spans), count),
             "relation": (len(spec.spans), len(self.related)),
             "noise": (len(spec.noise_spans), count),
@@ -64,7 +67,8 @@ class Tracks:
             others.append(((departure - estimate) / spread)[:, self.related].clip(-_FURTHEST, _FURTHEST))
             expected += estimate
         values = self._values.extend(_whole(value))
-        gaps = self._missing.extend(missing)
+        brief = steps.age[:, self.sensors] <= _BRIEF_STEPS * self._step / SECOND
+        gaps = self._missing.extend(missing * np.where(brief, np.int16(1), np.int16(_OUTAGE_WEIGHT)))
         other_totals = self._others.extend(_whole(np.concatenate(others, axis=1)))
 
         first_cell = rows[:, None, None] * count

@@ -10,11 +10,10 @@ from edge_runtime.tasks.anomaly.spec import Kind
 
 SHOWN = 3
 """Held-out time shows a budget when it would be allowed this many alerts. Below that the tail is estimated."""
-_TAIL_POWER = 0.5
-"""How a threshold grows with the logarithm of rarity: 0.5 for a Gaussian tail, and 1 for an exponential one."""
 _FEW_CYCLES = 4.0
 """A few cycles cannot show how much cycles vary, so the tail beyond them is taken to be longer."""
 _LEAST = 0.8
+_JUST_ABOVE = 1.002
 
 
 def count_alerts(peaks: NDArray, threshold: float) -> int:
@@ -26,16 +25,16 @@ def count_alerts(peaks: NDArray, threshold: float) -> int:
 def threshold(scores: NDArray, clears_in: int, allowed: float, cycle: int = 0) -> float:
     """The threshold at which `scores`, a step each, would on average raise `allowed` alerts."""
     peaks = np.maximum.reduceat(scores, np.arange(0, len(scores), clears_in))
-    wanted = max(SHOWN, allowed)
-    # Far enough down, alerts merge and grow fewer again. So the search comes from above, and stops by the median.
-    ranked = np.sort(peaks)[::-1][: max(1, len(peaks) // 2)]
-    ranks = np.unique(np.geomspace(1, len(ranked), 160).astype(int)) - 1
-    level = next((ranked[rank] for rank in ranks if count_alerts(peaks, ranked[rank]) >= wanted), ranked[-1])
-    rarer = wanted / allowed
-    estimate = float(level) * (1 + math.log(rarer) / math.log(max(len(scores) / wanted, 20))) ** _TAIL_POWER
+    if allowed >= SHOWN:
+        return max(_LEAST, _level(peaks, int(allowed) + 1) * _JUST_ABOVE)
+    # By Rice's formula, the height of a Gaussian signal's peaks grows with the root of the logarithm of their rarity.
+    rarer = math.log(SHOWN / allowed)
+    estimate = _level(peaks, SHOWN) * math.sqrt(1 + rarer / math.log(max(len(scores) / SHOWN, 20)))
+    if allowed >= 0.5:  # enough to tell a tail that is heavier than that
+        estimate = max(estimate, _level(peaks, max(2, int(allowed) + 1)) * _JUST_ABOVE)
     # The less the history shows, the less it may undercut the limits that each view derived for itself.
-    estimate = max(estimate, min(1.0, _LEAST * rarer**0.15))
-    return estimate * (1 + _FEW_CYCLES * math.log(rarer) * cycle / len(scores))
+    estimate = max(estimate, min(1.0, _LEAST * math.exp(0.15 * rarer)))
+    return estimate * (1 + _FEW_CYCLES * rarer * cycle / len(scores))
 
 
 def gains(deviation: NDArray, kind: NDArray, clears_in: int, allowed: float, cycle: int) -> NDArray[np.float32]:
@@ -45,9 +44,16 @@ def gains(deviation: NDArray, kind: NDArray, clears_in: int, allowed: float, cyc
     """
     kinds, of_channel = np.unique(kind, return_inverse=True)
     scores = np.stack([np.abs(deviation[:, kind == each]).max(axis=1) for each in kinds], axis=1)
-    share, cycles = allowed / len(kinds), np.where(kinds == Kind.SHAPE, cycle, 0)
+    share, cycles = allowed / len(kinds), np.where(kinds == Kind.SHAPE, cycle, 0).tolist()
     thresholds = np.array([threshold(each, clears_in, share, n) for each, n in zip(scores.T, cycles, strict=True)])
     if allowed >= SHOWN:  # kinds often alert together, which leaves some of the budget unspent
         together = threshold((scores / thresholds).max(axis=1), clears_in, allowed)
         thresholds = np.maximum(thresholds * together, _LEAST)
     return (1 / thresholds[of_channel]).astype(np.float32)
+
+
+def _level(peaks: NDArray, alerts: int) -> float:
+    """The highest threshold that raises so many alerts. Far enough down they merge, so the search comes from above."""
+    ranked = np.sort(peaks)[::-1]
+    candidates = ranked[np.unique(np.geomspace(1, len(ranked), 200).astype(int)) - 1].tolist()
+    return next((each for each in candidates if count_alerts(peaks, each) >= alerts), float(np.median(peaks)))

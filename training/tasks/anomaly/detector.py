@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
 
 from edge_runtime.tasks.anomaly.features import Features
@@ -87,7 +87,8 @@ def track_views(sample: Sample, found: Survey, spec: Spec, chance: float) -> lis
 
 
 def switch_views(sample: Sample, spec: Spec, step: float, days: float) -> list[View]:
-    idle, quiet, held, shown, clock = map(sample.part, ("idle", "quiet", "held", "shown", "clock"))
+    assert sample.layout.switches
+    idle, quiet, lead, held, shown, clock = map(sample.part, ("idle", "quiet", "lead", "held", "shown", "clock"))
     recent, layout = max(step, min(SLOT, days * DAY_S / 96)), sample.layout
     busiest = [group.busiest for group in spec.groups if group.busiest is not None]
     kinds = [Kind.QUIET] * len(spec.switches) + [Kind.ALL_QUIET] * len(busiest)
@@ -99,8 +100,8 @@ def switch_views(sample: Sample, spec: Spec, step: float, days: float) -> list[V
             channels(layout, "idle", Kind.ODD_HOUR, spec.switches),
         ),
         View(
-            Silences(idle, quiet, clock, days, recent),
-            ("quiet", "clock"),
+            Silences(idle, quiet, lead, clock, sample.layout.switches.crowds, days, recent),
+            ("quiet", "lead", "clock"),
             channels(layout, "quiet", kinds, spec.switches + busiest),
         ),
         View(
@@ -111,10 +112,10 @@ def switch_views(sample: Sample, spec: Spec, step: float, days: float) -> list[V
     ]
 
 
-def channels(layout: Features, name: str, kind: object, sensors: object, spans: object = 1) -> list[Channel]:
+def channels(layout: Features, name: str, kind: ArrayLike, sensors: ArrayLike, spans: ArrayLike = 1) -> list[Channel]:
     """One for each of the first columns of a feature."""
     rows = np.stack(np.broadcast_arrays(sensors, kind, spans), axis=1).tolist()
-    return [Channel(*row, layout.columns[name].start + number) for number, row in enumerate(rows)]
+    return [Channel._make([*row, layout.columns[name].start + number]) for number, row in enumerate(rows)]
 
 
 def shape_channels(layout: Features, spec: Spec, tracks: NDArray) -> list[Channel]:

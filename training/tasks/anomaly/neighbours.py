@@ -23,5 +23,6 @@ def fit_neighbours(departures: NDArray, group: NDArray) -> tuple[NeighbourEstima
             k = part.index.shape[1]
             rows = part.table.numpy().reshape(len(own), 2**k, k + 1)
             centre[own], scale[own], index[own, :k] = part.centre.numpy(), part.scale.numpy(), own[part.index.numpy()]
-            table[own, : 2**k, :k], table[own, : 2**k, -1] = rows[..., :k], rows[..., -1]
+            rows = np.tile(rows, (1, 2 ** (_NEIGHBOURS - k), 1))  # whether a padding neighbour is there changes nothing
+            table[own, :, :k], table[own, :, -1] = rows[..., :k], rows[..., -1]
     return NeighbourEstimate(centre, scale, index, table), table[..., -1].min(axis=1) < _RELATED

@@ -46,13 +46,4 @@ def take_sample(job: Job, spec: Spec, neighbours: Graph | None, lookback: float,
         for start in starts.astype(int).tolist():
             chosen[start : start + length] = True
             fed[max(0, start - round(lookback / job.step)) : start + length] = True
-    features = np.empty((int(chosen.sum()), layout.width), np.float32)
-    judged, trusted, done = np.empty((len(features), len(spec.groups)), bool), np.zeros(len(sensors), bool), 0
-    fed_rows = np.flatnonzero(fed)
-    for rows in np.array_split(fed_rows, 1 + len(fed_rows) // (4 * layout.rows_at_once)):
-        seen = layout.push(steps[rows], trusted, np.flatnonzero(chosen[rows]))
-        filled = slice(done, done := done + len(seen.features))
-        features[filled], judged[filled] = seen.features, seen.reason == 0
-    return Sample(layout, np.flatnonzero(chosen), features, judged)[
-        slice(None) if judged.any(axis=1).all() else judged.any(axis=1)
-    ]
+    return Sample(layout, *layout.gather(steps, fed, chosen))

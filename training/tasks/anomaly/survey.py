@@ -22,6 +22,8 @@ _ACCEPT_AFTER_S, _ACCEPT_AFTER_STEPS = 2 * DAY_S, (32, 7200)
 _ACCEPT_AFTER_CELLS = 400_000
 """Bounds what a large, fast site must replay to warm up."""
 _CYCLE_ROWS = 2**15
+_NO_CYCLE = 72
+"""The longest window of a sensor that does not repeat."""
 _FLAT_STEPS = 16
 _NEGLIGIBLE_CHANGE = 0.05
 
@@ -45,8 +47,8 @@ class Survey:
 def survey(job: Job, settings: Settings) -> Survey:
     steps, sensors = job.steps, job.history.sensors
     if settings.window and settings.window > MAX_WINDOW * job.step:
-        longest = spoken(MAX_WINDOW * job.step)
-        raise KithError(f"anomaly.window may be {MAX_WINDOW} steps ({longest}) at most; shorten it, or raise site.step")
+        most = spoken(MAX_WINDOW * job.step)
+        raise KithError(f"anomaly.window may be {MAX_WINDOW} steps ({most}) at most; shorten it, or raise site.step")
     accept_after = settings.accept_after
     if accept_after is None:
         wanted = min(_ACCEPT_AFTER_S / job.step, max(1440, _ACCEPT_AFTER_CELLS / len(sensors)))
@@ -55,6 +57,11 @@ def survey(job: Job, settings: Settings) -> Survey:
     groups, switches, found, left_out, rows = [], [], [], [], 0
     for group in resolve_groups(settings, sensors):
         watched, kept = running(group, steps.time, steps.value), []
+        if group.run_sensor is not None and not watched.any():
+            raise KithError(
+                f"anomaly.groups.{group.name}: it never ran for long enough to settle, judging by "
+                f"{sensors[group.run_sensor].name}; check `running_above` and `settle`, or give more history"
+            )
         for index in group.sensors:
             column = np.where(watched, steps.value[:, index], np.nan)
             if (known := int(np.isfinite(column).sum())) < LEAST_STEPS:
@@ -132,7 +139,7 @@ def _track(
     wandering = np.var([part.mean() for part in np.array_split(known, 12)]) / scale**2
 
     cycles = cycles_of(column) if high > low else []
-    cycle = cycles[0] if cycles else round(min(max(DAY_S / step / 4, 64), 256, len(known) / 12))
+    cycle = cycles[0] if cycles else round(min(_NO_CYCLE, len(known) / 12))
     windows = [cycle / 4, cycle / 2, cycle] if len(cycles) < 2 else [cycle, cycles[1] / 2, cycles[1]]
     if settings.window:
         windows = [settings.window / step * share for share in (0.25, 0.5, 1)]

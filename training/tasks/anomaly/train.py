@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from edge_runtime.errors import KithError
 from edge_runtime.graph import FrozenGraph, Graph
 from edge_runtime.manifest import Score, TaskEntry
 from edge_runtime.settings import plain
@@ -167,7 +168,7 @@ def _trial_scores(job: Job, settings: Settings) -> list[Score]:
         return []
     try:
         part = build(earlier, settings)
-    except NotEnoughData:
+    except (NotEnoughData, KithError):  # the whole history passed, so this part of it is just too little
         return []
     until = since + micros(job.step) * max(_TRIAL_CELLS // len(history.sensors), 2000)
     later = replace(job, history=history.between(since - micros(part.entry.lookback), until))
