@@ -24,9 +24,7 @@ class ActivityGraph(nn.Module):
         self.register_buffer("sharpness", torch.ones(()))
         self.register_buffer("hidden_centre", torch.zeros(HIDDEN))
 
-    def forward(
-        self, now: Tensor, stamps: Tensor, held: Tensor, window: Tensor | None = None
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        logits, hidden = self.network(*self.features(now, stamps, held, window))
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        logits, hidden = self.network(*self.features(*inputs))
         score = (logits + self.score_shift).softmax(1)
         return score, (logits * self.sharpness + self.chance_shift).softmax(1), hidden - self.hidden_centre

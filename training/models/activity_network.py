@@ -112,7 +112,7 @@ class ActivityNetwork(nn.Module):
         if self.encoder:
             parts.append(self.encoder(series))
         nodes = torch.cat(parts, 2) if len(parts) > 1 else parts[0]
-        return self._dropped(nodes, (*nodes.shape[:2], 1), 0.1)
+        return self._dropped(nodes, (*nodes.shape[:2], 1), 0.05)
 
     def _dropped(self, values: Tensor, shape: tuple[int, ...], share: float) -> Tensor:
         if not (self.training and self.regularised):

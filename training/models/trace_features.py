@@ -13,6 +13,13 @@ from edge_runtime.tasks.activity.traces import CLOCKS, CONTINUOUS, KNOWN, SUMS, 
 
 MEMORY = (5000, 2000, 86400)
 """In events, moves and seconds: a firing older than this is forgotten."""
+_PLAIN, _LATELY, _LONG_AGO = (-1.0, 1.0), (-1.0, 0.4), (1.0, -0.7)
+"""Slope and offset of a hinge on the logarithm of an age, which runs from 0 to 1 at `MEMORY`."""
+_KNOWN_FADES = 30
+"""Events. Whether a sensor was ever heard depends on when the gateway started, so that must not last."""
+_SLOW, _SLOW_EMPHASIS = (500, 30, float("inf")), 1.5
+"""Scales above these on each clock, and all ages, start with more weight: they place a moment within the day."""
+_MOST_UNFILLED = 0.95
 _HARMONICS = 6
 _MAX_CATEGORIES = 256
 _LARGEST = 1e4
@@ -21,6 +28,10 @@ _LARGEST = 1e4
 class TraceFeatures(nn.Module):
     decay: Tensor
     forgetting: Tensor
+    unfilled: Tensor
+    slope: Tensor
+    offset: Tensor
+    emphasis: Tensor
     timed: Tensor
     centre: Tensor
     scale: Tensor
@@ -32,17 +43,26 @@ class TraceFeatures(nn.Module):
     def __init__(self, sensors: Sequence[Sensor], inputs: Inputs, sample: Moments) -> None:
         """`sample` sets the scale of measurements and counters."""
         super().__init__()
-        self.clock = inputs.clock
+        self.clock, self.traces = inputs.clock, inputs.traces
         self.only_switches = all(sensor.kind in ("state", "event") for sensor in sensors)
         on_clocks = enumerate((inputs.scales.events, inputs.scales.moves, inputs.scales.seconds))
+        # Without seconds there is room to look closer at the ages on the other two clocks.
+        shapes = [_PLAIN] if inputs.clock else [_PLAIN, _LATELY, _LONG_AGO]
+        hinges = [(clock, *shape) for clock in range(CLOCKS if inputs.clock else CLOCKS - 1) for shape in shapes]
         decay = torch.zeros(CLOCKS, SUMS + len(inputs.scales))
+        decay[0, KNOWN] = -1 / _KNOWN_FADES
+        emphasis = torch.cat([torch.ones(decay.shape[1]), torch.full([len(hinges)], _SLOW_EMPHASIS)])
         for column, (clock, scale) in enumerate(((clock, each) for clock, on in on_clocks for each in on), SUMS):
-            decay[clock, column] = -1 / scale
+            decay[clock, column], emphasis[column] = -1 / scale, _SLOW_EMPHASIS if scale > _SLOW[clock] else 1
         centre, scale = _scaling(sensors, sample)
         codes = [(row, code) for row, sensor in enumerate(sensors) for code in range(len(sensor.categories))]
         buffers = {
             "decay": decay,
-            "forgetting": torch.tensor([-1 / math.log(span) for span in MEMORY]),
+            "forgetting": torch.tensor([1 / math.log(span) for span in MEMORY]),
+            "unfilled": _MOST_UNFILLED * (torch.arange(decay.shape[1]) >= SUMS),
+            "slope": torch.stack([slope * torch.eye(CLOCKS)[clock] for clock, slope, _ in hinges], 1),
+            "offset": torch.tensor([offset for *_, offset in hinges]),
+            "emphasis": emphasis if inputs.traces else emphasis[:0],
             "timed": torch.tensor(pacing(sensors)).float()[:, None],
             "centre": centre,
             "scale": scale,
@@ -54,31 +74,44 @@ class TraceFeatures(nn.Module):
         for name, tensor in buffers.items():
             self.register_buffer(name, tensor)
 
-    def forward(self, now: Tensor, stamps: Tensor, held: Tensor, window: Tensor | None = None) -> tuple[Tensor, ...]:
-        """Per sensor (batch, sensors, n), of the site (batch, m), and with a window (batch, sensors, events)."""
-        age = (now[:, None, :CLOCKS] - stamps).float().relu()
-        recency = (1 + torch.log1p(age) * self.forgetting).relu()
-        sums = held * torch.exp(age @ self.decay)
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        """From `Moments.inputs`: traces (batch, sensors, n), the site (batch, m), any window (batch, sensors, events)."""
+        if self.traces:
+            return *self._traces(*inputs[:3]), *map(self._series, inputs[3:])
+        series = self._series(*inputs)
+        return series[..., :0], series[:, 0, :0], series
+
+    def _traces(self, now: Tensor, stamps: Tensor, held: Tensor) -> tuple[Tensor, Tensor]:
+        clocks = now[:, None, :CLOCKS]
+        age = (clocks - stamps).float().relu()
+        recency = ((torch.log1p(age) * self.forgetting).clamp(max=1) @ self.slope + self.offset).relu()
+        faded = torch.exp(age @ self.decay)
+        # Soon after a start the slow sums are still filling. Scale them up to where they are heading.
+        unfilled = torch.exp(clocks.float() @ self.decay) * self.unfilled
         if self.only_switches:
-            sums = torch.log1p(sums)
+            sums = torch.log1p(held * faded / (1 - unfilled))
         else:
             # How lately a meter reported tells of the meter, and not of the people.
-            sums, recency = self._squashed(sums, self.centre, self.scale), recency * self.timed
+            recency = recency * self.timed
+            sums = _squashed(self._scaled(held) * faded / (1 - unfilled * self.timed))
         site = [torch.sin(now[:, CLOCKS:].float() * self.turns + self.phase)] if self.clock else []
         if len(self.category_sensor):
             value, known = (held[..., column].index_select(1, self.category_sensor) for column in (VALUE, KNOWN))
             site.append((value == self.category_code).float() * known)
-        features = torch.cat([sums, recency], 2), torch.cat(site, 1) if site else held[:, 0, :0]
-        return features if window is None else (*features, self._series(window))
+        return torch.cat([sums, recency], 2), torch.cat(site, 1) if site else held[:, 0, :0]
 
     def _series(self, window: Tensor) -> Tensor:
         if not self.only_switches:
-            window = self._squashed(window, self.centre[:, :SUMS], self.scale[:, :SUMS])
+            window = _squashed(self._scaled(window, SUMS))
         return window[..., VALUE].transpose(1, 2)
 
-    def _squashed(self, held: Tensor, centre: Tensor, scale: Tensor) -> Tensor:
-        scaled = ((held - centre * held[..., KNOWN:SUMS]) * scale).clamp(-_LARGEST, _LARGEST)
-        return scaled.sign() * torch.log1p(scaled.abs())
+    def _scaled(self, held: Tensor, columns: int | None = None) -> Tensor:
+        centred = held - self.centre[:, :columns] * held[..., KNOWN:SUMS]
+        return (centred * self.scale[:, :columns]).clamp(-_LARGEST, _LARGEST)
+
+
+def _squashed(scaled: Tensor) -> Tensor:
+    return scaled.sign() * torch.log1p(scaled.abs())
 
 
 def _scaling(sensors: Sequence[Sensor], sample: Moments) -> tuple[Tensor, Tensor]:

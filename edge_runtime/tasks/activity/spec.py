@@ -14,8 +14,8 @@ Scale = Annotated[float, msgspec.Meta(gt=0)]
 class Scales(msgspec.Struct, frozen=True, kw_only=True):
     """The time constants of each sensor's decayed sums, on three clocks."""
 
-    events: tuple[Scale, ...] = (2, 8, 32, 128, 512, 2048)
-    moves: tuple[Scale, ...] = (2, 8, 32, 128)
+    events: tuple[Scale, ...] = (2, 8, 32, 128, 512)
+    moves: tuple[Scale, ...] = (2, 8, 32)
     """A move is an event of another sensor than the last, so fidgeting under one sensor erases no memory."""
     seconds: tuple[Scale, ...] = (8, 40, 200, 1000, 5000)
 
@@ -30,6 +30,8 @@ class Inputs(msgspec.Struct, frozen=True, kw_only=True):
     clock: bool = True
     tick: Annotated[float, msgspec.Meta(ge=0)] = 60.0
     """Seconds between results in silence. 0 gives none."""
+    traces: bool = True
+    """False gives the graph the window alone."""
     scales: Scales = Scales()
     window: Annotated[int, msgspec.Meta(ge=0, le=1000)] = 0
     """How many events' forward-imputed values the graph also takes."""

@@ -65,7 +65,8 @@ class ActivityTask(Task):
             if time in waiting:
                 waiting.remove(time)
                 traces.snapshot()
-        self._taught.prototypes.add(example, times, unit(self._graph.run(*traces.taken().inputs())[2]))
+        spelt = {label.casefold(): label for label in self.labels}.get(example.label.casefold(), example.label)
+        self._taught.prototypes.add(replace(example, label=spelt), times, unit(self._run(traces.taken())[2]))
         self._relabel()
 
     def forget(self, example_id: str) -> None:
@@ -80,9 +81,12 @@ class ActivityTask(Task):
         self._taught.refresh()
         self._sticky.current = self.labels.index(published) if published in self.labels else -1
 
+    def _run(self, moments: Moments) -> list[NDArray[np.float32]]:
+        return self._graph.run(*moments.inputs(self._spec.inputs.traces))
+
     def _judge(self, moments: Moments) -> list[NDArray[np.float32]]:
         """Per moment and label: the score that decides, and the chance that the label is right."""
-        score, chance, embedding = self._graph.run(*moments.inputs())
+        score, chance, embedding = self._run(moments)
         return self._taught.blend(embedding, score, chance) if self._taught.prototypes else [score, chance]
 
     def _answer(self, times: list[int], moments: Moments, out: Output) -> None:

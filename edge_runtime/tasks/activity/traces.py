@@ -42,9 +42,9 @@ class Moments:
     window: NDArray[np.float32] | None
     """(moments, events, sensors, 2): the first two columns of `held` after each of the last events."""
 
-    def inputs(self) -> tuple[NDArray, ...]:
-        always = self.now, self.stamps, self.held
-        return always if self.window is None else (*always, self.window)
+    def inputs(self, traces: bool = True) -> tuple[NDArray, ...]:
+        traced = (self.now, self.stamps, self.held) if traces else ()
+        return traced if self.window is None else (*traced, self.window)
 
     def __getitem__(self, rows: slice | NDArray) -> "Moments":
         window = None if self.window is None else self.window[rows]
@@ -109,7 +109,7 @@ class Traces:
         self._held_array = np.frombuffer(self._held, np.float32).reshape(len(used), -1)
         self._window = deque([self._held_array[:, :SUMS].tobytes()] * inputs.window, inputs.window)
         self._taken: tuple[list[bytes], ...] = ([], [], [], [])
-        self.snapshot_bytes = len(self._stamps) + len(self._held) + sum(map(len, self._window))
+        self.snapshot_bytes = _NOW.size + len(self._stamps) + len(self._held) + sum(map(len, self._window))
 
     def walk(self, batch: Batch) -> Iterator[int]:
         """Takes the batch, and pauses with the time of each moment that needs a result: an event, or a tick."""

@@ -15,7 +15,7 @@ from edge_runtime.times import HOUR, MINUTE, to_instant
 from training.job import Job
 from training.labels import Labels
 from training.tasks.activity import baseline
-from training.tasks.activity.examples import labelled_grid
+from training.tasks.activity.examples import LONGEST_SILENCE, labelled_grid, silence_at
 from training.tasks.activity.selection import paced_events
 from training.tasks.activity.settings import settings_of
 from training.tasks.activity.truth import labels_of, renamed
@@ -33,13 +33,17 @@ def evaluate(job: Job, bundle: Bundle, results: Sequence[Result], since: int) ->
         return []
     by_name = {sensor.name: sensor for sensor in job.history.sensors}
     events = paced_events(job.history.for_sensors([by_name[name] for name in spec.inputs.sensors]))
+    if not len(events):
+        return []
     given = cast(Sequence[Activity], results)
     times = np.array([to_instant(result.time) for result in given])
     first = max(since, int(times[0]))
     at_events = events.time[(events.time >= first) & (labels.at(events.time) >= 0)]
     minutes = labelled_grid(labels, first, job.history.end if spec.inputs.clock else first, MINUTE, _MAX_MINUTES)
+    grid_step = max(MINUTE, np.median(np.diff(minutes))) if len(minutes) > 1 else MINUTE
+    minutes = minutes[silence_at(events.time, minutes) <= LONGEST_SILENCE]
     instants = np.union1d(at_events, minutes)
-    if not len(instants) or not len(events):
+    if not len(instants):
         note("activity: not scored; no label covers this time")
         return []
 
@@ -55,10 +59,7 @@ def evaluate(job: Job, bundle: Bundle, results: Sequence[Result], since: int) ->
         return [Score(f"{kind} F1 per {per}", ours, theirs, simple_name, "%", True) for kind, ours, theirs in pairs]
 
     scores = [each for per, at in (("event", at_events), ("minute", minutes)) if len(at) for each in f1_scores(per, at)]
-    per, span = "1,000 events", len(at_events) / 1000
-    if len(minutes):
-        per, span = "hour", np.diff([labels.start.clip(first), labels.end.clip(first, job.history.end)], axis=0)
-        span = span.clip(0).sum() / HOUR
+    per, span = ("hour", len(minutes) * grid_step / HOUR) if len(minutes) else ("1,000 events", len(at_events) / 1000)
     ours, theirs, true = (round(float(np.count_nonzero(np.diff(each)) / span), 2) for each in (said, simple, truth))
     confidence = np.array([result.confidence for result in given])[in_force]
     return [

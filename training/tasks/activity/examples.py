@@ -12,17 +12,19 @@ from edge_runtime.readings import Readings
 from edge_runtime.stream import Stream
 from edge_runtime.tasks.activity.spec import Inputs
 from edge_runtime.tasks.activity.traces import Moments, Traces
-from edge_runtime.times import NEVER, micros
+from edge_runtime.times import HOUR, NEVER, micros
 from training.job import NotEnoughData
 from training.labels import Labels
 from training.tasks.activity.truth import renamed
 
 MAX_LABELS = 200
+LONGEST_SILENCE = 30 * HOUR
+"""Later minutes are neither trained on nor scored: they all look alike, and one outage would outweigh the rest."""
 _LEAST_INSTANTS = 50
 _MAX_TICKS = 200_000
 _SILENCE_SHARE = 0.15
 """Of the training weight, at most."""
-_RUN_LEVELLING = 0.4
+_RUN_LEVELLING = 0.45
 """A spell of n events weighs n to the power of 1 less this: a long one is still only one occasion."""
 _OUTAGE_SPELLS = 60
 _ANNOUNCED = 0.75
@@ -74,7 +76,13 @@ def _labelled_silence(events: NDArray[np.int64], end: int, labels: Labels, tick:
     if not len(events):
         return events
     grid = labelled_grid(labels, int(events[0]), end, tick, _MAX_TICKS)
-    return grid[grid - events[events.searchsorted(grid, side="right") - 1] >= tick]
+    quiet = silence_at(events, grid)
+    return grid[(quiet >= tick) & (quiet <= LONGEST_SILENCE)]
+
+
+def silence_at(events: NDArray[np.int64], instants: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The time since the last of `events`, or 0 before the first."""
+    return (instants - events[np.maximum(events.searchsorted(instants, side="right") - 1, 0)]).clip(0)
 
 
 def labelled_grid(labels: Labels, start: int, end: int, step: int, most: int) -> NDArray[np.int64]:

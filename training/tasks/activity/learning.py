@@ -15,6 +15,7 @@ from training.tasks.activity.pool import Pool
 
 BATCH = 128
 _MIXING = 0.5
+_RARE, _LEVELLING = 0.012, 0.15
 _CHECKED_ROWS = 4000
 _PROTOTYPES = 32
 
@@ -58,7 +59,9 @@ def set_priors(graph: ActivityGraph, lesson: Lesson, prior: NDArray[np.float64],
     """Training saw the activities in other shares than the home has them; this undoes that."""
     seen = lesson.shares(len(prior))
     log_prior, log_seen = np.log(prior), np.log(np.where(seen > 0, seen, 1e9))  # never seen is never said
-    graph.score_shift.copy_(torch.from_numpy((1 - balance) * log_prior - log_seen))
+    # F1 gains from saying a rare activity sooner than its chance alone would, and most for the very rarest.
+    head_start = np.log1p(_RARE / prior) - _LEVELLING * log_prior
+    graph.score_shift.copy_(torch.from_numpy(log_prior - log_seen + balance * head_start))
     graph.chance_shift.copy_(torch.from_numpy(log_prior - log_seen))
 
 

@@ -15,7 +15,7 @@ from training.tasks.activity.examples import Instants, moments_at, with_outages
 
 _MAX_CELLS = 2**27
 """Of two bytes each."""
-_OUTAGE_SHARE = 0.4
+_OUTAGE_SHARE = 0.33
 _READINGS_WALKED = 1_200_000
 """Each pass with outages walks the history again, so a short history can afford more of them."""
 _MOST_PASSES = 8
@@ -74,7 +74,7 @@ class Source:
 
 
 def as_features(features: TraceFeatures, moments: Moments) -> tuple[Tensor, ...]:
-    return features(*map(torch.from_numpy, moments.inputs()))
+    return features(*map(torch.from_numpy, moments.inputs(features.traces)))
 
 
 def _draw(weight: NDArray, draws: int, rng: np.random.Generator) -> tuple[NDArray, NDArray]:

@@ -20,7 +20,7 @@ class Settings(Section, frozen=True, kw_only=True):
     """False uses no time of day and no elapsed time, only the order of events."""
     tick: Duration = Duration(60)
     """The time between results while nothing fires. 0 gives none."""
-    stickiness: Annotated[float, msgspec.Meta(ge=0, le=100)] = 0.25
+    stickiness: Annotated[float, msgspec.Meta(ge=0, le=100)] = 0.2
     """The lead that another activity must add up, over results in a row, before it is published."""
     sensors: tuple[str, ...] = ()
     """The inputs. Empty is every sensor that changed in the history."""
@@ -29,8 +29,8 @@ class Settings(Section, frozen=True, kw_only=True):
     """A helper entity whose state is the label. It is never an input."""
     unlabelled: tuple[str, ...] = ()
     """States of `label_sensor` that mean "not said"."""
-    balance: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.3
-    """0 gives the likeliest activity, and 1 treats rare ones as if they were as common as the rest."""
+    balance: Annotated[float, msgspec.Meta(ge=0, le=3)] = 1.0
+    """0 gives the likeliest activity. More gives rare activities a head start, and says them more often."""
     sensor_dropout: Annotated[float, msgspec.Meta(ge=0, le=0.9)] = 0.5
     """Training silences up to this share of the sensors at a time."""
     refit: bool = True

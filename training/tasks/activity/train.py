@@ -5,7 +5,6 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from edge_runtime.manifest import Score, TaskEntry
 from edge_runtime.readings import Readings
@@ -29,10 +28,11 @@ from training.tasks.activity.settings import Settings, settings_of
 from training.tasks.activity.truth import labels_of, renamed
 
 _HELD_OUT = 0.1
-_STEPS = (300, 2000)
-_REFIT_SHARE = 0.5
-_RECENCY = 1.5
+_STEPS = (300, 1200)
+_RECENCY = 1.0
 """Habits drift, so the newest labels weigh e to this power times as much as the oldest."""
+_WITHOUT_CLOCK = Scales(events=(2, 8, 32, 128, 512, 2048), moves=(2, 8, 32, 128), seconds=())
+"""Slower sums stand in for the time of day."""
 _SAMPLE_ROWS = 512
 _MAX_SCORED_READINGS = 300_000
 
@@ -56,33 +56,32 @@ class Trainer:
         self.source, self.names = Source(history, inputs, job.site.timezone, instants), instants.names
         if unseen := sorted({labels.names[code] for code in np.unique(labels.label)} - set(self.names)):
             self.notes.append(f"left out, as the history has nothing in their time: {', '.join(unseen)}")
-        event_labels = renamed(labels, self.names)[labels.at(self.events.time)]
+        self.event_labels = renamed(labels, self.names)[labels.at(self.events.time)]
         self.progress = np.cumsum(instants.weight) / instants.weight.sum()
         self.since = int(instants.time[self.progress.searchsorted(1 - _HELD_OUT)])
         if self.since == instants.time[0]:
             raise NotEnoughData("nearly all labelled events have the same time")
-        self.event_labels = event_labels
 
         self.sample = self.source.sample(_SAMPLE_ROWS)
         features = TraceFeatures(history.sensors, inputs, self.sample)
         traces, site, *_ = as_features(features, self.sample)
         order = torch.from_numpy(firing_order(self.events, len(history.sensors), settings.neighbours))
-        network = ActivityNetwork(settings, traces, site.shape[1] * settings.traces, len(self.names), order)
+        network = ActivityNetwork(settings, traces, site.shape[1], len(self.names), order)
+        network.scale *= features.emphasis
         self.graph = ActivityGraph(features, network, len(self.names))
-        self.steps = settings.steps or int(np.clip(len(instants.time) // 20, *_STEPS))
+        self.steps = settings.steps or int(np.clip(len(instants.time) // 50, *_STEPS))
 
-    def run(self) -> Part:
+    def run(self, scored: bool = True) -> Part:
         whole, earlier, held_out = self.lessons()
         self.study("activity", earlier, held_out, self._plan(self.steps, checks=8))
         calibrate(self.graph, held_out)
         part = self.part(earlier, self.since)
-        entry = msgspec.structs.replace(part.entry, scores=self._scores(part))
-        if not self.settings.refit:
-            return replace(part, entry=entry)
-        self.study("activity, on all labels", whole, whole, self._plan(max(1, round(_REFIT_SHARE * self.steps)), 1))
-        part = self.part(whole, self.job.history.end + 1)
-        notes = [*self.notes, "the scores are from before it also learned the held-out last tenth of the labels"]
-        return replace(part, entry=msgspec.structs.replace(part.entry, scores=entry.scores, notes=notes))
+        scores, notes = self._scores(part) if scored else [], self.notes
+        if self.settings.refit:
+            self.study("activity, on all labels", whole, whole, self._plan(-(-self.steps // 2), checks=1))
+            part = self.part(whole, self.job.history.end + 1)
+            notes = [*notes, "the scores are from before it also learned the held-out last tenth of the labels"]
+        return replace(part, entry=msgspec.structs.replace(part.entry, scores=scores, notes=notes))
 
     def lessons(self) -> tuple[Lesson, Lesson, Lesson]:
         """All labelled time, its first nine tenths, and the last tenth in its natural shares."""
@@ -108,19 +107,20 @@ class Trainer:
         habits = baseline.habits(self.events, known, (len(inputs.sensors), len(self.names)), zone)
         edges = messages.graph().tolist() if messages else []
         entry = TaskEntry(
-            lookback=_lookback(self.events),
+            lookback=_lookback(self.events, inputs.clock),
             spec=plain(Spec(labels=self.names, inputs=inputs, stickiness=self.settings.stickiness)),
             neighbours={inputs.sensors[own]: [inputs.sensors[each] for each in others] for own, *others in edges},
             notes=self.notes,
         )
-        real: dict[str, NDArray] = dict(zip(INPUTS, self.sample[::16].inputs(), strict=False))
+        names = INPUTS if inputs.traces else INPUTS[-1:]
+        real = dict(zip(names, self.sample[::16].inputs(inputs.traces), strict=False))
         arrays = {f"{NAME}.prototypes": prototypes, f"{NAME}.habits": habits}
         return Part(entry, {NAME: freeze(self.graph, real, OUTPUTS)}, arrays)
 
     def _plan(self, steps: int, checks: int) -> Plan:
         if self.settings.method == "paper":
             return Plan(steps, 1e-3, anneal=False)
-        return Plan(steps, 3e-3, weight_decay=0.7, checks=checks)
+        return Plan(steps, 3e-3, weight_decay=0.9, checks=checks)
 
     def _scores(self, part: Part) -> list[Score]:
         history, bundle = self.job.history, self.job.bundle({NAME: part})
@@ -133,16 +133,19 @@ class Trainer:
 
 
 def _inputs(sensors: tuple[str, ...], settings: Settings) -> Inputs:
+    scales = Scales() if settings.clock else _WITHOUT_CLOCK
     return Inputs(
         sensors=sensors,
         clock=settings.clock,
         tick=float(settings.tick) if settings.clock else 0.0,
-        scales=Scales() if settings.clock else Scales(seconds=()),
+        traces=settings.traces,
+        scales=scales if settings.traces else Scales(events=(), moves=(), seconds=()),
         window=0 if settings.encoder == "none" else settings.window,
     )
 
 
-def _lookback(events: Readings) -> float:
-    """The time that the longest memory in events usually spans."""
+def _lookback(events: Readings, clock: bool) -> float:
+    """The time that the longest memory usually spans."""
     span = events.time[MEMORY[0] :] - events.time[: -MEMORY[0]]
-    return float(np.clip(np.median(span) if len(span) else LONGEST_LOOKBACK, HOUR, LONGEST_LOOKBACK) // SECOND)
+    usual = np.median(span) if len(span) else LONGEST_LOOKBACK
+    return float(np.clip(usual, MEMORY[2] * SECOND if clock else HOUR, LONGEST_LOOKBACK) // SECOND)
