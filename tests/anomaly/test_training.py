@@ -48,8 +48,8 @@ def test_a_larger_budget_lowers_the_threshold_and_a_long_history_says_that_it_sh
     history = history_of({"room": np.random.default_rng(0).standard_t(3, 14_000)}, step=step)
     earlier, later = history.between(0, at(6000, step)), history.between(at(6000, step), history.end)
     strict, loose = (trained(earlier, step=step, budget=budget) for budget in (0.1, 8))
-    assert "too short to show a budget of 0.1" in strict.manifest.tasks["anomaly"].notes[0]
-    assert "calibrated to 8 false alarms a week" in loose.manifest.tasks["anomaly"].notes[0]
+    assert "too short to show a false-alarm budget of 0.1" in strict.manifest.tasks["anomaly"].notes[0]
+    assert "meets a false-alarm budget of 8 a week" in loose.manifest.tasks["anomaly"].notes[0]
     assert 3 * len(run(strict, later).alerts) < len(run(loose, later).alerts) <= 8 * 8
 
 

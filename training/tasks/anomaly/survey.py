@@ -90,7 +90,7 @@ def survey(job: Job, settings: Settings) -> Survey:
         block=block,
         margin=_margin(3.5 * len(found), job.site.alerts.false_alarms_per_week),
         horizon=float(max(min(DAY_S, len(steps) * job.step / 2), min(accept_after, 7 * DAY_S), 4 * job.step)),
-        clear_after=float(settings.clear_after or 0) if settings.clear_after is not None else _clear_after(job.step),
+        clear_after=float(settings.clear_after) if settings.clear_after is not None else _clear_after(job.step),
     )
     quantum, flatness, wanders, cycles = np.array([each[1:] for each in found]).reshape(-1, 4).T
     longest = max([*spec.noise_spans, *(max(track.windows) for track in spec.tracks)])
@@ -106,7 +106,7 @@ def cycles_of(column: NDArray) -> list[int]:
     column, known = (each[max(0, last - _CYCLE_ROWS) : last] for each in (column, known))
     low, high = np.quantile(column[known], [0.001, 0.999])
     centred = np.where(known, column.clip(low, high) - column[known].clip(low, high).mean(), 0).astype(np.float64)
-    size = 1 << (2 * len(column)).bit_length() - 0
+    size = 1 << (2 * len(column)).bit_length()
     likeness = np.fft.irfft(np.abs(np.fft.rfft(centred, size)) ** 2)[: min(MAX_WINDOW + 2, len(column) * 6 // 10)]
     if likeness[0] <= 0:
         return []
@@ -128,6 +128,7 @@ def cycles_of(column: NDArray) -> list[int]:
 def _track(
     index: int, column: NDArray, settings: Settings, step: float, block: int
 ) -> tuple[Track, float, float, bool, int]:
+    """The track, and its entries for the `quantum`, `flatness`, `wanders` and `cycles` of a Survey."""
     known = column[np.isfinite(column)].astype(np.float64)
     low, centre, high = np.quantile(known, [0.002, 0.5, 0.998], method="nearest")
     changes = np.abs(np.diff(known))
@@ -139,18 +140,6 @@ def _track(
     wandering = np.var([part.mean() for part in np.array_split(known, 12)]) / scale**2
 
     cycles = cycles_of(column) if high > low else []
-    cycle = cycles[0] if cycles else round(min(_NO_CYCLE, len(known) / 12))
-    windows = [cycle / 4, cycle / 2, cycle] if len(cycles) < 2 else [cycle, cycles[1] / 2, cycles[1]]
-    if settings.window:
-        windows = [settings.window / step * share for share in (0.25, 0.5, 1)]
-    points = _POINTS[settings.method]
-    windows = (
-        windows[1:2]
-        if settings.method == "rrn" and not settings.window
-        else windows[-1:]
-        if settings.method == "rrn"
-        else windows
-    )
     latest = slice(-BLOCKS * block, None)
     track = Track(
         sensor=index,
@@ -159,9 +148,18 @@ def _track(
         level=_usual((known[latest] - centre) / scale, block),
         roughness=_usual(changes[latest], block),
         least_roughness=float(0.1 * changes.mean() + quantum / scale / 4 + _NEGLIGIBLE_CHANGE),
-        windows=[max(points, round(min(window, len(known) / 3))) for window in windows],
+        windows=_windows(cycles, len(known), settings, step),
     )
     return track, quantum / scale, float(flat.mean()), bool(wandering > 0.25), cycles[0] if cycles else 0
+
+
+def _windows(cycles: list[int], rows: int, settings: Settings, step: float) -> list[int]:
+    """A quarter, a half and a whole cycle; of two cycles, the short one takes the quarter's place. The RRN has one."""
+    longest = settings.window / step if settings.window else cycles[-1] if cycles else round(min(_NO_CYCLE, rows / 12))
+    windows = [cycles[0] if len(cycles) > 1 and not settings.window else longest / 4, longest / 2, longest]
+    if settings.method == "rrn":
+        windows = [longest if settings.window else longest / 2]
+    return [max(_POINTS[settings.method], round(min(window, rows / 3))) for window in windows]
 
 
 def _usual(values: NDArray, block: int) -> float:

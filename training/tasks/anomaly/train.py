@@ -180,11 +180,11 @@ def _notes(job: Job, found: Survey, weeks: NDArray) -> list[str]:
     held_out, needed = spoken(weeks.min() * _WEEK_S), SHOWN * len(weeks) / budget
     if weeks.min() < needed:
         notes.append(
-            f"{held_out} of held-out time is too short to show a budget of {budget:g} false alarms a week, so a tail "
+            f"{held_out} of held-out time is too short to show a false-alarm budget of {budget:g} a week, so a tail "
             f"estimate set the threshold; {spoken(needed * _WEEK_S)} would show it"
         )
     else:
-        notes.append(f"the threshold is calibrated to {budget:g} false alarms a week on {held_out} of held-out time")
+        notes.append(f"the threshold meets a false-alarm budget of {budget:g} a week on {held_out} of held-out time")
     if cycles := [cycle for cycle in found.cycles if cycle]:
         typical = spoken(sorted(cycles)[len(cycles) // 2] * job.step)
         notes.append(f"{len(cycles)} of {len(found.cycles)} measurements repeat, typically every {typical}")
