@@ -16,6 +16,7 @@ NORMAL = "normal"
 BUILT_IN_FAULTS = ("bias", "drift", "spike", "noise", "stuck")
 UNKNOWN = "unknown"
 MAX_LABEL_LENGTH = 100
+_EMOJI_JOINER = "\u200d"
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def task_for(label: str, sensor: str) -> str:
 def checked_label(text: str) -> str:
     """A label as it is kept. `Normal` and `BIAS` mean the built-in kinds."""
     label = text.strip()
-    if not label or len(label) > MAX_LABEL_LENGTH or not label.isprintable():
+    if not label or len(label) > MAX_LABEL_LENGTH or not label.replace(_EMOJI_JOINER, "").isprintable():
         raise KithError(f"a label is 1 to {MAX_LABEL_LENGTH} printable characters, such as loose_wire")
     return label.lower() if label.lower() in (NORMAL, *BUILT_IN_FAULTS, UNKNOWN) else label
 

@@ -64,9 +64,13 @@ def test_a_pattern_taught_as_normal_is_excused_on_that_sensor_alone(house):
 def test_a_moved_sensors_new_level_can_be_taught_as_normal(house):
     days = house.later(600)
     days.measured[BEDROOM][100:] += 1.5
-    labels = days.labels(days.example("normal", BEDROOM, 250, 300))
+    labels = days.labels(example := days.example("normal", BEDROOM, 250, 300))
     assert labels[BEDROOM][299] == "bias"
     assert set(labels[BEDROOM][302:]) == {"normal"}
+    restarted = Engine(house.bundle)
+    restarted.teach(example)
+    warmed = [result for result in restarted.feed(days.history().readings).results if result.sensor == BEDROOM]
+    assert warmed[-1].label == "normal"
 
 
 def test_an_interval_in_which_the_sensor_was_silent_is_refused(house):

@@ -22,6 +22,9 @@ class Moves(NamedTuple):
     repeats: NDArray[np.int64]
     """For how many seen steps the value has stayed the same."""
 
+    def at(self, rows: slice | NDArray) -> "Moves":
+        return Moves(self.change[rows], self.seen[rows], self.repeats[rows])
+
 
 class Changes:
     def __init__(self, sensors: Sequence[Sensor], step: float) -> None:

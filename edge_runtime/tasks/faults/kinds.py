@@ -119,10 +119,13 @@ class Kinds:
     def _settle_normal(self) -> None:
         """What was taught as normal is excused on that sensor. Averaged into all of `normal`, it would vanish."""
         self._excused: dict[int, NDArray] = {}
+        self.vouched: dict[int, list[int]] = {}
+        """Per sensor, the instants at which the user says that it was right."""
         self.accepted = np.zeros((2, len(self._margin)))
         """The lowest and highest residual that was taught as normal, per sensor."""
         for episode in self.taught.episodes().get(NORMAL, ()):
             column, embedded = self._column[episode.sensor], episode.vectors[:, :-1].astype(float)
+            self.vouched.setdefault(column, []).append(episode.end)
             odd = embedded[self.oddness(embedded) > self._margin[column]]
             if len(odd):
                 self._excused[column] = np.concatenate([self._excused.get(column, odd[:0]), odd])

@@ -123,10 +123,6 @@ class Faults(Task):
             keep = next(rows for rows in (grown & odd, odd, grown) if rows.any())
             time, embedded, residual = time[keep], embedded[keep], residual[keep]
         self.kinds.learn(example, time, embedded, residual)
-        column = self.names.index(example.sensor)
-        offset = self._offsets.get(column)
-        if offset and example.label == NORMAL and example.end >= self._time - offset.steps * self._step:
-            del self._offsets[column]
 
     def forget(self, example_id: str) -> None:
         self.kinds.forget(example_id)
@@ -164,6 +160,9 @@ class Faults(Task):
         if shape and column not in self._offsets:
             self._offsets[column] = Offset(self._spec.watched[column], self._outstanding[column])
         if offset := self._offsets.get(column):
+            began = self._time - offset.steps * self._step
+            if not offset.resting and any(began <= end < self._time for end in self.kinds.vouched.get(column, ())):
+                offset.resting = WINDOW
             label = offset.follow(label, shape, residuals)
             if offset.over:
                 self._outstanding[column] = self._offsets.pop(column).outstanding

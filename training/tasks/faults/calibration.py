@@ -10,9 +10,9 @@ from edge_runtime.tasks.faults.offsets import SMOOTHING
 from edge_runtime.tasks.faults.spec import DESCRIBED, WINDOW
 from edge_runtime.times import SECOND, WEEK
 
-FALSE_FLAG_SHARE = 0.005
+FALSE_FLAG_SHARE = 0.006
 _WORST_SENSOR_SHARE = 0.015
-_LEAST_MARGIN = 4.25
+_LEAST_MARGIN = 3.5
 """Log odds of 1 to 70. Faults are rare, and the future holds sights that a short history does not."""
 _LEAST_PATIENCE = 24
 SHORTEST_LASTING, _LONGEST_LASTING = DESCRIBED // 2, 6 * DESCRIBED

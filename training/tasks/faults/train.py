@@ -40,9 +40,9 @@ def train(job: Job) -> Part:
         raise NotEnoughData(f"it needs {LEAST_STEPS} steps of history, and this has {len(job.steps)}")
     moves = Changes(sensors, job.step).of(job.steps)
     longest_repeats, kept = moves.repeats.max(0), _kept_rows(*job.steps.value.shape)
-    value, moves = job.steps.value[kept], Moves(*(column[kept] for column in moves))
+    value, moves = job.steps.value[kept], moves.at(kept)
     cut = len(kept) - max(WINDOW + 24, int(_HELD_OUT * len(kept)))
-    columns, notes = _judged(job, settings, Moves(*(column[:cut] for column in moves)))
+    columns, notes = _judged(job, settings, moves.at(slice(cut)))
     watched = [Watched(sensor=n, patience=calibration.patience(sensors[n], longest_repeats[n])) for n in columns]
 
     neighbours = FaultNeighbours(value[:cut], moves.change[:cut], sensors, np.array(columns), settings.neighbours)
