@@ -27,5 +27,5 @@ $(VENV)/.workstation: pyproject.toml constraints.txt
 	touch $@
 
 $(VENV)/.dev: $(VENV)/.workstation
-	$(INSTALL) --editable ".[dev]"
+	$(INSTALL) --editable ".[dev,fleet]"
 	touch $@
