@@ -1,6 +1,7 @@
 """A stretch of the recording in a few hundred bins, so that a week of a large site is a small reply."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,13 +11,23 @@ from edge_runtime.manifest import Manifest
 from edge_runtime.readings import NO_READINGS
 from edge_runtime.steps import StepGrid, Steps
 from edge_runtime.stream import Stream
-from edge_runtime.times import NEVER, micros
+from edge_runtime.times import HOUR, NEVER, micros
 from edge_runtime.viewing.messages import AskSummary
+
+_MOST_LEAD_BINS = 100
+LARGEST = 1e30
+"""Readings are cut down to this, so that they fit a float32."""
 
 
 def bounds(asked: AskSummary) -> tuple[int, int]:
     """Its first and last instant."""
     return (asked.first - 1) * asked.width + 1, (asked.first + asked.bins - 1) * asked.width
+
+
+def read_from(manifest: Manifest, asked: AskSummary) -> int:
+    """Early enough that a value that is held into the first bins runs out when it really did."""
+    longest = micros(max(sensor.max_age or 0 for sensor in manifest.sensors))
+    return bounds(asked)[0] - 1 - min(longest, _MOST_LEAD_BINS * asked.width, HOUR)
 
 
 def summarise(pieces: Iterable[History], manifest: Manifest, asked: AskSummary, now: int) -> NDArray[np.float32]:
@@ -30,18 +41,20 @@ def summarise(pieces: Iterable[History], manifest: Manifest, asked: AskSummary, 
 
     def keep(closed: Iterable[Steps]) -> None:
         for steps in closed:
-            value[steps.time // asked.width - asked.first] = steps.value
+            inside = steps.time >= start
+            value[steps.time[inside] // asked.width - asked.first] = steps.value[inside]
 
     for piece in pieces:
         readings = piece.for_sensors(sensors).readings
         if (readings.time[1:] < readings.time[:-1]).any():
             readings = readings.in_time_order()
-        readings = History(sensors, readings).between(start, end).readings
-        cell = (readings.time - start) // asked.width * len(sensors) + readings.sensor
-        read = readings.value.clip(-1e30, 1e30).astype(np.float32)
-        np.fmin.at(low.reshape(-1), cell, read)
-        np.fmax.at(high.reshape(-1), cell, read)
+        first, stop = readings.time.searchsorted([start, end + 1])
+        readings = replace(readings[:stop], value=readings.value[:stop].clip(-LARGEST, LARGEST))
         keep(grid.feed(stream.feed(readings)))
+        shown = readings[first:]
+        cell = (shown.time - start) // asked.width * len(sensors) + shown.sensor
+        np.fmin.at(low.reshape(-1), cell, shown.value.astype(np.float32))
+        np.fmax.at(high.reshape(-1), cell, shown.value.astype(np.float32))
     if stream.now > -NEVER:
         keep(grid.feed(stream.feed(NO_READINGS, min(end, now))))
         keep(grid.finish(stream.now))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -16,7 +17,7 @@ from edge_runtime.times import NEVER
 from edge_runtime.updates.messages import Sealed
 from edge_runtime.viewing.expected import Expectation
 from edge_runtime.viewing.messages import MAX_CELLS, AskGlance, AskSummary, Glance, Layout, Shown, Summary
-from edge_runtime.viewing.summary import bounds, summarise
+from edge_runtime.viewing.summary import LARGEST, bounds, read_from, summarise
 
 if TYPE_CHECKING:
     from edge_runtime.agent.agent import Agent
@@ -38,7 +39,7 @@ class Viewer:
         def make() -> bytes:
             # A counter's or an event's last reading is not what a step holds of it, so they inform no estimate.
             per_step = [sensor.kind in ("event", "counter") for sensor in self._sensors]
-            row = np.where(per_step, np.nan, value.clip(-1e30, 1e30)).astype(np.float32)
+            row = np.where(per_step, np.nan, value.clip(-LARGEST, LARGEST)).astype(np.float32)
             glance = Glance(
                 now=now,
                 layout=None if asked.bundle == self._bundle.digest else self._layout(),
@@ -52,7 +53,7 @@ class Viewer:
         return Sealed(make)
 
     def summary(self, asked: AskSummary) -> Sealed:
-        agent, (start, end) = self._agent, bounds(asked)
+        agent, start, end = self._agent, read_from(self._bundle.manifest, asked), bounds(asked)[1]
         if asked.bins * len(self._sensors) > MAX_CELLS or end > NEVER // 2:
             raise KithError(f"a summary may have {MAX_CELLS:,} cells at most, and must end at a real time")
         now, unwritten, distrusted = agent.now, agent.recorder.gathered(), self.engine.distrusted.copy()
@@ -60,7 +61,10 @@ class Viewer:
         def make() -> bytes:
             agent.recorder.wait()
             held = History(self._sensors, agent.recording.state_at(start, self._sensors))
-            pieces = chain([held] * (start <= now), agent.recording.in_bulk(start, end), [unwritten])
+            newest = replace(unwritten.readings, time=unwritten.readings.time.clip(min=start))
+            pieces = chain(
+                [held] * (start <= now), agent.recording.in_bulk(start, end), [History(unwritten.sensors, newest)]
+            )
             summary = summarise(pieces, self._bundle.manifest, asked, now)
             grid = np.concatenate([summary, self._expectation.of(summary[0], distrusted)[None]]).astype("<f4")
             return msgspec.msgpack.encode(Summary(asked=asked, bundle=self._bundle.digest, grid=grid.tobytes()))

@@ -1,7 +1,19 @@
+import json
+import os
+import pty
+import re
+import signal
+import subprocess
+import sys
+from urllib.request import ProxyHandler, Request, build_opener
+
+import pytest
+
 from tests.support.commands import kith
+from training.console import is_installed
 
 
-def test_every_scene_of_the_demo_gets_its_answer():
+def test_with_no_terminal_it_ends_by_itself_and_every_scene_gets_its_answer():
     shown = kith("demo", "--seconds", 1).stdout
     for answer in (
         "Someone left the home at night. [rule]",
@@ -13,3 +25,26 @@ def test_every_scene_of_the_demo_gets_its_answer():
         "Cooking",
     ):
         assert answer in shown, shown
+
+
+@pytest.mark.skipif(not is_installed(), reason="needs the extra `console`")
+def test_at_a_terminal_it_stays_on_a_console_that_can_teach_until_ctrl_c(tmp_path):
+    briefly = "from training.demo import show; show.TRAINING_DAYS, show._OPTIMISER_STEPS = 3, 10"
+    code = f"import webbrowser; webbrowser.open = print; {briefly}; from training.cli import main; main()"
+    screen, terminal = pty.openpty()
+    options = {"stdin": terminal, "stdout": terminal, "env": os.environ | {"TMPDIR": str(tmp_path)}}
+    with subprocess.Popen([sys.executable, "-c", code, "demo", "--seconds", "1"], **options, process_group=0) as demo:
+        os.close(terminal)
+        try:
+            shown = b""
+            while b"Ctrl-C ends" not in shown:
+                shown += os.read(screen, 4096)
+            address = re.search(r"http://127\.0\.0\.1:\d+/", shown.decode())[0]
+            body = json.dumps({"label": "thawing", "sensor": "freezer/temperature"}).encode()
+            teach = Request(f"{address}api/gateways/demo/teach", body, {"x-kithwatch": "1"})
+            assert json.load(build_opener(ProxyHandler({})).open(teach, timeout=90))["label"] == "thawing"
+        finally:
+            os.killpg(demo.pid, signal.SIGINT)
+        assert demo.wait(90) == 0
+    os.close(screen)
+    assert not list(tmp_path.glob("kith-demo-*"))

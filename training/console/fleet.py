@@ -35,9 +35,12 @@ class Fleet:
             raise KithError(f"the gateway {gateway} is offline")
         return self.gateways
 
-    def why_closed(self, gateway: str) -> str:
+    def is_open(self, gateway: str) -> bool:
+        return not self.why_closed(self.known(gateway))
+
+    def why_closed(self, gateway: Gateway) -> str:
         """Why its readings cannot be seen, or nothing."""
-        status, keys = self.known(gateway).status, self.gateways.keys
+        status, keys = gateway.status, self.gateways.keys
         if not status.bundle:
             return "This gateway has no bundle yet. Send it one with kith deploy."
         if keys is None:
@@ -47,7 +50,7 @@ class Fleet:
         return ""
 
     def remote(self, gateway: str) -> Remote:
-        if why := self.why_closed(gateway):
+        if why := self.why_closed(self.known(gateway)):
             raise KithError(why)
         return self._remotes.setdefault(gateway, Remote(self.reachable(gateway), gateway))
 

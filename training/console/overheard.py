@@ -47,8 +47,8 @@ class Heard:
         return _decoded(self.payloads.get(task, b""), kind)
 
     def latest_instant(self) -> int | None:
-        timed = filter(None, (_decoded(payload, _Timed) for payload in self.payloads.values()))
-        return max((to_instant(each.time) for each in (*timed, *self.faults.values())), default=None)
+        times = [each.time for payload in self.payloads.values() if (each := _decoded(payload, _Timed))]
+        return max(map(to_instant, times + [fault.time for fault in self.faults.values()]), default=None)
 
 
 class Overheard:

@@ -31,13 +31,13 @@ def overview(fleet: Fleet) -> Json:
     return {
         "broker": str(fleet.gateways.connection.address),
         "connected": fleet.connected,
-        "gateways": [_gateway(name, each, fleet.overheard.of(name), fleet.why_closed(name)) for name, each in known],
+        "gateways": [_gateway(name, each, fleet.overheard.of(name), fleet.why_closed(each)) for name, each in known],
     }
 
 
 def sensors(fleet: Fleet, gateway: str) -> Json:
     heard = fleet.overheard.of(gateway)
-    if fleet.why_closed(gateway):
+    if not fleet.is_open(gateway):
         return _from_results(heard)
     layout, glance = fleet.remote(gateway).glance()
     fill, rows = heard.newest("fill", FillResult), []
@@ -69,7 +69,7 @@ def trends(fleet: Fleet, gateway: str, span: int, end: int | None) -> Json:
 
 def chart(fleet: Fleet, gateway: str, name: str, span: int, end: int | None) -> Json:
     heard = fleet.overheard.of(gateway)
-    if fleet.why_closed(gateway):  # the step is not published, so the forecast is shown by steps ahead
+    if not fleet.is_open(gateway):  # the step is not published, so the forecast is shown by steps ahead
         return {"forecast": _forecast(heard, name, None)}
     remote = fleet.remote(gateway)
     window = remote.window(span, end)
@@ -92,7 +92,7 @@ def journal(fleet: Fleet, gateway: str, span: int, end: int | None) -> Json:
     """The gateway's own journal where the keys open it, and what the console has heard since."""
     heard, kept, labels = fleet.overheard.of(gateway), Journal(spells=[], cleared=[]), {}
     now = heard.latest_instant() or 0
-    if not fleet.why_closed(gateway) and fleet.connected and heard.online:
+    if fleet.is_open(gateway) and fleet.connected and heard.online:
         remote = fleet.remote(gateway)
         kept, glance = remote.journal(span, end), remote.glance()[1]
         now, labels = glance.now, glance.labels

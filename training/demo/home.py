@@ -82,7 +82,7 @@ def simulate(days: int, seed: int = 0, start: int = FIRST_MONDAY) -> Home:
         for hour, label in _ROUTINE[day > 0 :]
     ]
     activities = [(a, b, label) for (a, label), (b, _) in pairwise([*changes, (start + days * DAY, "")])]
-    events = [(start, name, "off") for name in (DOOR, *(f"{room}/motion" for room in ROOMS))]
+    events: list[Row] = [(start, name, "off") for name in (DOOR, *(f"{room}/motion" for room in ROOMS))]
     events += [row for spell in activities for row in movements(spell, rng)]
     time = np.arange(start, start + days * DAY, STEP)
     return Home(time, _climate(time, activities, rng), events, activities)

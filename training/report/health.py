@@ -42,6 +42,7 @@ class Health:
 def examine(history: History) -> Health:
     readings, sensors = history.readings[-MOST_READINGS:], len(history.sensors)
     start, stream = int(readings.time[0]), Stream(history.sensors)
+    stream.value[[not sensor.max_age for sensor in history.sensors]] = 0  # a door has a state before it first moves
     if len(readings) < len(history.readings):
         earlier = History(history.sensors, history.readings[: 1 - MOST_READINGS])
         stream.feed(tail(earlier, start).readings)
@@ -67,7 +68,7 @@ def examine(history: History) -> Health:
         np.add.at(turns, cell, turn)
         np.add.at(partial, cell, turn * (cell[0] + 1 - position))
     covered = (had_value + turns.cumsum(axis=0) - turns + partial).clip(0, 1)
-    covered[:, [sensor.kind == "event" and not sensor.max_age for sensor in history.sensors]] = 1
+    covered[:, count == 0] = 0
     before = int(np.diff(readings.time, append=history.end).argmax())
     hush = int(readings.time[before]), int(readings.time[min(before + 1, len(readings) - 1)])
     return Health(history, start, covered, count, outside, lowest, highest, np.isnan(stream.value), hush)

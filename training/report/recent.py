@@ -17,9 +17,9 @@ from training.alert_review import AlertLog
 from training.evaluation import Evaluation
 from training.job import Job
 
-_SHOWN_CELLS, _WARMING_CELLS = 30_000, 60_000
+_SHOWN_CELLS, _WARMING_CELLS = 20_000, 30_000
 _LEAST_STEPS, _MOST_STEPS = 48, 2016
-_MOST_READINGS, _MOST_EVENTS = 300_000, 20_000
+_MOST_READINGS, _MOST_EVENTS = 300_000, 8000
 _SEARCHED_FOR_HELD = 2_000_000
 _READINGS_AT_ONCE = 20_000
 
@@ -49,11 +49,11 @@ def replay_end(bundle: Bundle, job: Job) -> Evaluation:
     step, count, time = micros(manifest.step), len(manifest.sensors), history.readings.time
     most = _MOST_EVENTS if "activity" in manifest.tasks else _MOST_READINGS
     since = max(history.end - WEEK, int(time[-min(most, len(time))]))
-    warming = micros(bundle.lookback)
+    warming = min(micros(bundle.lookback), since - int(time[-min(most * 3 // 2, len(time))]))
     if manifest.tasks.keys() - {"activity"}:
         since = max(since, history.end - step * min(_MOST_STEPS, _SHOWN_CELLS // count))
         since = max(history.start, min(since, history.end - step * _LEAST_STEPS))
-        warming = min(warming, step * max(2 * _LEAST_STEPS, _WARMING_CELLS // count))
+        warming = max(2 * _LEAST_STEPS * step, min(warming, step * (_WARMING_CELLS // count)))
     readings = tail(history, since - warming).readings
     since = max(since, int(readings.time[0]))
 

@@ -21,6 +21,8 @@ export function sensorsTab() {
 
   async function ask(asked) {
     gateway = asked;
+    const wanted = range(), summing = gateway.closed ? {} : get(gateway, "trends", wanted); // the slowest goes first
+    Promise.resolve(summing).catch(() => {}); // told of below
     const live = await get(gateway, "sensors");
     const named = (name) => live.sensors.find((each) => each.name === name);
     opening = named(opening?.name) ?? named(gateway.alerts.flatMap((alert) => alert.sensors)[0])
@@ -29,10 +31,8 @@ export function sensorsTab() {
     list.show(gateway, live.sensors, chosen?.name);
     card.hidden = !chosen;
     if (!chosen) return;
-    const [series, trends] = await Promise.all([
-      get(gateway, "chart", { ...range(), sensor: chosen.name }),
-      gateway.closed ? {} : get(gateway, "trends", range()),
-    ]);
+    if (!sensor) show(title, null, () => [h("h2", chosen.name), h("span.muted.small", "Reading the recording…")]);
+    const [series, trends] = await Promise.all([get(gateway, "chart", { ...wanted, sensor: chosen.name }), summing]);
     const moved = sensor && sensor.name !== chosen.name;
     [sensor, labels, shown] = [chosen, live.labels, series];
     list.showTrends(trends);
