@@ -28,6 +28,10 @@ class GatewayConfig(Section, frozen=True, kw_only=True):
     gateway: str = msgspec.field(default_factory=_host_name)
     state: Path | None = None
     trust: Path | None = None
+    bundle: Path | None = None
+    """Stands for a bundle on the command line."""
+    metrics_file: Path | None = None
+    """The status's counters, in Prometheus's text format."""
     open_commands: tuple[str, ...] = ("ack", "snooze")
     publish: Literal["change", "every"] = "change"
     heartbeat: Duration = Duration(300)
@@ -56,11 +60,18 @@ class GatewayConfig(Section, frozen=True, kw_only=True):
 def load_config(
     path: Path | None, overrides: Iterable[str] = (), url: str | None = None, **options: Any
 ) -> GatewayConfig:
-    """`url` and `options` are the command line's, and come last."""
+    table = gateway_table(path, overrides, {"url": url}, **options)
+    return typed(table, GatewayConfig, str(path or "the gateway's settings"))
+
+
+def gateway_table(
+    path: Path | None, overrides: Iterable[str], broker: dict[str, Any], **options: Any
+) -> dict[str, Any]:
+    """`broker` and `options` are the command line's, and come last."""
     table = gather([path] if path else [], overrides)
     table |= {key: str(value) for key, value in options.items() if value is not None}
     if isinstance(table.get("broker"), str):
         table["broker"] = {"url": table["broker"]}
-    if url and isinstance(broker := table.setdefault("broker", {}), dict):
-        broker["url"] = url
-    return typed(table, GatewayConfig, str(path or "the gateway's settings"))
+    if isinstance(main := table.setdefault("broker", {}), dict):
+        main |= {key: str(value) for key, value in broker.items() if value}
+    return table

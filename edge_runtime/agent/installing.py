@@ -10,6 +10,7 @@ from typing import BinaryIO
 import msgspec
 
 from edge_runtime.agent.config import GatewayConfig
+from edge_runtime.agent.ownership import become_owner_of
 from edge_runtime.agent.state_folder import InUse, owning
 from edge_runtime.bundle import MAX_BUNDLE_BYTES
 from edge_runtime.errors import KithError
@@ -35,7 +36,7 @@ def install_file(path: Path, config: GatewayConfig) -> Verdict:
                 raise KithError(f"oversized: a bundle may be {MAX_BUNDLE_BYTES // 2**20} MiB at most")
             file.seek(0)
             trust = TrustStore(config.trust, config.folder)
-            _become_owner_of(config.folder)
+            become_owner_of(config.folder)
             try:
                 with owning(config.folder):
                     return _install_alone(file, trust, config)
@@ -45,14 +46,6 @@ def install_file(path: Path, config: GatewayConfig) -> Verdict:
         raise KithError(f"{error.filename or path}: {error.strerror}") from None
     except KithError as error:
         raise KithError(f"{path}: {error}") from None
-
-
-def _become_owner_of(folder: Path) -> None:
-    """Run with sudo, this must not leave files that the agent's own user cannot change."""
-    if os.geteuid() == 0 and folder.exists() and (owner := folder.stat()).st_uid:
-        os.setgroups([])
-        os.setgid(owner.st_gid)
-        os.setuid(owner.st_uid)
 
 
 def _install_alone(file: BinaryIO, trust: TrustStore, config: GatewayConfig) -> Verdict:

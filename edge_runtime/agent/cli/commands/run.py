@@ -29,9 +29,13 @@ def command(bundle: Path | None, config: GatewayConfig) -> None:
 
     gc.freeze()  # what the imports made need never be searched for garbage again
     logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
-    named = Bundle.read(bundle) if bundle else None
+    named = Bundle.read(path) if (path := bundle or config.bundle) else None
     with owning(config.folder):
+        early: list[int] = []  # warming up takes a while, and to die in it counts against a bundle on trial
+        signal.signal(signal.SIGTERM, lambda number, _: early.append(number))
         agent = Agent(config, named)
         for stop in (signal.SIGTERM, signal.SIGINT):
             signal.signal(stop, lambda *_: agent.stop())
+        if early:
+            agent.stop()
         agent.run()

@@ -1,0 +1,79 @@
+"""Writes the gateway's health for node_exporter's textfile collector, since the agent opens no port."""
+
+from __future__ import annotations
+
+import os
+import time
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from edge_runtime.agent.service import Service
+from edge_runtime.agent.worker import Worker
+from edge_runtime.files import replacing
+
+if TYPE_CHECKING:
+    from edge_runtime.agent.agent import Agent
+
+_EVERY_S = 15.0
+_COUNTERS = {
+    "readings": "Readings decoded.",
+    "bad_payloads": "Messages that could not be read.",
+    "late": "Readings that came too late and were only recorded.",
+    "unrecorded": "Readings that the disk refused or could not keep up with.",
+    "shed": "Messages not sent because the broker was behind.",
+    "seconds_behind": "Time in which messages came faster than they were read.",
+    "reconnects": "Connections after the first.",
+    "engine_errors": "Faults in the engine.",
+    "errors": "Faults anywhere in the agent.",
+}
+
+
+class Metrics(Service):
+    def __init__(self, agent: Agent, path: Path) -> None:
+        super().__init__(agent)
+        self._path, self._worker = path, Worker("metrics", agent.mailbox, 1)
+        self._due, self._problem = 0.0, ""
+
+    def tick(self) -> None:
+        if time.monotonic() >= self._due:
+            self._due = time.monotonic() + _EVERY_S
+            self._worker.run(partial(self._write, self._text()), self._written, self._written)
+
+    def problems(self) -> list[str]:
+        return [self._problem] if self._problem else []
+
+    def _text(self) -> str:
+        agent = self.agent
+        status: dict[str, Any] = agent.status.fields()
+        gateway = f'gateway="{agent.config.gateway}"'  # an id, a version and a digest need no escaping
+        about = f'{gateway},version="{status["version"]}",bundle="{status["bundle"] or ""}"'
+        gauges = {
+            "written_timestamp_seconds": (time.time(), "When this was written. It stands still if the agent does."),
+            "uptime_seconds": (status["uptime_s"], "Time since the agent started."),
+            "connected": (int(all(link.connected for link in agent.links.values())), "1 if every broker is there."),
+            "problems": (len(status["problems"]), "Problems that the status lists."),
+            "open_alerts": (len(agent.alerts.policy.open_alerts), "Alerts that are open."),
+            "sensors": (status.get("sensors", 0), "Sensors in the bundle."),
+            "sensors_missing": (status.get("sensors_missing", 0), "Sensors with no value."),
+        }
+        rows = [("info", "gauge", about, 1, "What is running.")]
+        rows += [(name, "gauge", gateway, value, meaning) for name, (value, meaning) in gauges.items()]
+        for name, count in status["counters"].items():
+            rows.append((f"{name}_total", "counter", gateway, count, _COUNTERS.get(name, "As in the status.")))
+        return "".join(
+            f"# HELP kithwatch_{name} {meaning}\n# TYPE kithwatch_{name} {kind}\nkithwatch_{name}{{{labels}}} {value}\n"
+            for name, kind, labels, value, meaning in rows
+        )
+
+    def _write(self, text: str) -> None:
+        with replacing(self._path) as file:
+            os.fchmod(file.fileno(), 0o644)  # the collector is another user, and the service's umask is strict
+            file.write(text.encode())
+
+    def _written(self, error: Exception | None) -> None:
+        self._problem = f"metrics_file: {error}" if error else ""
+
+
+def start(agent: Agent) -> Service | None:
+    return Metrics(agent, path) if (path := agent.config.metrics_file) else None
