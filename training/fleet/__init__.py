@@ -1,0 +1,1 @@
+"""`kith train` for many sites at once, each in a process of its own, here or on a Dask cluster."""

@@ -1,0 +1,77 @@
+"""All that decides one site's bundle, and what came of training it."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+
+import msgspec
+
+from edge_runtime.errors import KithError
+from edge_runtime.tasks import TASKS
+from training.site import Site
+
+
+@dataclass(frozen=True)
+class Order:
+    site: Site
+    histories: tuple[Path, ...]
+    labels: Path | None
+    tasks: tuple[str, ...]
+    report: bool
+    bundle_name: str
+
+    @classmethod
+    def of(cls, config: Path, overrides: Sequence[str], tasks: Sequence[str], report: bool, name: str) -> "Order":
+        site = Site.load([config], overrides)
+        histories = tuple(site.folder / file for file in site.history.files)
+        labels = site.folder / site.history.labels if site.history.labels else None
+        return cls(site, histories, labels, tuple(sorted(set(tasks))), report, f"{name}.kith")
+
+    def task_files(self) -> list[Path]:
+        """Those that a task's settings name, as they are written there."""
+        kinds = {task: import_module(f"training.tasks.{task}.settings").Settings for task in self.tasks or TASKS}
+        values = (each for task, kind in kinds.items() for each in msgspec.structs.astuple(self.site.task(task, kind)))
+        return [value for value in values if isinstance(value, Path)]
+
+    def fingerprint(self) -> str:
+        """Goes by the files' contents, since an export that is fetched again has a new date."""
+        files = [part for history in self.histories for part in with_journal(history)]
+        files += [*filter(None, [self.labels]), *(self.site.folder / file for file in self.task_files())]
+        facts = self.site.table, self.site.timezone, self.tasks, self.report, code_digest(), [*map(digest_of, files)]
+        return hashlib.sha256(msgspec.json.encode(facts, order="sorted")).hexdigest()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    files: dict[str, bytes]
+    """The bundle and its report, by name."""
+    log: str = ""
+    problem: str = ""
+    """Empty if it trained."""
+
+
+def with_journal(history: Path) -> list[Path]:
+    """The newest rows of an SQLite database are in a file beside it."""
+    journal = history.with_name(f"{history.name}-wal")
+    return [history, journal] if journal.is_file() and journal.stat().st_size else [history]
+
+
+def digest_of(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise KithError(f"{path}: {error.strerror}; paths in a config start at its own folder") from None
+
+
+@cache
+def code_digest() -> str:
+    """Of Kithwatch's own source, which changes more often than its version."""
+    root, digest = Path(__file__).parents[2], hashlib.sha256()
+    sources = (file for package in ("edge_runtime", "export", "training") for file in (root / package).rglob("*.py"))
+    for file in sorted(sources, key=Path.as_posix):
+        digest.update(file.read_bytes().replace(b"\r\n", b"\n"))
+    return digest.hexdigest()

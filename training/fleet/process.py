@@ -1,0 +1,58 @@
+"""Trains one site in a child process, so that a crash or a lack of memory costs only that site."""
+
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+import threading
+from pathlib import Path
+
+from edge_runtime.errors import KithError
+from training.fleet.order import Order, Outcome
+
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS")
+_REFUSED = 2
+
+
+def train_apart(order: Order, threads: int = 1) -> Outcome:
+    env = dict.fromkeys(_THREAD_VARIABLES, str(threads)) | dict(os.environ)
+    env |= {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "PYTHONIOENCODING": "utf-8"}
+    with tempfile.TemporaryDirectory() as scratch:
+        (output := Path(scratch, "output")).mkdir()
+        Path(scratch, "order").write_bytes(pickle.dumps(order))
+        with Path(scratch, "log").open("w+", encoding="utf-8", errors="replace") as log:
+            command = [sys.executable, "-P", "-m", __name__, scratch]
+            with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=env) as child:
+                status = child.wait()
+            log.seek(0)
+            said = log.read().replace(f"{output}{os.sep}", "")
+        if not status:
+            return Outcome({file.name: file.read_bytes() for file in output.iterdir()}, said)
+        if (problem := Path(scratch, "problem")).exists():
+            return Outcome({}, said, problem.read_text("utf-8"))
+    if status < 0:
+        return Outcome({}, said, f"its process was ended by signal {-status}; if memory ran out, lower --jobs")
+    return Outcome({}, said, "its process crashed: " + said.strip().rpartition("\n")[2])
+
+
+def _end_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)  # the parent never writes, so this returns when it is gone
+    os._exit(1)
+
+
+def _main(scratch: Path) -> None:
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    from training.train_site import train_site
+
+    order: Order = pickle.loads((scratch / "order").read_bytes())
+    output = scratch / "output" / order.bundle_name
+    try:
+        train_site(order.site, order.histories, order.labels, order.tasks, output, order.report)
+    except KithError as error:
+        (scratch / "problem").write_text(str(error), "utf-8")
+        sys.exit(_REFUSED)
+
+
+if __name__ == "__main__":
+    _main(Path(sys.argv[1]))
