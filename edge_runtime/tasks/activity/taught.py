@@ -7,6 +7,8 @@ from edge_runtime.prototypes import Prototypes
 
 _SHARPNESS = 20.0
 """Turns cosines into log-odds."""
+_HEAD_START = 0.08
+"""In cosine. A taught label has one prototype, where the history has several for each of its activities."""
 
 
 class Taught:
@@ -32,6 +34,7 @@ class Taught:
         """Each of `shares`, which sum to 1 over the trained labels, spread over all `labels`."""
         cosine, shipped = unit(embedding) @ self._known.T, len(self._shipped)
         nearness = np.concatenate([cosine[:, :shipped].max(axis=1, keepdims=True), cosine[:, shipped:]], axis=1)
+        nearness[:, 1:] += _HEAD_START
         weight = np.exp(_SHARPNESS * nearness)
         weight /= weight.sum(axis=1, keepdims=True)
         blended = []
