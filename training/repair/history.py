@@ -132,9 +132,10 @@ def _cells(track: Track, grid: Grid, slots: NDArray | None) -> NDArray[np.float6
 
 
 def _rounded(estimates: NDArray, measured: NDArray, more: int) -> NDArray:
-    """To the decimals that the sensor itself uses, and `more`."""
+    """To the decimals that the sensor itself uses, and `more`. If it uses all, to a small share of its range."""
     some = measured[:: 1 + len(measured) // 1000]
-    for decimals in range(_MOST_DECIMALS):
-        if np.array_equal(some.round(decimals), some):
-            return estimates.round(decimals + more)
-    return estimates.round(max(0, 5 - int(np.log10(np.ptp(some)))) if np.ptp(some) else 15)
+    decimals = next((n + more for n in range(_MOST_DECIMALS) if np.array_equal(some.round(n), some)), None)
+    if decimals is None:
+        size = np.ptp(np.quantile(some, [0.1, 0.9])) or np.abs(some).max()
+        decimals = max(0, 5 - int(np.log10(size)))
+    return estimates.round(decimals) + 0.0  # or a small negative estimate is written as -0

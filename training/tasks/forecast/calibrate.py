@@ -15,7 +15,7 @@ _CELLS_AT_ONCE = 4096
 _OWN_EVIDENCE = 30
 """With this many horizons of held-out time, a sensor's own errors count as much as the site's."""
 _FEWEST_ERRORS = 30
-_AIMS = (COVERAGE, 0.94)
+_AIMS = (COVERAGE, 0.92)
 """A reporting sensor shows when times turn rough, and its interval widens. A silent one cannot, and needs a margin."""
 _CLEARLY_BETTER = 0.8
 _LINEAR_WEIGHTS = 2**20
@@ -23,11 +23,14 @@ _SENSORS_AT_ONCE = 16
 
 
 def choose_last_value(model: Forecaster, clean: Examples, with_outages: Examples) -> None:
+    """The few outages in held-out time can clear the network for a silent sensor, but are too few to condemn it."""
+    beaten = np.ones(model.sensors, bool)
     for silent, examples in enumerate((clean, with_outages)):
         future = _future(model, examples, bool(silent))
         network = mean_known(np.abs(_bands(model, examples)[:, 0] - future), (0, 2))
         last = mean_known(np.abs(examples.inputs[:, : model.sensors, HELD, None] - future), (0, 2))
-        model.use_last[silent, :, 0] = torch.from_numpy(network >= last)
+        beaten &= network >= last
+        model.use_last[silent, :, 0] = torch.from_numpy(beaten)
 
 
 def widen_intervals(model: Forecaster, clean: Examples, with_outages: Examples, held_out_rows: int) -> None:

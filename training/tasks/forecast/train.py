@@ -37,6 +37,7 @@ _MOST_ROWS, _MOST_CELLS = 150_000, 8_000_000
 _TRAINING_NUMBERS, _HELD_OUT_NUMBERS = 60_000_000, 6_000_000
 _FEWEST_ROWS, _FEWEST_READINGS = 100, 30
 _OUTAGE_SHARES = (0.0, 0.15, 0.4)
+_OUTAGE_DRAWS = 3
 _ROWS_FOR_EDGE_WEIGHTS = 5000
 """With fewer rows, weights of its own for each edge only memorise them."""
 _NETWORKS, _A_QUICK_TRY = 3, 500
@@ -74,8 +75,9 @@ def train(job: Job) -> Part:
 
     rng = np.random.default_rng(job.site.general.seed)
     rows = _some(np.arange(cut, len(value) - 1), _HELD_OUT_NUMBERS, spec, rng)
-    hidden = outages(value.shape, 0.3, rng)
-    clean, with_outages = whole.examples(rows), whole.examples(rows, hidden)
+    clean = whole.examples(rows)
+    draws = min(_OUTAGE_DRAWS, max(1, _HELD_OUT_NUMBERS // clean.inputs.size))
+    with_outages = Examples.joined([whole.examples(rows, outages(value.shape, 0.3, rng)) for _ in range(draws)])
     network = Ensemble(units, _networks(settings, units, index, earlier))
     learn(network, weight, _training_examples(earlier, is_plain, settings.steps, rng), clean, settings.steps)
     model = Forecaster(network, forecast, horizon).eval()
