@@ -1,6 +1,9 @@
 """What `kith` and `kith-agent` share: a module per command, loaded on use, and one way to report a mistake."""
 
+import errno
+import io
 import pkgutil
+import sys
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -37,6 +40,19 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            outcome = super().invoke(ctx)
+            if sys.stdout:
+                sys.stdout.flush()  # here click still ends quietly on a closed pipe
+            return outcome
         except KithError as error:
             raise Mistake(str(error)) from None
+        except UnicodeEncodeError as error:
+            if error.encoding != "utf-8":
+                raise
+            # Python carries such bytes as lone surrogates. They may be a password's, so they are not shown.
+            raise Mistake("an argument, variable or file name is not UTF-8; type or name it again") from None
+        except OSError as error:
+            if error.errno != errno.ENOSPC:
+                raise
+            sys.stdout = io.StringIO()  # or what it still holds fails again at exit
+            raise Mistake(f"cannot write {error.filename or 'the output'}: {error.strerror}") from None

@@ -1,6 +1,5 @@
 """Opening an SQLite file so that it survives power cuts, and a damaged one stops nothing."""
 
-import itertools
 import logging
 import sqlite3
 from pathlib import Path
@@ -8,6 +7,8 @@ from pathlib import Path
 from edge_runtime.errors import KithError
 
 log = logging.getLogger(__name__)
+_DAMAGED_KEPT = 3
+"""The first ones hold the most history. A worn card would go on until the copies filled it."""
 
 
 def is_damage(error: sqlite3.Error) -> bool:
@@ -30,8 +31,9 @@ def open_database(path: Path, version: int, schema: str, check: bool = False) ->
 
 
 def set_aside(path: Path, why: object) -> None:
-    names = (path.with_name(f"{path.name}.damaged-{number}") for number in itertools.count(1))
-    aside = next(name for name in names if not name.exists())
+    names = [path.with_name(f"{path.name}.damaged-{number}") for number in range(1, _DAMAGED_KEPT + 1)]
+    aside = next((name for name in names if not name.exists()), names[-1])
+    Path(f"{aside}-wal").unlink(missing_ok=True)
     for suffix in ("-wal", ""):
         if (part := Path(f"{path}{suffix}")).exists():
             part.rename(f"{aside}{suffix}")

@@ -1,6 +1,6 @@
 """Readings and a time in, results out. Training, replay and the live agent all come through here."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import pairwise
 
@@ -31,6 +31,8 @@ class Engine:
         self.tasks = start_tasks(bundle)
         self.silence = SilenceWatch(sensors)
         self.distrusted = np.zeros(len(sensors), bool)
+        self.on_failure: Callable[[Exception], object] | None = None
+        """If set, it is told what a task raises, and the other tasks go on."""
         self._by_reading = [task for task in self.tasks.values() if not task.stepped]
         self._by_step = [task for task in self.tasks.values() if task.stepped]
         self._watchers = dict(self.tasks)
@@ -42,7 +44,9 @@ class Engine:
         self._judges = [task for task in self._by_step if task.judges_sensors]
         self._grid = StepGrid(sensors, micros(bundle.manifest.step))
         self._trust_period = -NEVER
-        self._rules = [RuleWatch(rule, bundle.manifest.timezone) for rule in bundle.manifest.alerts.rules]
+        rules = [rule for rule in bundle.manifest.alerts.rules if rule.task in self.tasks]
+        self._rules = {rule.name: RuleWatch(rule, bundle.manifest.timezone) for rule in rules}
+        self._steps_for_rules: list[int] = []
 
     def feed(self, readings: Readings, now: int = -NEVER, wanted_from: int = -NEVER) -> Output:
         """Takes the next readings, then moves time on to `now` if that is later."""
@@ -52,7 +56,10 @@ class Engine:
             return out
         self.silence.on_readings(batch, out)
         for task in self._by_reading:
-            task.on_readings(batch, out)
+            try:
+                task.on_readings(batch, out)
+            except Exception as error:
+                self._failed(error)
         if self._by_step:
             self._step(self._grid.feed(batch), out)
         return self._with_rules(out)
@@ -69,7 +76,7 @@ class Engine:
         if source == "silent":
             return any(sensor.name == rest for sensor in manifest.sensors)
         if source == "rule":
-            return any(f"{rest}/".startswith(f"{rule.name}/") for rule in manifest.alerts.rules)
+            return any(f"{rest}/".startswith(f"{name}/") for name in self._rules)
         return source in self._watchers and key in self._watchers[source].keys
 
     def teach(self, example: Example) -> None:
@@ -83,12 +90,16 @@ class Engine:
             task.forget(example_id)
 
     def _with_rules(self, out: Output) -> Output:
-        for rule in self._rules:
-            out.concerns += rule.concerns(out.results)
+        if self._rules and (out.results or self._steps_for_rules):
+            steps, self._steps_for_rules = self._steps_for_rules, []
+            for rule in self._rules.values():
+                out.concerns += rule.concerns(out.results, steps)
         return out
 
     def _step(self, closed: Iterable[Steps], out: Output) -> None:
         for steps in closed:
+            if self._rules:
+                self._steps_for_rules += steps.time[steps.time >= out.wanted_from].tolist()
             if not self._judges:
                 self._run(steps, out)
                 continue
@@ -103,4 +114,12 @@ class Engine:
         for task in self._by_step:
             if steps.time[-1] >= out.wanted_from - self._unstarted.get(task, NEVER):
                 self._unstarted.pop(task, None)
-                task.on_steps(steps, self.distrusted, out)
+                try:
+                    task.on_steps(steps, self.distrusted, out)
+                except Exception as error:
+                    self._failed(error)
+
+    def _failed(self, error: Exception) -> None:
+        if self.on_failure is None:
+            raise error
+        self.on_failure(error)

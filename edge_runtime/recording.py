@@ -62,7 +62,7 @@ class Recording:
         """Commits one chunk, and drops the oldest past the limits. Raises sqlite3.Error if the disk refuses."""
         with self._lock:
             if self._held is None or self._held.sensors != sensors:
-                self._held, self._held_at = History(sensors, self._newest_before(NEVER, sensors)), -NEVER
+                self._held, self._held_at = History(sensors, self.newest_before(NEVER, sensors)), -NEVER
             first, last = int(readings.time.min()), int(readings.time.max())
             with_held = abs(last - self._held_at) >= _HELD_EVERY
             held = pack_readings(self._held.readings) if with_held else None
@@ -93,9 +93,10 @@ class Recording:
         lots = np.cumsum([size for *_, size in listed]) // _BULK_BYTES
         for (layout, _), lot in groupby(zip(listed, lots.tolist(), strict=True), lambda each: (each[0][1], each[1])):
             numbers = [row[0] for row, _ in lot]
-            rows = self._query(f"SELECT readings FROM chunks WHERE id IN ({','.join(map(str, numbers))}) ORDER BY id")
+            among = ",".join(map(str, numbers))
+            rows = self._query(f"SELECT CAST(readings AS BLOB) FROM chunks WHERE id IN ({among}) ORDER BY id")
             try:
-                described = self._query("SELECT sensors FROM layouts WHERE id = ?", layout)
+                described = self._query("SELECT CAST(sensors AS BLOB) FROM layouts WHERE id = ?", layout)
                 found = [History(_sensors(each), unpack_readings(*(row[0] for row in rows))) for (each,) in described]
             except (KithError, msgspec.DecodeError):  # only the damaged one is lost
                 found = [chunk for number in numbers if (chunk := self._chunk(number, "readings"))]
@@ -122,7 +123,7 @@ class Recording:
 
     def state_at(self, instant: int, sensors: Sequence[Sensor]) -> Readings:
         """The values that were being held at `instant`, as retained readings at that instant."""
-        held = self._newest_before(instant, sensors)
+        held = self.newest_before(instant, sensors)
         max_age = np.array([micros(sensor.max_age) if sensor.max_age else NEVER for sensor in sensors])
         held = held[instant - held.time <= max_age[held.sensor]]
         return Readings.of(np.full(len(held), instant), held.sensor, held.value, np.full(len(held), RETAINED))
@@ -136,7 +137,7 @@ class Recording:
         with self._lock:
             self._db.close()
 
-    def _newest_before(self, instant: int, sensors: Sequence[Sensor]) -> Readings:
+    def newest_before(self, instant: int, sensors: Sequence[Sensor]) -> Readings:
         query = "SELECT id FROM chunks WHERE last < ? AND held IS NOT NULL ORDER BY last DESC LIMIT 1"
         since = next((number for (number,) in self._query(query, instant)), 0)
         later = self._query("SELECT id FROM chunks WHERE id >= ? AND first < ? ORDER BY id", since, instant)
@@ -148,7 +149,8 @@ class Recording:
         return newest
 
     def _chunk(self, number: int, column: str) -> History | None:
-        query = f"SELECT sensors, {column} FROM chunks JOIN layouts ON layouts.id = layout WHERE chunks.id = ?"
+        blobs = f"CAST(sensors AS BLOB), CAST({column} AS BLOB)"  # one flipped bit makes a blob text or a number
+        query = f"SELECT {blobs} FROM chunks JOIN layouts ON layouts.id = layout WHERE chunks.id = ?"
         for layout, packed in self._query(query, number):
             try:
                 return History(_sensors(layout), unpack_readings(packed))

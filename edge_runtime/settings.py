@@ -1,6 +1,7 @@
 """Typed settings from a TOML file and `--set KEY=VALUE`, for the workstation and the gateway alike."""
 
 import copy
+import math
 import re
 import tomllib
 from collections.abc import Iterable
@@ -42,7 +43,9 @@ def read_toml(path: Path) -> dict[str, Any]:
 def gather(paths: Iterable[Path], overrides: Iterable[str], base: dict[str, Any] | None = None) -> dict[str, Any]:
     """`base`, then the tables of the files, then of the overrides. A later key replaces an earlier one."""
     merged = copy.deepcopy(base or {})
-    for table in [*map(read_toml, paths), *map(_override, overrides)]:
+    tables = [(str(path), read_toml(path)) for path in paths] + [("--set", _override(text)) for text in overrides]
+    for where, table in tables:
+        _check_finite(table, where)
         _merge(merged, table)
     return merged
 
@@ -89,6 +92,18 @@ def _override(text: str) -> dict[str, Any]:
         except tomllib.TOMLDecodeError:
             continue
     raise KithError(f'--set {text}: write KEY=VALUE, and quote odd names: sensors."hall/door".kind=state')
+
+
+def _check_finite(value: object, where: str, *keys: str) -> None:
+    """TOML has nan and inf. The JSON of a bundle does not."""
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            _check_finite(inner, where, *keys, key)
+    elif isinstance(value, list):
+        for inner in value:
+            _check_finite(inner, where, *keys)
+    elif isinstance(value, float) and not math.isfinite(value):
+        raise KithError(f"{where}: {'.'.join(keys)}: {value} is not a finite number; give one, or leave the key out")
 
 
 def _merge(into: dict[str, Any], table: dict[str, Any]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edge_runtime.readings import EXPIRED
+from edge_runtime.readings import EXPIRED, RETAINED
 from edge_runtime.results import Concern, Output
 from edge_runtime.sensors import Sensor
 from edge_runtime.stream import Batch
@@ -21,11 +21,23 @@ class SilenceWatch:
         self.silent = np.zeros(len(sensors), bool)
         self.listening_since = -NEVER
         """Time in which the agent was not running is not held against a sensor."""
+        self._unconfirmed: set[int] = set()
+        """Sensors with a `max_age` whose value is only a retained one, which a broker also keeps for the dead."""
 
     def on_readings(self, batch: Batch, out: Output) -> None:
-        readings = batch.readings
-        for row in batch.gaps:
-            index, gone = int(readings.sensor[row]), bool(np.isnan(readings.value[row]))
+        if not (batch.gaps or self._unconfirmed):
+            return
+        readings, gaps = batch.readings, set(batch.gaps)
+        every_row = self._unconfirmed or RETAINED in readings.origin[batch.gaps].tolist()
+        for row in range(len(readings)) if every_row else batch.gaps:
+            index = int(readings.sensor[row])
+            if row not in gaps and index not in self._unconfirmed:
+                continue
+            gone = bool(np.isnan(readings.value[row]))
+            if not gone and readings.origin[row] == RETAINED and self._sensors[index].max_age:
+                self._unconfirmed.add(index)
+                continue
+            self._unconfirmed.discard(index)
             if gone and self.silent[index]:
                 continue
             self.silent[index] = gone

@@ -1,5 +1,6 @@
 """state.db: the little that must outlive a power cut the moment it is said. Used from the agent's own thread."""
 
+import logging
 from pathlib import Path
 from typing import TypeVar
 
@@ -7,6 +8,7 @@ import msgspec
 
 from edge_runtime.database import open_database
 
+log = logging.getLogger(__name__)
 T = TypeVar("T")
 FORMAT = 1
 _SCHEMA = """
@@ -22,8 +24,13 @@ class Store:
         self.db = open_database(folder / "state.db", FORMAT, _SCHEMA, check=True)
 
     def get(self, name: str, kind: type[T]) -> T | None:
-        row = self.db.execute("SELECT json FROM records WHERE name = ?", (name,)).fetchone()
-        return msgspec.json.decode(row[0], type=kind) if row else None
+        """None if there is none, or it is damaged: SQLite checks its pages' structure, not what a row holds."""
+        row = self.db.execute("SELECT CAST(json AS BLOB) FROM records WHERE name = ?", (name,)).fetchone()
+        try:
+            return msgspec.json.decode(row[0], type=kind) if row else None
+        except msgspec.DecodeError as error:
+            log.error("the record %r is damaged (%s) and is started afresh", name, error)
+            return None
 
     def put(self, name: str, record: object) -> None:
         """Commits, together with whatever else was just written to `db`."""

@@ -13,6 +13,10 @@ from training.terminal import note
 
 def train_bundle(job: Job, tasks: Sequence[str] = ()) -> Bundle:
     """With no `tasks`, trains every task that the data supports and says why it left out the others."""
+    rules, names = job.site.alerts.rules, {sensor.name for sensor in job.history.sensors}
+    for rule in rules:
+        if rule.sensor and rule.sensor not in names:
+            raise KithError(f"the rule {rule.name!r} names the sensor {rule.sensor!r}, which the site does not have")
     parts: dict[str, Part] = {}
     for name in TASKS:
         if tasks and name not in tasks:
@@ -23,6 +27,9 @@ def train_bundle(job: Job, tasks: Sequence[str] = ()) -> Bundle:
             if tasks:
                 raise KithError(f"cannot train {name}: {reason}") from None
             note(f"{name}: left out: {reason}")
+    for rule in rules:
+        if rule.task not in parts:
+            note(f"the rule {rule.name!r} will raise nothing: the bundle has no task {rule.task}")
     bundle = Bundle.from_bytes(job.bundle(parts).to_bytes())
     Engine(bundle)  # opens it as a gateway will, self-tests included
     return bundle

@@ -12,6 +12,7 @@ from tzlocal import get_localzone_name
 from edge_runtime.alerts.rules import AlertSettings
 from edge_runtime.errors import KithError
 from edge_runtime.payloads.source import Source
+from edge_runtime.results import Result
 from edge_runtime.sensors import Kind
 from edge_runtime.settings import Section, gather, typed
 from edge_runtime.tasks import TASKS
@@ -50,6 +51,10 @@ class SensorSettings(Section, frozen=True, kw_only=True):
     """Its name in history files, where that differs."""
     ignore: bool = False
     source: Source | None = None
+
+    def __post_init__(self) -> None:
+        if self.low is not None and self.high is not None and self.low > self.high:
+            raise ValueError("`low` is above `high`, so every value would raise an alert")
 
 
 class _Tables(Section, frozen=True, kw_only=True):
@@ -90,6 +95,11 @@ class Site:
         for rule in tables.alerts.rules:
             if rule.task not in TASKS:
                 raise KithError(f"{where}: the rule {rule.name!r} needs a task out of {', '.join(TASKS)}")
+            if rule.field not in (fields := _result_fields(rule.task)):
+                raise KithError(
+                    f"{where}: the rule {rule.name!r}: {rule.task} results have no field {rule.field!r}; "
+                    f"set `field` to one of {', '.join(sorted(fields))}"
+                )
         timezone = tables.site.timezone or get_localzone_name() or "UTC"
         zone(timezone)
         return cls(tables.site, timezone, tables.history, tables.alerts, sensors, table, folder)
@@ -97,3 +107,9 @@ class Site:
     def task(self, name: str, kind: type[T]) -> T:
         """The table `[name]` as that task's `Settings`."""
         return typed(self.table.get(name, {}), kind, "settings", name)
+
+
+def _result_fields(task: str) -> set[str]:
+    import_module(f"edge_runtime.tasks.{task}")  # which defines its result
+    kinds = [kind for kind in Result.__subclasses__() if kind.__struct_config__.tag == task]
+    return {field for kind in kinds for field in kind.__struct_fields__} - {"time"}

@@ -117,7 +117,8 @@ class Agent:
         """Under load a block holds hundreds of messages, which become one batch. When idle, nothing waits."""
         clients = [link.client for link in self.links.values() if link.client]
         stuck = [client for client in clients if not client.write_out()]
-        readable = select.select([self.mailbox, *clients], stuck, (), wait)[0]
+        sources: list[Any] = [self.mailbox, *clients]
+        readable = select.select(sources, stuck, (), wait)[0]
         self._read_clock()
         for client in clients:
             if client in readable:

@@ -11,7 +11,7 @@ from paho.mqtt.client import MQTTMessage
 from edge_runtime.agent.clock import WallClock
 from edge_runtime.agent.config import GatewayConfig
 from edge_runtime.payloads.decoder import Decoder, PayloadError
-from edge_runtime.readings import Readings
+from edge_runtime.readings import REPORTED, Readings
 from edge_runtime.sensors import Sensor
 from edge_runtime.topics import ROOT
 
@@ -27,6 +27,8 @@ class Intake:
         """Those outside `kith/` that a service asked for."""
         self.for_services: list[tuple[str, bytes, bool]] = []
         self.readings = self.bad_payloads = 0
+        self.heard_live = False
+        """Set by a reading that is neither retained nor a backlog, until a reader clears it."""
         self.last_bad_payload = ""
         self.problems: list[str] = []
         self._config, self._clock = config, clock
@@ -52,7 +54,8 @@ class Intake:
             try:
                 topic = message.topic
                 if not (topic.startswith(ROOT) or topic in self.foreign_topics):
-                    self.decoders[broker].decode(topic, message.payload, message.retain, self._clock.now)
+                    payload: Any = message.payload  # always bytes when received; paho's type also covers sending
+                    self.decoders[broker].decode(topic, payload, message.retain, self._clock.now)
                 elif not broker:
                     self.for_services.append((topic, bytes(message.payload), message.retain))
             except Exception as error:
@@ -63,6 +66,7 @@ class Intake:
     def take(self) -> Readings:
         readings = Readings.joined([decoder.take() for decoder in self.decoders.values()])
         self.readings += len(readings)
+        self.heard_live = self.heard_live or REPORTED in readings.origin.tolist()
         return readings
 
     def _count_bad(self, topic: str, error: Exception) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from edge_runtime.agent.warming import Warming
@@ -38,13 +39,7 @@ class Switcher:
             log.warning("no bundle yet: waiting for `kith deploy`")
             return
         span = agent.recording.span() if agent.config.clock == "data" else None
-        try:
-            warming = self._warmed(bundle, span[1] if span else agent.now)
-        except Exception as error:
-            # If the recording is to blame, it would stop every restart, and with it the update that mends this.
-            warming = self._cold(bundle)
-            agent.failures.note("warming", error)
-        self._install(warming)
+        self._install(self._warmed_if_possible(bundle, span[1] if span else agent.now))
 
     def switch(
         self,
@@ -92,12 +87,21 @@ class Switcher:
         agent = self._agent
         self._jumps += 1
         self._listening_since += jump
-        agent.alerts.policy.clock_jumped(jump)
+        agent.alerts.policy.clock_jumped(jump, agent.clock.now)
         if agent.engine:
             agent.recorder.flush()
-            self._install(self._warmed(agent.engine.bundle, agent.clock.now - jump, jump))
+            self._install(self._warmed_if_possible(agent.engine.bundle, agent.clock.now - jump, jump))
             # The recording is on the old clock. Whatever warms from it next must find the held values on the new.
             agent.recorder.add(agent.engine.bundle.manifest.sensors, agent.engine.stream.held())
+
+    def _warmed_if_possible(self, bundle: Bundle, end: int, shift: int = 0) -> Warming:
+        """If the recording is to blame, it would stop every restart, and with it the update that mends this."""
+        try:
+            return self._warmed(bundle, end, shift)
+        except Exception as error:
+            warming = self._cold(bundle)
+            self._agent.failures.note("warming", error)
+            return warming
 
     def _warmed(self, bundle: Bundle, end: int, shift: int = 0) -> Warming:
         agent, warming = self._agent, self._cold(bundle)
@@ -117,10 +121,13 @@ class Switcher:
         if agent.config.clock == "wall":
             warming.feed(NO_READINGS, agent.clock.now, agent.clock.now)
         agent.engine = warming.engine
+        agent.engine.on_failure = partial(agent.failures.note, "engine")
         agent.intake.listen_for(bundle.manifest.sensors)
+        for decoder in agent.intake.decoders.values():
+            decoder.remember(warming.engine.stream.value.tolist())
         log.info("running bundle %s: %s", bundle.digest[:12], ", ".join(bundle.manifest.tasks) or "recording only")
         agent.each_service("on_switch")
         if warming.verdicts:
-            agent.alerts.take(list(warming.verdicts.values()))
+            agent.alerts.take([agent.alerts.policy.as_of(each, agent.now) for each in warming.verdicts.values()])
         agent.resubscribe()
         agent.status.publish()

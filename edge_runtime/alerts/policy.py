@@ -42,8 +42,10 @@ class PolicyState(msgspec.Struct):
 
 class AlertPolicy:
     def __init__(self, model: str, state: PolicyState | None = None) -> None:
+        """Of a saved `state`, conditions with no alert are dropped: nobody saw whether they lasted."""
         self.model = model
         self.state = state or PolicyState()
+        self.state.conditions = {key: each for key, each in self.state.conditions.items() if each.alert}
         self._changes: list[Change] = []
         self._next_due = -NEVER
 
@@ -58,6 +60,12 @@ class AlertPolicy:
             self._note(concern)
         self._run_timers(now - GRACE - 1)
         return self._taken()
+
+    def as_of(self, concern: Concern, now: int) -> Concern:
+        """A concern that a new engine found in the recording, such that no alert opens or clears in the past."""
+        if concern.key in self.state.conditions:
+            return replace(concern, time=now)
+        return replace(concern, open_after=max(concern.open_after, now - concern.time))
 
     def acknowledge(self, alert_id: str) -> list[Change]:
         self._amend(self._episode(alert_id), acknowledged=True)
@@ -83,12 +91,15 @@ class AlertPolicy:
                 self._end(key, now)
         return self._taken()
 
-    def clock_jumped(self, jump: int) -> None:
-        """Hysteresis moves with the clock. A snooze may end early, but never late."""
+    def clock_jumped(self, jump: int, now: int) -> None:
+        """Hysteresis moves with the clock, but not past `now`: what was saved before a boot had the right time.
+
+        A snooze may end early, but never late.
+        """
         state, back = self.state, min(jump, 0)
         for condition in state.conditions.values():
-            condition.since += jump
-            condition.ended = None if condition.ended is None else condition.ended + jump
+            condition.since = min(condition.since + jump, now)
+            condition.ended = None if condition.ended is None else min(condition.ended + jump, now)
         state.snoozed = {key: until + back for key, until in state.snoozed.items()}
         state.maintenance_until += back
         self._next_due = -NEVER

@@ -8,6 +8,8 @@ from edge_runtime.results import Concern, Result
 from edge_runtime.times import micros, to_instant, zone
 
 RULE = "rule/"
+_ONLY_WHEN_NEEDED = "fill"
+"""For this task a step with no result is an answer too: nothing is being estimated."""
 
 
 class RuleWatch:
@@ -15,13 +17,14 @@ class RuleWatch:
         self._rule, self._zone, self._hours = rule, zone(timezone), rule.hours()
         self._holds: dict[str, bool] = {}
 
-    def concerns(self, results: Iterable[Result]) -> Iterator[Concern]:
+    def concerns(self, results: Iterable[Result], steps: Iterable[int] = ()) -> Iterator[Concern]:
+        """`steps` are the times of those that closed while the results were made."""
         rule = self._rule
-        for result in results:
-            subject = result.subject()
-            if result.task != rule.task or (subject and rule.sensor and subject != rule.sensor):
-                continue
-            met = self._first_met(getattr(result, rule.field, None)) if self._in_hours(result.time) else None
+        answers = list(self._answers(results))
+        if rule.task == _ONLY_WHEN_NEEDED:
+            given = {instant: met for _, instant, met in answers}
+            answers = [("", instant, given.get(instant)) for instant in steps]
+        for subject, instant, met in answers:
             if self._holds.get(subject) == (met is not None):
                 continue
             self._holds[subject] = met is not None
@@ -29,7 +32,7 @@ class RuleWatch:
             about = f" of {sensor}" if sensor else ""
             yield Concern(
                 key=RULE + rule.name + (f"/{subject}" if subject else ""),
-                time=to_instant(result.time),
+                time=instant,
                 active=met is not None,
                 message=rule.message or f"{rule.name}: the {rule.task} {rule.field}{about} is {met}.",
                 severity=rule.severity,
@@ -38,6 +41,15 @@ class RuleWatch:
                 open_after=micros(rule.lasting),
                 clear_after=micros(rule.clear_after),
             )
+
+    def _answers(self, results: Iterable[Result]) -> Iterator[tuple[str, int, object]]:
+        """The subject and time of each result that the rule is about, and what in it meets the rule."""
+        rule = self._rule
+        for result in results:
+            subject = result.subject()
+            if result.task == rule.task and not (subject and rule.sensor and subject != rule.sensor):
+                met = self._first_met(getattr(result, rule.field, None)) if self._in_hours(result.time) else None
+                yield subject, to_instant(result.time), met
 
     def _in_hours(self, moment: datetime) -> bool:
         if self._hours is None:

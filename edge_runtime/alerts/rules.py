@@ -34,12 +34,14 @@ class Rule(Section, frozen=True, kw_only=True, omit_defaults=True):
         try:
             self.hours()
         except ValueError:
-            raise ValueError('`between` takes two times of day, such as ["23:00", "05:00"]') from None
+            raise ValueError('`between` takes two times of day, with no zone, such as ["23:00", "05:00"]') from None
 
     def hours(self) -> tuple[time, time] | None:
         if self.between is None:
             return None
         start, end = (time.fromisoformat(text.zfill(5)) for text in self.between)
+        if start.tzinfo or end.tzinfo or start == end:
+            raise ValueError("the times are local, and must differ")
         return start, end
 
 

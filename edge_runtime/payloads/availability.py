@@ -1,5 +1,8 @@
 """Topics on which a device or a bridge says whether it is there."""
 
+from collections.abc import Sequence
+from math import isnan
+
 from edge_runtime.payloads.channel import Channel, as_text
 from edge_runtime.payloads.errors import PayloadError
 from edge_runtime.payloads.inbox import Inbox
@@ -25,17 +28,21 @@ class Availability:
     def __init__(self, channels: list[Channel], inbox: Inbox) -> None:
         self._channels, self._inbox = channels, inbox
         self.present = True
+        self._unsure: list[Channel] = []
 
     def __call__(self, payload: bytes, origin: int, arrival: int) -> None:
         present = parse_presence(payload) if payload else True  # a cleared topic says nothing against the device
-        if present == self.present:
-            return
+        channels, self._unsure = self._unsure if present == self.present else self._channels, []
         self.mark(present)
-        for channel in self._channels:
+        for channel in channels:
             if not present:
                 self._inbox.lose(channel, arrival)
             elif not channel.outages:
                 self._inbox.restore(channel, arrival)
+
+    def doubt(self, values: Sequence[float]) -> None:
+        """A button that was missing before a restart will not say by itself that its device is back."""
+        self._unsure = [each for each in self._channels if each.sensor.kind == "event" and isnan(values[each.index])]
 
     def mark(self, present: bool) -> None:
         if present != self.present:

@@ -65,6 +65,10 @@ class Channel:
                 raise ValueError(f"{text[:40]!r} is not a number; if it is a reading, {remedy} in its source") from None
         return self._converted(number)
 
+    def is_repeat(self, value: float, sent: int | None) -> bool:
+        """Whether a retained value is the one held. Each connection brings it again, which is no sign of life."""
+        return value == self.held and sent == self.sent and bool(self.sensor.max_age) and not self.source.is_sparkplug
+
     def _converted(self, number: float) -> float:
         number = number * self.source.scale + self.source.offset
         if not -LARGEST_VALUE <= number <= LARGEST_VALUE:

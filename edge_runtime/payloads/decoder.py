@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from math import isnan
 from typing import TYPE_CHECKING
 
 from edge_runtime.payloads.availability import Availability
@@ -119,6 +120,14 @@ class Decoder:
             self._availability[topic].mark(previous._availability[topic].present)
         if self.sparkplug and previous.sparkplug:
             self.sparkplug.inherit(previous.sparkplug)
+
+    def remember(self, values: Sequence[float]) -> None:
+        """Takes each sensor's value from before a restart, so that it has one to come back with after an outage."""
+        for channel in self._channels:
+            if isnan(channel.held):
+                channel.held = values[channel.index]
+        for availability in self._availability.values():
+            availability.doubt(values)
 
     def offline(self) -> list[str]:
         """The availability topics that say offline."""

@@ -51,6 +51,8 @@ class Inbox:
         else:
             time = channel.not_before = arrival
         if origin != BACKLOG:
+            if origin == RETAINED and channel.is_repeat(value, sent):
+                return
             channel.held, channel.sent = value, sent
             if origin == RETAINED and channel.outages:
                 return  # the broker kept it from before the device went away

@@ -87,7 +87,7 @@ def test_a_refused_subscription_is_in_the_status(live, plain, tmp_path):
     live.new_broker(f"plugin {DYNAMIC_SECURITY}", f"plugin_opt_config_file {path}")
     agent = live.agent(plain)
     problems = live.listener.wait("kith/gw/status", lambda status: status["problems"])["problems"]
-    assert "refused the subscription to sensors/#" in problems[0]
+    assert "refused the subscription to homeassistant/status, sensors/#" in problems[0]
     assert problems[0] in agent.log
 
 

@@ -72,3 +72,24 @@ def test_state_from_a_newer_version_is_refused_and_left_alone(tmp_path):
     with pytest.raises(KithError, match="has format 99"):
         Store(tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["state.db"]
+
+
+def test_a_card_that_keeps_damaging_a_file_does_not_fill_up_with_copies(tmp_path):
+    for number in range(6):
+        (tmp_path / "state.db").write_bytes(bytes([number + 1]) * 4096)
+        Store(tmp_path).close()
+    assert [path.read_bytes()[0] for path in sorted(tmp_path.glob("*.damaged-*"))] == [1, 2, 6]
+
+
+@pytest.mark.parametrize(
+    "damage", ["layouts SET sensors = CAST(replace(sensors, 'door', x'ff') AS BLOB)", "chunks SET readings = 5"]
+)
+def test_recording_goes_on_past_a_damaged_row(tmp_path, damage):
+    recording = Recording(tmp_path, RecordingSettings())
+    recording.append((DOOR,), Readings.of([1], [0], [1]))
+    with recording._db as database:
+        database.execute(f"UPDATE {damage}")
+    recording.close()
+    recording = Recording(tmp_path, RecordingSettings())
+    recording.append((DOOR,), Readings.of([2], [0], [0]))
+    assert [time for piece in recording.in_bulk(0, NEVER) for time in piece.readings.time] == [2]

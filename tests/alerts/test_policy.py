@@ -12,6 +12,7 @@ from edge_runtime.results import Concern
 from edge_runtime.sensors import Sensor
 from edge_runtime.times import SECOND, to_instant
 from tests.support.sites import recording_bundle
+from tests.support.streams import run_in_pieces
 
 END = 10_000 * SECOND
 
@@ -140,3 +141,19 @@ def test_a_link_that_flaps_every_two_seconds_is_one_alert():
 
 def test_a_sensor_that_reports_on_change_is_never_silent():
     assert silences([Sensor(name="door", kind="state")], [(0, 0, 1.0), (9000, 0, 0.0)])[0] == []
+
+
+def test_an_alert_saved_before_a_boot_in_1970_still_clears_once_the_clock_is_set():
+    policy = AlertPolicy("m")
+    policy.feed([concern(5000, True), concern(5100, False)], 5110 * SECOND)
+    policy.clock_jumped(6000 * SECOND, now=6010 * SECOND)
+    assert news(policy.feed([], 6100 * SECOND)) == [("cleared", 6040)]
+
+
+@settings(max_examples=100)
+@given(st.lists(st.tuples(st.integers(0, 1), st.sampled_from([1.0, np.nan]), st.integers(0, 1)), min_size=1), st.data())
+def test_silences_do_not_depend_on_batching(rows, data):
+    bundle = recording_bundle(Sensor(name="t", period=1, max_age=3), Sensor(name="door", kind="state"))
+    readings = Readings.of(np.arange(len(rows)) * SECOND, *zip(*rows, strict=True))
+    cuts = data.draw(st.lists(st.integers(0, len(rows))))
+    assert run_in_pieces(bundle, readings, cuts) == run_in_pieces(bundle, readings)

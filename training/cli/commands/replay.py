@@ -40,6 +40,8 @@ def command(
     from edge_runtime.bundle import Bundle
     from training.loading import load_job, site_of
 
+    if speed and math.isnan(speed):
+        raise click.UsageError("--speed must be a number; 1 is real time")
     if (teach and broker) or (speed and not broker):
         raise click.UsageError("--speed needs --to, and --teach cannot go with it; teach a live agent by `kith teach`")
     bundle = Bundle.read(bundle_path)
