@@ -183,9 +183,8 @@ class Tables:
                 ]
                 said = trial.said(examples=tuple(taught[:count]))[later]
                 hit, true = said == new, truth[later] == new
-                cells.append(
-                    f"{200 * (hit & true).sum() / (hit.sum() + true.sum()):.0f} ({100 * (said == truth[later])[~true].mean():.0f})"
-                )
+                own_f1, others = 2 * (hit & true).sum() / (hit.sum() + true.sum()), (said == truth[later])[~true].mean()
+                cells.append(f"{100 * own_f1:.0f} ({100 * others:.0f})")
             row(new, *cells)
 
 

@@ -45,7 +45,7 @@ class Rule(Section, frozen=True, kw_only=True, omit_defaults=True):
         return start, end
 
 
-class AlertSettings(Section, frozen=True, kw_only=True, omit_defaults=True):
+class AlertSettings(Section, frozen=True, kw_only=True):
     false_alarms_per_week: Annotated[float, msgspec.Meta(gt=0)] = 1.0
     """For the whole site. Training sets thresholds to it."""
     rules: tuple[Rule, ...] = ()

@@ -117,13 +117,14 @@ class Listening:
         beside = {each.rpartition("/")[0] + "/+" for each in wanted if "/" in each and not {"+", "#"} & set(each)}
         if beside:
             self._scouts.append(scout := Link(name, settings, f"{client_id}s", self._mailbox))
-            scout.on_message = lambda _client, _data, message: self._sample(message)
+            scout.on_message = self._overhear
             scout.subscribe_to(dict.fromkeys(sorted(beside)[:_MOST_LEVELS], 0))
 
     def _serve(self) -> None:
         clients = [link.client for link in (*self.links.values(), *self._scouts) if link.client]
         stuck = [client for client in clients if not client.write_out()]
-        readable = select.select([self._mailbox, *clients], stuck, (), 0.2)[0]
+        sources: list[Any] = [self._mailbox, *clients]
+        readable = select.select(sources, stuck, (), 0.2)[0]
         self._clock.update()
         for client in clients:
             if client in readable:
@@ -131,6 +132,9 @@ class Listening:
         for call in self._mailbox.take() if self._mailbox in readable else ():
             call()
         self.newest = last_of_each(self.newest, self._intake.take())
+
+    def _overhear(self, _client: Any, _data: Any, message: MQTTMessage) -> None:
+        self._sample(message)
 
     def _sample(self, message: MQTTMessage) -> str:
         try:
@@ -147,7 +151,7 @@ class Listening:
                 self._own[name] = bytes(message.payload)
             return
         try:
-            self._intake.decoders[broker].decode(name, message.payload, message.retain, self._clock.now)
+            self._intake.decoders[broker].decode(name, bytes(message.payload), message.retain, self._clock.now)
         except Exception as error:  # as in the agent, nothing may escape into paho
             self._bad[name] += 1
             self._why_bad[name], self.samples[name] = str(error)[:200], bytes(message.payload[:80])

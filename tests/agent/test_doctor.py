@@ -71,7 +71,10 @@ def test_it_shows_an_undecodable_payload_harmlessly(live, doctor):
     live.listener.connection.flush()
     report = doctor(exits=1)
     assert "FAIL payload sensors/temperature: 1 not read" in report and "\x1b" not in report
-    assert "FAIL sensors no sensor was heard" in report
+
+
+def test_it_fails_when_no_sensor_is_heard(doctor):
+    assert "FAIL sensors no sensor was heard" in doctor(exits=1)
 
 
 def test_it_says_that_the_broker_is_away_and_blames_no_sensor(live, doctor):

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_runtime.alerts.alert import Alert
+from edge_runtime.current import patience
 from edge_runtime.errors import KithError
 from edge_runtime.tasks.activity.spec import Activity
 from edge_runtime.tasks.anomaly import AnomalyResult
 from edge_runtime.tasks.fill import FillResult
-from edge_runtime.tasks.fill.evidence import LATE
 from edge_runtime.tasks.forecast import Forecast
 from edge_runtime.times import NEVER, SECOND, micros, to_instant
 from edge_runtime.viewing.messages import Journal, Shown
@@ -141,7 +141,7 @@ def _gateway(name: str, gateway: Gateway, heard: Heard, why_closed: str) -> Json
 def _status(sensor: Shown, value: float, age: float, step: float) -> str:
     if math.isnan(value):
         return "never heard" if math.isnan(age) else "missing"
-    return "fresh" if age <= max(step, LATE * (sensor.period or 0)) else "held"
+    return "fresh" if age <= patience(sensor.period or 0, step) else "held"
 
 
 def _from_results(heard: Heard) -> Json:

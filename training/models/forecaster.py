@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from edge_runtime.tasks.forecast.spec import HELD, SILENCE
+from edge_runtime.tasks.forecast.spec import SILENCE
 from training.models.lagged_regression import LaggedRegression
 
 
@@ -79,7 +79,7 @@ class Forecaster(nn.Module):
         own = inputs[:, : self.sensors]
         silent = own[..., SILENCE : SILENCE + 1] > 0
         use_last = torch.where(silent, self.use_last[1], self.use_last[0]) > 0.5
-        middle = torch.where(use_last, own[..., HELD : HELD + 1], own[..., :1] + change)
+        middle = own[..., :1] + torch.where(use_last, 0.0, change)
         stretch = torch.where(silent, self.stretch[1], self.stretch[0])
         bands = torch.stack([middle, middle - stretch * below, middle + stretch * above], 1)
         if self.linear is None:

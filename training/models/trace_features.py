@@ -52,8 +52,8 @@ class TraceFeatures(nn.Module):
         decay = torch.zeros(CLOCKS, SUMS + len(inputs.scales))
         decay[0, KNOWN] = -1 / _KNOWN_FADES
         emphasis = torch.cat([torch.ones(decay.shape[1]), torch.full([len(hinges)], _SLOW_EMPHASIS)])
-        for column, (clock, scale) in enumerate(((clock, each) for clock, on in on_clocks for each in on), SUMS):
-            decay[clock, column], emphasis[column] = -1 / scale, _SLOW_EMPHASIS if scale > _SLOW[clock] else 1
+        for column, (clock, span) in enumerate(((clock, each) for clock, on in on_clocks for each in on), SUMS):
+            decay[clock, column], emphasis[column] = -1 / span, _SLOW_EMPHASIS if span > _SLOW[clock] else 1
         centre, scale = _scaling(sensors, sample)
         codes = [(row, code) for row, sensor in enumerate(sensors) for code in range(len(sensor.categories))]
         buffers = {
@@ -75,7 +75,7 @@ class TraceFeatures(nn.Module):
             self.register_buffer(name, tensor)
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        """From `Moments.inputs`: traces (batch, sensors, n), the site (batch, m), any window (batch, sensors, events)."""
+        """`Moments.inputs` to traces (batch, sensors, n), the site (batch, m), any window (batch, sensors, events)."""
         if self.traces:
             return *self._traces(*inputs[:3]), *map(self._series, inputs[3:])
         series = self._series(*inputs)

@@ -38,7 +38,7 @@ class Features:
         self, spec: Spec, sensors: Sequence[Sensor], step: int, timezone: str, neighbours: Graph | None
     ) -> None:
         self._step, self._time = step, -NEVER
-        self.tracks = Tracks(spec, step, neighbours) if spec.tracks else None
+        self.tracks = Tracks(spec, sensors, step, neighbours) if spec.tracks else None
         self.switches = Switches(spec, sensors, step, timezone) if spec.switches else None
         self.shapes = (self.tracks.shapes if self.tracks else {}) | (self.switches.shapes if self.switches else {})
         self.columns: dict[str, slice] = {}

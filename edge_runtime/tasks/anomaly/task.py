@@ -60,7 +60,7 @@ class Anomaly(Task):
         self._needs = np.array([channel.feature for channel in channels])
         ordinary = bundle.arrays["anomaly.ordinary"]
         self._scoring = Scoring(self._spec, channels, ordinary, self._features.group_of, self._step)
-        self.keys = self._scoring.keys
+        self.keys: list[str] = self._scoring.keys
         """Of all the concerns that it can raise."""
         self._names = [self._manifest.sensors[index].name for index in self._scoring.sensors]
         self._group_names = [group.name for group in self._spec.groups]

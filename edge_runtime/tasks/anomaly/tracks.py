@@ -1,9 +1,13 @@
 """Features of measurements and counters: means over several spans, roughness, and windows."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_runtime.current import Current
 from edge_runtime.graph import Graph
+from edge_runtime.sensors import Sensor
 from edge_runtime.steps import Steps
 from edge_runtime.tasks.anomaly.running import Baseline, Totals
 from edge_runtime.tasks.anomaly.spec import Spec
@@ -17,7 +21,7 @@ _BRIEF_STEPS, _OUTAGE_WEIGHT = 3, 8
 
 
 class Tracks:
-    def __init__(self, spec: Spec, step: int, neighbours: Graph | None) -> None:
+    def __init__(self, spec: Spec, sensors: Sequence[Sensor], step: int, neighbours: Graph | None) -> None:
         tracks, count = spec.tracks, len(spec.tracks)
         self.sensors = np.array([track.sensor for track in tracks], np.intp)
         self.centre, self.scale, level, roughness, self._least_roughness = np.array(
@@ -25,6 +29,7 @@ class Tracks:
         ).T
         self.related = np.flatnonzero([track.related for track in tracks])
         self._neighbours, self._step = neighbours, step
+        self._current = Current(sensors, self.sensors.tolist(), step / SECOND)
         self._baseline = Baseline(np.concatenate([level, roughness]), spec.block * step)
         self._previous = np.full(count, np.nan)
 
@@ -63,6 +68,8 @@ class Tracks:
         others = [np.where(change == change, change, roughness)]
         if self._neighbours:
             barred = np.broadcast_to(distrusted[self.sensors], departure.shape)
+            # The neighbours move on, and would leave an overdue value behind.
+            departure = np.where(np.isnan(self._current(steps)), np.nan, departure)
             estimate, spread = self._neighbours.run(departure.astype(np.float32), barred.astype(np.float32))
             others.append(((departure - estimate) / spread)[:, self.related].clip(-_FURTHEST, _FURTHEST))
             expected += estimate

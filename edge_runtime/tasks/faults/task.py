@@ -184,6 +184,8 @@ class Faults(Task):
             return False
         self._label[column] = label
         said = _SAID.get(label) or f"shows the fault that was taught as {label}"
+        # The jump back at the end of a bias looks like the start of another.
+        steady = label in _STEADY and not (column in self._offsets and self._offsets[column].resting)
         out.concerns.append(
             Concern(
                 key=f"faults/{name}",
@@ -191,7 +193,7 @@ class Faults(Task):
                 active=flagged,
                 message=f"{name} {said}." if flagged else "",
                 sensors=(name,),
-                open_after=max(self._spec.lasting, 0 if label in _STEADY else _OUTLASTS_ONE_EVENT) * self._step,
+                open_after=max(self._spec.lasting, 0 if steady else _OUTLASTS_ONE_EVENT) * self._step,
                 clear_after=_CLEAR_AFTER * self._step,
             )
         )

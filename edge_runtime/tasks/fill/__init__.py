@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_runtime.bundle import Bundle
+from edge_runtime.current import Current
 from edge_runtime.results import Output, Result
 from edge_runtime.steps import Steps
 from edge_runtime.tasks.base import Task
-from edge_runtime.tasks.fill.evidence import Evidence, Measured
+from edge_runtime.tasks.fill.evidence import Evidence
 from edge_runtime.tasks.fill.tracker import clock_terms
 from edge_runtime.times import SECOND, to_datetime
 
@@ -56,7 +57,7 @@ class Fill(Task):
         self._tens = 10.0 ** np.array(spec.digits)
         self._is_measurement = np.array([manifest.sensors[n].kind == "measurement" for n in spec.members])
         self._max_age = np.array([manifest.sensors[n].max_age or np.inf for n in spec.members])
-        self._measured = Measured(manifest.sensors, spec.members, manifest.step)
+        self._current = Current(manifest.sensors, spec.members, manifest.step)
         dynamics = [bundle.arrays[f"fill.dynamics{group}"] for group in range(spec.groups)]
         self._evidence = Evidence(bundle.graph("fill.screen").run, dynamics)
         self._blend = bundle.graph("fill")
@@ -83,7 +84,7 @@ class Fill(Task):
             waited = (steps.time[:, None] - started) / SECOND > self._max_age
             overdue &= waited | np.isfinite(steps.age[:, members])
         clock = clock_terms(steps.time, self._timezone)
-        rows, clues = self._evidence.gather(self._measured.of(steps), distrusted[members], clock, overdue)
+        rows, clues = self._evidence.gather(self._current(steps), distrusted[members], clock, overdue)
         if clues is not None:
             tens = self._tens[clues.sensor]
             rounded = np.rint(np.array(self._blend.run(*clues)) * tens) / tens

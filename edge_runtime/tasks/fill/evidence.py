@@ -6,15 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.sensors import Sensor
-from edge_runtime.steps import Steps
 from edge_runtime.tasks.fill.tracker import Tracker
 
 Screen = Callable[[NDArray, NDArray], Sequence[NDArray]]
 """(readings, distrusted) to standardised readings, the neighbours' estimates, their spread, and which are believed."""
 
-LATE = 1.5
-"""A held value this many periods old no longer says what the sensor reads."""
 _GLITCH_STEPS = 3
 """A reading that its neighbours contradict is only remembered once that has gone on for longer."""
 _LEVEL, _RESIDUAL, _OFFSET, _LEVEL_SQUARE, _RESIDUAL_SQUARE, _MOVE, _RESIDUAL_MOVE = range(7)
@@ -43,17 +39,6 @@ class Clues(NamedTuple):
     """About how wrong the first may be."""
     context: NDArray[np.float32]
     """What else bears on the weighing. It starts with log(1 + steps from the nearest reading)."""
-
-
-class Measured:
-    """Picks the modelled sensors' values out of steps, without those that are only being held past their time."""
-
-    def __init__(self, sensors: Sequence[Sensor], members: Sequence[int], step: float) -> None:
-        self._members = np.array(members, np.intp)
-        self._late = np.array([max(step, LATE * (sensors[n].period or np.inf)) for n in members])
-
-    def of(self, steps: Steps) -> NDArray[np.float32]:
-        return np.where(steps.age[:, self._members] > self._late, np.nan, steps.value[:, self._members])
 
 
 class Evidence:

@@ -1,13 +1,9 @@
 """Steps in, the graph's input out. Training builds its examples with this too."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.typing import NDArray
 
 from edge_runtime.local_clock import time_of_week
-from edge_runtime.sensors import Sensor
-from edge_runtime.steps import Steps
 from edge_runtime.tasks.forecast import spec as layout
 from edge_runtime.tasks.forecast.bridge import Bridge, BridgeWeights, newest
 from edge_runtime.tasks.forecast.seasons import Seasons, is_weekend
@@ -15,21 +11,7 @@ from edge_runtime.tasks.forecast.spec import LAGS, LONGEST_SILENCE, Spec
 from edge_runtime.times import DAY, micros
 from edge_runtime.windows import Windows
 
-_LATE = 1.5
-"""Periods after which a held value is no longer taken for a reading."""
 _WINDOW_ROWS = LAGS[-1] - np.array(LAGS)
-
-
-class Current:
-    """Picks sensors' values out of steps, with NaN also where a reading is overdue."""
-
-    def __init__(self, sensors: Sequence[Sensor], picked: Sequence[int], step: float) -> None:
-        self._picked = np.array(picked, np.intp)
-        periods = np.array([sensors[index].period or np.inf for index in picked], np.float32)
-        self._patience = _LATE * np.maximum(periods, step)
-
-    def __call__(self, steps: Steps) -> NDArray[np.float32]:
-        return np.where(steps.age[:, self._picked] > self._patience, np.nan, steps.value[:, self._picked])
 
 
 class Inputs:

@@ -7,11 +7,12 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_runtime.current import Current
 from edge_runtime.manifest import TaskEntry
 from edge_runtime.settings import plain
 from edge_runtime.steps import Steps
 from edge_runtime.tasks.fill import Held, Spec
-from edge_runtime.tasks.fill.evidence import Clues, Measured
+from edge_runtime.tasks.fill.evidence import Clues
 from edge_runtime.tasks.fill.tracker import SPANS
 from export.freeze import freeze
 from training.job import Job, NotEnoughData, Part
@@ -40,7 +41,7 @@ def train(job: Job) -> Part:
     steps = job.steps[-min(_MOST_ROWS, max(1000, _MOST_CELLS // len(sensors))) :]
     rows = len(steps) - int(np.clip(_TEST_ROWS, len(steps) // 20, len(steps) // 10))
     members, groups = _grouped_members(job, steps, rows)
-    value = Measured(sensors, members, job.step).of(steps)
+    value = Current(sensors, members, job.step)(steps)
     is_measurement = np.array([sensors[n].kind == "measurement" for n in members])
     screen, clock = Screen(value[:rows], is_measurement), usable_clock(steps.time, job.site.timezone)
     value[np.isnan(standardise(value)[2]) & is_measurement] = np.nan  # error codes such as -9999

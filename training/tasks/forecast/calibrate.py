@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from edge_runtime.tasks.forecast.spec import HELD, SILENCE
+from edge_runtime.tasks.forecast.spec import SILENCE
 from training.models.forecaster import Forecaster
 from training.models.lagged_regression import LaggedRegression
 from training.tasks.forecast.evaluate import COVERAGE
@@ -23,14 +23,12 @@ _SENSORS_AT_ONCE = 16
 
 
 def choose_last_value(model: Forecaster, clean: Examples, with_outages: Examples) -> None:
-    """The few outages in held-out time can clear the network for a silent sensor, but are too few to condemn it."""
-    beaten = np.ones(model.sensors, bool)
+    """A silent sensor's last value is the one that its neighbours have carried along."""
     for silent, examples in enumerate((clean, with_outages)):
         future = _future(model, examples, bool(silent))
         network = mean_known(np.abs(_bands(model, examples)[:, 0] - future), (0, 2))
-        last = mean_known(np.abs(examples.inputs[:, : model.sensors, HELD, None] - future), (0, 2))
-        beaten &= network >= last
-        model.use_last[silent, :, 0] = torch.from_numpy(beaten)
+        last = mean_known(np.abs(examples.inputs[:, : model.sensors, 0, None] - future), (0, 2))
+        model.use_last[silent, :, 0] = torch.from_numpy(network >= last)
 
 
 def widen_intervals(model: Forecaster, clean: Examples, with_outages: Examples, held_out_rows: int) -> None:

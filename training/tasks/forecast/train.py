@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from edge_runtime.current import Current
 from edge_runtime.engine import Engine
 from edge_runtime.local_clock import time_of_week
 from edge_runtime.manifest import Score, TaskEntry
 from edge_runtime.results import Result
 from edge_runtime.sensors import Sensor
 from edge_runtime.settings import plain
-from edge_runtime.tasks.forecast.inputs import Current
 from edge_runtime.tasks.forecast.seasons import is_weekend
 from edge_runtime.tasks.forecast.spec import Spec
 from edge_runtime.times import DAY, micros, spoken
