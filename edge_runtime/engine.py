@@ -67,6 +67,8 @@ class Engine:
     def finish(self) -> Output:
         """Ends a history: closes the steps that were still waiting for readings."""
         out = Output(now=self.stream.now)
+        for task in self._by_reading:
+            task.finish(out)
         self._step(self._grid.finish(self.stream.now), out)
         return self._with_rules(out)
 

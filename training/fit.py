@@ -10,7 +10,10 @@ import torch
 from torch import Tensor, nn
 
 from edge_runtime.errors import KithError
+from training.muon import Muon
 from training.terminal import note, progress
+
+_MUON_RATE = 0.01
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,8 @@ class Plan:
     averaging: float = 0.0
     """The decay per step of a moving average of the weights, which is then what is checked and kept."""
     clip: float = 1.0
+    muon: tuple[str, ...] = ()
+    """The weight matrices, by name, that Muon trains in AdamW's place."""
 
 
 def seed_everything(seed: int) -> None:
@@ -50,18 +55,22 @@ def fit(
     `batch_loss` draws one batch from the earlier time. `validation_loss` scores the later, held-out time.
     """
     weights = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    optimiser = torch.optim.AdamW(weights, plan.learning_rate, weight_decay=plan.weight_decay, fused=True)
+    others = [weight for name, weight in model.named_parameters() if weight.requires_grad and name not in plan.muon]
+    adam = torch.optim.AdamW(others, plan.learning_rate, weight_decay=plan.weight_decay, fused=True)
+    muon = Muon([model.get_parameter(name) for name in plan.muon])
     average = [weight.detach().clone() for weight in weights] if plan.averaging else []
     best_loss, best_state, stale = math.inf, None, 0
     check_every = max(1, plan.steps // plan.checks)
     with progress(title, plan.steps) as report:
         model.train()
         for step in range(1, plan.steps + 1):
-            optimiser.param_groups[0]["lr"] = plan.learning_rate * (_annealed(step / plan.steps) if plan.anneal else 1)
-            optimiser.zero_grad()
+            pace = _annealed(step / plan.steps) if plan.anneal else 1
+            adam.param_groups[0]["lr"] = plan.learning_rate * pace
+            model.zero_grad()
             batch_loss().backward()
             nn.utils.clip_grad_norm_(weights, plan.clip, foreach=True)
-            optimiser.step()
+            adam.step()
+            muon.step(_MUON_RATE * pace)
             with torch.no_grad():
                 if average:
                     torch._foreach_lerp_(average, list(weights), max(1 - plan.averaging, 1 / step))

@@ -51,7 +51,8 @@ def examine(config: GatewayConfig, named: Path | None, seconds: float) -> Iterat
         yield Finding("warn", "sensors", f"the recording was not read: {error}")
     if sensors and (connected or len(newest)):
         wired = [replace(sensor, source=config.sources.get(sensor.name, sensor.source)) for sensor in sensors]
-        yield from check_sensors(wired, newest, listening.samples, seconds, time.time_ns() // 1000)
+        now = int(newest.time.max(initial=0)) if config.clock == "data" else time.time_ns() // 1000
+        yield from check_sensors(wired, newest, listening.samples, seconds, now)
 
 
 def _running(config: GatewayConfig) -> Path | None:

@@ -27,6 +27,9 @@ class Task:
         """Also called with no readings, about once a second, as time passes."""
         raise NotImplementedError
 
+    def finish(self, out: Output) -> None:
+        """At the end of a history, a task that takes readings gives what it was holding back."""
+
     def on_steps(self, steps: Steps, distrusted: NDArray[np.bool_], out: Output) -> None:
         """`distrusted` marks the sensors that must not inform estimates of the others, for all of these steps."""
         raise NotImplementedError

@@ -9,8 +9,10 @@ from edge_runtime.errors import KithError
 from edge_runtime.examples import Example
 from edge_runtime.history import History
 from edge_runtime.readings import Readings
+from edge_runtime.sensors import Sensor
 from edge_runtime.times import DAY, MINUTE, SECOND, micros, to_instant
-from tests.activity.flat import HAUNTS, NAMES, START, USUAL, accuracy, live_in_flat, trained, truth_of
+from tests.activity.flat import HAUNTS, NAMES, START, USUAL, accuracy, live_in_flat, trained, truth_of, with_sensor
+from tests.support.streams import roughly, run_in_pieces
 from training.replay import results_of
 
 LATER = START + 3 * DAY
@@ -41,6 +43,19 @@ def test_every_event_has_one_result_from_the_first_on(bundle, later):
     assert set(times) >= set(later[0].readings.time.tolist())
 
 
+def test_meters_give_one_result_a_second_at_their_last_reading_however_they_are_batched():
+    def metered(history):
+        time = history.start + np.arange(1, 41) * SECOND // 4
+        return with_sensor(history, Sensor(name="power"), time, np.arange(40.0))
+
+    history, labels = live_in_flat(40, seed=0)
+    bundle, meter = trained(metered(history), labels, steps=20), metered(history).readings
+    meter = meter[meter.sensor == len(NAMES)][:38]
+    times = [to_instant(result.time) for result in results_of(bundle, History(bundle.manifest.sensors, meter))]
+    assert times == [*meter.time[3::4], meter.time[-1]]
+    assert run_in_pieces(bundle, meter, [1, 2, 7]) == roughly(run_in_pieces(bundle, meter))
+
+
 def test_away_is_published_while_nothing_fires(bundle):
     engine, door = Engine(bundle), NAMES.index("door")
     engine.feed(Readings.of([LATER, LATER + SECOND], [door, door], [1, 0]))
@@ -48,14 +63,14 @@ def test_away_is_published_while_nothing_fires(bundle):
     assert [result.label for result in results] == ["Away"] * 9
 
 
-def test_confidence_is_lower_where_it_is_wrong_or_the_activity_is_unknown(bundle):
+def test_it_has_more_doubt_in_an_activity_that_it_never_saw(bundle):
     history, labels = live_in_flat(40, seed=2, activities=(*USUAL, "Cleaning"), start=LATER)
     results = results_of(bundle, history)
     confidence, unknown = (
         np.array([each.confidence for each in results]),
         np.equal(truth_of(results, labels), "Cleaning"),
     )
-    assert confidence[~unknown].mean() > confidence[unknown].mean() + 0.05
+    assert 1 - confidence[unknown].mean() > 3 * (1 - confidence[~unknown].mean())
 
 
 def test_a_change_names_the_sensors_of_the_new_activity(bundle, later):

@@ -51,7 +51,7 @@ def test_sums_are_firings_decayed_on_each_clock(firings):
 
 def test_meters_add_up_their_changes_and_leave_the_event_clocks_alone():
     rows = [(0, A, 1), (0, POWER, 100), (0, WATER, 5000), (0, POWER, 160), (0, WATER, 5003), (0, WATER, 1)]
-    _, moments = walked([*rows, (0, WATER, 3)])
+    _, moments = walked([*rows, (0, WATER, 3)], now=1)
     assert moments.now[-1, :2].tolist() == [1, 1]
     assert moments.held[-1, POWER].tolist() == [160, 1, 60, 60, 60]
     assert moments.held[-1, WATER].tolist() == [0, 1, 5, 5, 5]  # 3, a reset, then 2

@@ -7,6 +7,7 @@ from training.models.graph_attention import GraphAttention, SensorGraph
 from training.tasks.activity.settings import Encoder, GraphKind, Settings
 
 HIDDEN = 128
+HIDDEN_MATRICES = ("from_sensors.weight", "classifier.0.weight")
 _WIDTH, _HEADS, _EMBEDDING, _ZONES = 16, 2, 8, 8
 _INPUT_SPREAD = 0.3
 
@@ -103,7 +104,7 @@ class ActivityNetwork(nn.Module):
             nodes, _ = self.messages(nodes)
         hidden = self.from_sensors(self.pooling(nodes) if self.pooling else nodes.flatten(1))
         if self.from_site:
-            hidden = hidden + self.from_site(site)
+            hidden = hidden + self.from_site(self._dropped(site, (site.shape[0], 1), 0.3))
         hidden = hidden.relu()
         return self.classifier(self._dropped(hidden, hidden.shape, 0.4)), hidden
 
@@ -112,7 +113,8 @@ class ActivityNetwork(nn.Module):
         if self.encoder:
             parts.append(self.encoder(series))
         nodes = torch.cat(parts, 2) if len(parts) > 1 else parts[0]
-        return self._dropped(nodes, (*nodes.shape[:2], 1), 0.05)
+        # Among few sensors, none has another to stand in for it.
+        return self._dropped(nodes, (*nodes.shape[:2], 1), min(0.2, len(self.centre) / 150))
 
     def _dropped(self, values: Tensor, shape: tuple[int, ...], share: float) -> Tensor:
         if not (self.training and self.regularised):

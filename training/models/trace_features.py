@@ -19,6 +19,8 @@ _KNOWN_FADES = 30
 """Events. Whether a sensor was ever heard depends on when the gateway started, so that must not last."""
 _SLOW, _SLOW_EMPHASIS = (500, 30, float("inf")), 1.5
 """Scales above these on each clock, and all ages, start with more weight: they place a moment within the day."""
+_BRIEF = (8, 8, 40)
+"""Scales up to these on each clock tell where someone is now."""
 _MOST_UNFILLED = 0.95
 _HARMONICS = 6
 _MAX_CATEGORIES = 256
@@ -52,8 +54,10 @@ class TraceFeatures(nn.Module):
         decay = torch.zeros(CLOCKS, SUMS + len(inputs.scales))
         decay[0, KNOWN] = -1 / _KNOWN_FADES
         emphasis = torch.cat([torch.ones(decay.shape[1]), torch.full([len(hinges)], _SLOW_EMPHASIS)])
+        self.brief: list[int] = []
         for column, (clock, span) in enumerate(((clock, each) for clock, on in on_clocks for each in on), SUMS):
             decay[clock, column], emphasis[column] = -1 / span, _SLOW_EMPHASIS if span > _SLOW[clock] else 1
+            self.brief += [column] * (span <= _BRIEF[clock])
         centre, scale = _scaling(sensors, sample)
         codes = [(row, code) for row, sensor in enumerate(sensors) for code in range(len(sensor.categories))]
         buffers = {

@@ -1,5 +1,6 @@
 """Traces in, one labelled result per moment out."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +17,7 @@ from edge_runtime.tasks.activity.spec import NAME, Activity, Spec
 from edge_runtime.tasks.activity.taught import Taught, unit
 from edge_runtime.tasks.activity.traces import Moments, Traces
 from edge_runtime.tasks.base import Task
-from edge_runtime.times import HOUR, to_datetime
+from edge_runtime.times import HOUR, SECOND, to_datetime
 
 _BYTES_AT_ONCE = 2**18
 _SETTLING = HOUR
@@ -43,8 +44,14 @@ class ActivityTask(Task):
         return self._taught.labels
 
     def on_readings(self, batch: Batch, out: Output) -> None:
+        self._follow(self._traces.walk(batch), out)
+
+    def finish(self, out: Output) -> None:
+        self._follow(self._traces.finish(), out)
+
+    def _follow(self, moments: Iterator[int], out: Output) -> None:
         traces, times, first = self._traces, [], out.wanted_from - _SETTLING
-        for time in traces.walk(batch):
+        for time in moments:
             if time >= first:
                 traces.snapshot()
                 times.append(time)
@@ -55,7 +62,7 @@ class ActivityTask(Task):
             self._answer(times, traces.taken(), out)
 
     def learn(self, example: Example) -> None:
-        batch = replace(Stream(self._manifest.sensors).feed(example.context.readings), now=example.end + 1)
+        batch = replace(Stream(self._manifest.sensors).feed(example.context.readings), now=example.end + SECOND)
         inside = [time for time in self._new_traces().walk(batch) if example.start <= time <= example.end]
         if not inside:
             raise KithError("no sensor that the model reads fired in or before that interval; choose a longer one")

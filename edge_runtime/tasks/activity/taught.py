@@ -7,7 +7,7 @@ from edge_runtime.prototypes import Prototypes
 
 _SHARPNESS = 20.0
 """Turns cosines into log-odds."""
-_HEAD_START = 0.08
+_HEAD_START = 0.14
 """In cosine. A taught label has one prototype, where the history has several for each of its activities."""
 
 

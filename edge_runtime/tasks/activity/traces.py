@@ -99,6 +99,9 @@ class Traces:
         self._clock, self._timezone = inputs.clock, timezone
         self._tick = micros(inputs.tick) if inputs.clock else 0
         self.next_tick = NEVER
+        self.events_seen = 0
+        self._owed = False
+        """Whether the moment at `_time` waits for the end of its second, which is then `next_tick`."""
         self._time = self._last_event = self._events = self._moves = 0
         self._last_row = -1
         self._quarter = self._week_offset = NEVER
@@ -112,26 +115,39 @@ class Traces:
         self.snapshot_bytes = _NOW.size + len(self._stamps) + len(self._held) + sum(map(len, self._window))
 
     def walk(self, batch: Batch) -> Iterator[int]:
-        """Takes the batch, and pauses with the time of each moment that needs a result: an event, or a tick."""
+        """Takes the batch, and pauses with the time of each moment that needs a result: an event, or a tick.
+
+        A plant's meters change thousands of times a second, so only the last of their events in a second is a moment.
+        """
         readings = batch.readings
         columns = readings.time.tolist(), readings.sensor.tolist(), readings.value.tolist(), batch.is_event.tolist()
         for time, sensor, value, is_event in zip(*columns, strict=True):
             if self.next_tick < time:
                 yield from self._ticks_before(time)
+            self.events_seen += is_event
             row = self._rows[sensor]
             if row < 0:
                 continue
+            if self._owed:
+                self._time = time
             if value != value:
                 self._mask(row)
                 continue
             self._take(row, time, value, is_event)
             if is_event:
                 self._time = self._last_event = time
-                if self._tick:
-                    self.next_tick = time + self._tick
-                yield time
+                self._owed = self._clock and self._traces[row].continuous
+                if self._owed:
+                    self.next_tick = time + -time % SECOND
+                else:
+                    self.next_tick = time + self._tick if self._tick else NEVER
+                    yield time
         if self.next_tick < batch.now:
             yield from self._ticks_before(batch.now)
+
+    def finish(self) -> Iterator[int]:
+        """The moment that was waiting for the end of its second, if there is one."""
+        return self._ticks_before(self.next_tick + self._owed)
 
     def snapshot(self) -> None:
         """Keeps the present moment for `taken`."""
@@ -191,6 +207,7 @@ class Traces:
 
     def _ticks_before(self, instant: int) -> Iterator[int]:
         while self.next_tick < instant:
-            self._time = self.next_tick
-            self.next_tick += max(self._tick, (self._time - self._last_event) // _TICKS_PER_SILENCE)
+            self._time, self._owed = self._time if self._owed else self.next_tick, False
+            pause = max(self._tick, (self._time - self._last_event) // _TICKS_PER_SILENCE)
+            self.next_tick = self._time + pause if self._tick else NEVER
             yield self._time

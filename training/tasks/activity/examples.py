@@ -12,7 +12,7 @@ from edge_runtime.readings import Readings
 from edge_runtime.stream import Stream
 from edge_runtime.tasks.activity.spec import Inputs
 from edge_runtime.tasks.activity.traces import Moments, Traces
-from edge_runtime.times import HOUR, NEVER, micros
+from edge_runtime.times import HOUR, NEVER, SECOND, micros
 from training.job import NotEnoughData
 from training.labels import Labels
 from training.tasks.activity.truth import renamed
@@ -111,14 +111,12 @@ def moments_at(history: History, inputs: Inputs, timezone: str, instants: NDArra
     So where a dead sensor's event is the instant, the model is asked for the label that should still be standing.
     """
     traces = Traces(history.sensors, inputs, timezone)
-    batch = Stream(history.sensors).feed(history.readings, int(instants[-1]) + 1)
-    coming, wanted = iter(batch.readings.time[batch.is_event].tolist()), iter(instants.tolist())
-    next_event, instant = next(coming, NEVER), next(wanted)
+    batch = Stream(history.sensors).feed(history.readings, int(instants[-1]) + SECOND)
+    events, wanted = [*batch.readings.time[batch.is_event].tolist(), NEVER], iter(instants.tolist())
+    instant = next(wanted)
     waiting, at_once = 0, max(1, _BYTES_AT_ONCE // traces.snapshot_bytes)
-    for time in chain([-NEVER], traces.walk(batch)):  # before the first event, nothing has been heard
-        if time == next_event:
-            next_event = next(coming, NEVER)
-        while instant < next_event and instant < traces.next_tick:
+    for _ in chain([-NEVER], traces.walk(batch)):  # before the first event, nothing has been heard
+        while instant < events[traces.events_seen] and instant < traces.next_tick:
             traces.snapshot()
             instant, waiting = next(wanted, NEVER), waiting + 1
             if waiting == at_once:

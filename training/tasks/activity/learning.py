@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from training.fit import Plan, device, fit
 from training.models.activity_graph import ActivityGraph
-from training.models.activity_network import ActivityNetwork
+from training.models.activity_network import HIDDEN, ActivityNetwork
 from training.tasks.activity.pool import Pool
 
 BATCH = 128
@@ -77,9 +77,12 @@ def calibrate(graph: ActivityGraph, held_out: Lesson) -> None:
 
 def place_prototypes(graph: ActivityGraph, lesson: Lesson) -> NDArray[np.float32]:
     """Centres the embedding, and gives the directions in which the training history lies: spherical k-means."""
-    hidden = _outputs(graph.network, lesson.pool, lesson.draw(_CHECKED_ROWS))[1]
-    graph.hidden_centre.copy_(hidden.mean(0))
-    points = functional.normalize(hidden - graph.hidden_centre)
+    rows = lesson.draw(_CHECKED_ROWS)
+    points = graph.described(_outputs(graph.network, lesson.pool, rows)[1], lesson.pool.rows(rows)[0])
+    points -= graph.embedding_centre.copy_(points.mean(0))
+    for part in (slice(HIDDEN), slice(HIDDEN, None)):  # the two count equally
+        graph.embedding_scale[part] = 1 / points[:, part].norm(dim=1).mean().clamp(min=1e-6)
+    points = functional.normalize(points * graph.embedding_scale)
     centres = points[:_PROTOTYPES]
     for _ in range(10):
         nearest = (points @ centres.T).argmax(1)

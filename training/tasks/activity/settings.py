@@ -20,7 +20,7 @@ class Settings(Section, frozen=True, kw_only=True):
     """False uses no time of day and no elapsed time, only the order of events."""
     tick: Duration = Duration(60)
     """The time between results while nothing fires. 0 gives none."""
-    stickiness: Annotated[float, msgspec.Meta(ge=0, le=100)] = 0.2
+    stickiness: Annotated[float, msgspec.Meta(ge=0, le=100)] = 0.1
     """The lead that another activity must add up, over results in a row, before it is published."""
     sensors: tuple[str, ...] = ()
     """The inputs. Empty is every sensor that changed in the history."""

@@ -15,7 +15,7 @@ from export.freeze import freeze
 from training.fit import Plan
 from training.job import Job, NotEnoughData, Part
 from training.models.activity_graph import INPUTS, OUTPUTS, ActivityGraph
-from training.models.activity_network import ActivityNetwork
+from training.models.activity_network import HIDDEN_MATRICES, ActivityNetwork
 from training.models.trace_features import MEMORY, TraceFeatures
 from training.replay import results_of
 from training.tasks.activity import baseline
@@ -28,7 +28,7 @@ from training.tasks.activity.settings import Settings, settings_of
 from training.tasks.activity.truth import labels_of, renamed
 
 _HELD_OUT = 0.1
-_STEPS = (300, 1200)
+_STEPS = (300, 1400)
 _RECENCY = 1.0
 """Habits drift, so the newest labels weigh e to this power times as much as the oldest."""
 _WITHOUT_CLOCK = Scales(events=(2, 8, 32, 128, 512, 2048), moves=(2, 8, 32, 128), seconds=())
@@ -78,7 +78,7 @@ class Trainer:
         part = self.part(earlier, self.since)
         scores, notes = self._scores(part) if scored else [], self.notes
         if self.settings.refit:
-            self.study("activity, on all labels", whole, whole, self._plan(-(-self.steps // 2), checks=1))
+            self.study("activity, on all labels", whole, whole, self._plan(self.steps, checks=1))
             part = self.part(whole, self.job.history.end + 1)
             notes = [*notes, "the scores are from before it also learned the held-out last tenth of the labels"]
         return replace(part, entry=msgspec.structs.replace(part.entry, scores=scores, notes=notes))
@@ -114,13 +114,13 @@ class Trainer:
         )
         names = INPUTS if inputs.traces else INPUTS[-1:]
         real = dict(zip(names, self.sample[::16].inputs(inputs.traces), strict=False))
-        arrays = {f"{NAME}.prototypes": prototypes, f"{NAME}.habits": habits}
+        arrays: dict[str, np.ndarray] = {f"{NAME}.prototypes": prototypes, f"{NAME}.habits": habits}
         return Part(entry, {NAME: freeze(self.graph, real, OUTPUTS)}, arrays)
 
     def _plan(self, steps: int, checks: int) -> Plan:
         if self.settings.method == "paper":
             return Plan(steps, 1e-3, anneal=False)
-        return Plan(steps, 3e-3, weight_decay=0.9, checks=checks)
+        return Plan(steps, 3e-3, weight_decay=0.9, checks=checks, muon=HIDDEN_MATRICES)
 
     def _scores(self, part: Part) -> list[Score]:
         history, bundle = self.job.history, self.job.bundle({NAME: part})
