@@ -102,3 +102,11 @@ def test_a_taught_odd_hour_is_excused_and_another_is_not(bundle, later):
     example = normal(history, (DAY + 4 * HOUR) // STEP, (DAY + 5 * HOUR) // STEP, STEP)
     assert len(run(bundle, history).alerts) == 3
     assert [past.opened for past in run(bundle, history, [example]).alerts] == [hour(1, 4), hour(3, 1.5)]
+
+
+def test_holes_in_the_recording_do_not_excuse_a_still_morning(later):
+    holes = [(hour(day, 9), hour(day + 2, 8)) for day in (3, 10, 15)]
+    recorded = [each for each in days_at_home(21, seed=0) if not any(a < each[0] < b for a, b in holes)]
+    events = [each for each in later if not hour(2, 0) < each[0] < hour(2, 21) or each[1] == BOILER]
+    (past,) = run(trained(history_of(recorded), step=STEP), history_of(events)).alerts
+    assert past.opened < hour(2, 13)

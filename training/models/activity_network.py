@@ -17,6 +17,8 @@ class WindowEncoder(nn.Module):
 
     def __init__(self, kind: Encoder, window: int) -> None:
         super().__init__()
+        # Most windows are all off. Left unscaled, the others differ too little from those for learning to begin.
+        self.norm = nn.BatchNorm1d(_WIDTH)
         self.core: nn.Module
         if kind == "linear":
             self.core = nn.Linear(window, _WIDTH)
@@ -27,12 +29,12 @@ class WindowEncoder(nn.Module):
 
     def forward(self, series: Tensor) -> Tensor:
         """(batch, sensors, events) to (batch, sensors, width)."""
-        if isinstance(self.core, nn.Linear):
-            return self.core(series).relu()
         _, sensors, events = series.shape
+        if isinstance(self.core, nn.Linear):
+            return self.norm(self.core(series).relu().reshape(-1, _WIDTH)).reshape(-1, sensors, _WIDTH)
         _, state = self.core(series.reshape(-1, events, 1).transpose(0, 1))
         last = state[0] if isinstance(state, tuple) else state  # (directions, batch * sensors, width / directions)
-        return last.transpose(0, 1).reshape(-1, sensors, _WIDTH)
+        return self.norm(last.transpose(0, 1).reshape(-1, _WIDTH)).reshape(-1, sensors, _WIDTH)
 
 
 class Messages(nn.Module):

@@ -22,6 +22,8 @@ _LEAVING = 120.0
 _LEAST_BOUTS = 25
 """A sensor that was used less often than this is never missed."""
 _MOST_VALUES = 64
+ABSENCE = 20 * 3600
+"""Seconds. A crowd that was silent for longer was away or not recorded, which says nothing of an ordinary day."""
 
 
 def _per_slot(share: NDArray, clock: NDArray, days: float, kernel: NDArray) -> NDArray:
@@ -104,6 +106,9 @@ class Silences(nn.Module):
         ends = ~(np.diff(quiet, axis=0, append=np.nan) >= 0) & (quiet > recent / 4)
         rows, sensors = ends.any(axis=1), len(crowds)
         missed = self._missed(torch.tensor(quiet[rows]), torch.tensor(clock[rows])).numpy() * ends[rows]
+        if days >= 14:  # a weekend that is always silent is known by then, and is not missed
+            half_a_day = self.summed[-1, sensors:].numpy() / 14
+            missed[:, sensors:] *= (quiet[rows, sensors:] < ABSENCE) | (missed[:, sensors:] < half_a_day)
         missed_after = (missed[:, sensors:] @ crowds.T) * (lead[rows] == 0)
         self.register_buffer("limit", _limit(missed[:, :sensors], min(3, int(days) // 7)))
         self.limit[(np.diff(idle[:, :sensors], axis=0) < 0).sum(axis=0) < _LEAST_BOUTS] = 1e9

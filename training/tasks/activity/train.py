@@ -119,7 +119,7 @@ class Trainer:
 
     def _plan(self, steps: int, checks: int) -> Plan:
         if self.settings.method == "paper":
-            return Plan(steps, 1e-3, anneal=False)
+            return Plan(steps if self.settings.steps else 2 * steps, 1e-3, anneal=False)
         return Plan(steps, 3e-3, weight_decay=0.9, checks=checks, muon=HIDDEN_MATRICES)
 
     def _scores(self, part: Part) -> list[Score]:

@@ -17,6 +17,7 @@ from edge_runtime.times import micros, spoken
 from export.freeze import freeze
 from training.evaluation import evaluate
 from training.job import Job, NotEnoughData, Part
+from training.models.routine import ABSENCE
 from training.models.window_memory import WindowMemory
 from training.tasks.anomaly import reconstruction
 from training.tasks.anomaly.calibration import SHOWN, gains
@@ -53,6 +54,7 @@ def build(job: Job, settings: Settings) -> Part:
     fit_views = _rrn_views if settings.method == "rrn" else _default_views
     detector, held_out, judged = fit_views(job, settings, found, spec, sample)
 
+    judged = judged & ~_absences(spec, sample[len(sample) - len(judged) :])
     weeks = judged.sum(axis=0) * job.step / _WEEK_S
     detector.gain = torch.from_numpy(_gains(job, found, detector.channels, held_out, judged))
 
@@ -129,6 +131,17 @@ def _rrn_views(
 def _switch_views(job: Job, spec: Spec, sample: Sample) -> list[View]:
     days = len(job.steps) * job.step / DAY_S
     return switch_views(sample, spec, job.step, days) if spec.switches else []
+
+
+def _absences(spec: Spec, sample: Sample) -> NDArray[np.bool_]:
+    """(rows, groups): the time in a crowd's day-long silences. Two of them would make it deaf to a still morning."""
+    absent = np.zeros(sample.judged.shape, bool)
+    crowded = [number for number, group in enumerate(spec.groups) if group.busiest is not None]
+    for column, group in enumerate(crowded, len(spec.switches)):
+        quiet = sample.part("quiet")[:, column]
+        silence = np.cumsum(~(np.diff(quiet, prepend=np.nan) >= 0))
+        absent[:, group] = np.isin(silence, silence[quiet >= ABSENCE])
+    return absent & ~absent.all(axis=0)
 
 
 def _gains(job: Job, found: Survey, channels: NDArray, held_out: NDArray, judged: NDArray) -> NDArray[np.float32]:
