@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from benchmarks.timing import row
 from edge_runtime.bundle import Bundle
 from edge_runtime.engine import Engine
 from edge_runtime.examples import Example
@@ -238,10 +239,6 @@ def speed(bundle: Bundle) -> Iterator[str]:
             engine.tasks[NAME].on_readings(batch, Output())
             spent.append(time.thread_time() - began)
         yield f"{1e6 * np.median(spent) / size:.0f} µs"
-
-
-def row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 def main() -> None:

@@ -1,88 +1,136 @@
-"""What the agent costs with all five tasks and the recorder on, on a simulated plant with a 1 s step.
+"""The agent with all five tasks and the recorder on, on a simulated plant with a 1 s step, beside two peers.
 
-Run it from the repository's root, with mosquitto installed: python -m benchmarks.agent [SENSORS...]
-Figures are the agent's own CPU time, so they hold on a busy machine too.
+The peers run one graph, the activity task's, on zeros, and build no features. Figures are each process's own CPU time.
 """
 
-import argparse
 import json
-import tempfile
+import subprocess
+import sys
 import time
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
+import tomli_w
 
 from benchmarks import plant
+from benchmarks.peers import node_red
+from benchmarks.timing import row
+from edge_runtime.bundle import Bundle
+from edge_runtime.payloads import sparkplug_schema
 from edge_runtime.payloads.decoder import default_topic
-from edge_runtime.times import SECOND
 from tests.support.live import Live, wait_for
+from tests.support.wire import sparkplug
 
-BURST, IDLE_S, STEADY_S, STEADY_RATE = 60_000, 20, 120, 10
+BURST, PEERS_BURST, PACED_S, WRITTEN_S, WRITTEN_AT = 60_000, 6000, 15, 120, 10
+_NODE = "spBv1.0/plant/{}/edge"
+Message = tuple[str, bytes | str]
 
 
-class Bench:
-    def __init__(self, live: Live, bundle: Path, measurements: int) -> None:
-        self.live, self.process = live, psutil.Process(live.agent(bundle).process.pid)
-        self.topics = [default_topic(sensor.name) for sensor in plant.sensors(measurements)]
-        self.readings = plant.readings(measurements, time.time_ns() // 1000, BURST // measurements)
-        self.sent = 0
+class Load:
+    """The plant's readings, sent to a process that says by `taken` how many it has dealt with."""
+
+    def __init__(self, live: Live, measurements: int, pid: int, taken: Callable[[], int]) -> None:
+        self.listener, self.process, self.taken = live.listener, psutil.Process(pid), taken
+        self.names = [sensor.name for sensor in plant.sensors(measurements)]
+        readings = plant.readings(measurements, time.time_ns() // 1000, BURST // measurements)
+        self.readings, self.seq = list(zip(readings.sensor.tolist(), readings.value.tolist(), strict=True)), 0
+
+    def bare(self, sensor: int, value: float) -> Message:
+        return default_topic(self.names[sensor]), str(value)
+
+    def json(self, sensor: int, value: float) -> Message:
+        return default_topic(self.names[sensor]), json.dumps({"value": value})
+
+    def sparkplug(self, sensor: int, value: float) -> Message:
+        self.seq = (self.seq + 1) % 256
+        return _NODE.format("NDATA"), sparkplug({"alias": sensor, "double_value": value}, seq=self.seq, timestamp=None)
+
+    def announce(self) -> None:
+        tags = [{"name": name, "alias": n, "datatype": sparkplug_schema.DOUBLE} for n, name in enumerate(self.names)]
+        self.listener.publish(_NODE.format("NBIRTH"), sparkplug(*tags, seq=0, timestamp=None))
 
     def cpu(self) -> float:
         return sum(self.process.cpu_times()[:2])
 
-    def send(self, rows: slice, as_json: bool = False, qos: int = 0) -> None:
-        for sensor, value in zip(self.readings.sensor[rows].tolist(), self.readings.value[rows].tolist(), strict=True):
-            self.live.listener.publish(self.topics[sensor], json.dumps({"value": value} if as_json else value), qos)
-            self.sent += 1
+    def rss(self) -> str:
+        return f"{self.process.memory_info().rss / 2**20:.0f}"
 
-    def settle(self) -> None:
-        """Waits until the agent has taken every reading. Any command has it send its status."""
-        self.live.listener.publish("kith/gw/command/ack", '{"alert": "all"}')
-        wait_for(
-            lambda: self.live.listener.heard("kith/gw/status")[-1]["counters"]["readings"] >= self.sent, seconds=600
-        )
-
-    def burst(self, as_json: bool, qos: int) -> float:
-        """Readings per second of CPU. The agent is held still until all are at the broker, so that it runs flat out."""
-        before = self.cpu()
+    def burst(self, form: Callable[[int, float], Message], qos: int, count: int) -> str:
+        """Readings per second of CPU. The process is held still until all are at the broker, so it runs flat out."""
+        count //= 1 + 3 * qos
+        wanted, before = self.taken() + count, self.cpu()
         self.process.suspend()
-        self.send(slice(BURST // 4 if qos else BURST), as_json, qos)
-        self.live.listener.connection.flush()
+        for reading in self.readings[:count]:
+            self.listener.publish(*form(*reading), qos)
+        self.listener.connection.flush()
         self.process.resume()
-        self.settle()
-        return (BURST // 4 if qos else BURST) / (self.cpu() - before)
+        wait_for(lambda: time.sleep(0.2) or self.taken() >= wanted, "the burst to be read", 600)
+        return f"{round(count / (self.cpu() - before), -2):,.0f}"
 
-    def paced(self, per_second: int, seconds: int) -> tuple[float, float]:
+    def paced(self, per_second: int, seconds: int) -> tuple[str, str]:
         """Percent of a core, and MB written to disk a day."""
         cpu, written, started = self.cpu(), self.process.io_counters().write_bytes, time.monotonic()
         for second in range(seconds):
-            self.send(slice(second * per_second, (second + 1) * per_second))
+            for reading in self.readings[second * per_second : (second + 1) * per_second]:
+                self.listener.publish(*self.bare(*reading), 0)
             time.sleep(max(0, started + second + 1 - time.monotonic()))
         megabytes = (self.process.io_counters().write_bytes - written) / 1e6
-        return 100 * (self.cpu() - cpu) / seconds, megabytes * 86400 / seconds
+        return f"{100 * (self.cpu() - cpu) / seconds:.1f}%", f"{megabytes * 86400 / seconds:.0f}"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sensors", type=int, nargs="*", default=[10, 100, 1000])
-    parser.add_argument("--keep", type=Path, help="a folder in which bundles are kept between runs")
-    arguments = parser.parse_args()
-    for count in arguments.sensors:
-        with tempfile.TemporaryDirectory(dir=arguments.keep) as scratch, closing(Live(Path(scratch))) as live:
-            bench = Bench(live, plant.trained(arguments.keep or live.folder, count, SECOND), count)
-            idle, _ = bench.paced(0, IDLE_S)
-            steady, written = bench.paced(count + 1, STEADY_S if count == STEADY_RATE else IDLE_S)
-            rates = [bench.burst(as_json, qos) for qos in (0, 1) for as_json in (False, True)]
-            print(
-                f"{count} sensors: idle {idle:.2f}% CPU; each reporting once a second {steady:.1f}% CPU"
-                + f" and {written:.0f} MB a day" * (count == STEADY_RATE)
-                + "; readings per CPU second, bare / JSON at QoS 0 then 1: "
-                + " / ".join(f"{rate:,.0f}" for rate in rates)
-                + f"; RSS {bench.process.memory_info().rss / 2**20:.0f} MiB",
-                flush=True,
-            )
+@contextmanager
+def agent_under(live: Live, bundle: Path, measurements: int, *options: object) -> Iterator[Load]:
+    def taken() -> int:
+        """Any command has it send its status."""
+        live.listener.messages.clear()
+        live.listener.publish("kith/gw/command/ack", '{"alert": "all"}')
+        return live.listener.wait("kith/gw/status", seconds=600)["counters"]["readings"]
+
+    agent = live.agent(bundle, *options)
+    yield Load(live, measurements, agent.process.pid, taken)
+    agent.stop()
+    live.agents.clear()
 
 
-if __name__ == "__main__":
-    main()
+def ours(live: Live, bundle: Path, measurements: int) -> None:
+    with agent_under(live, bundle, measurements) as load:
+        idle, steady = (load.paced(rate, PACED_S)[0] for rate in (0, measurements + 1))
+        rates = [" / ".join(load.burst(form, qos, BURST) for qos in (0, 1)) for form in (load.bare, load.json)]
+        memory = load.rss()
+        written = load.paced(WRITTEN_AT + 1, WRITTEN_S)[1] if measurements == WRITTEN_AT else ""
+    sources = {name: {"topic": _NODE.format("NDATA"), "field": name} for name in load.names}
+    (config := live.folder / "sparkplug.toml").write_text(tomli_w.dumps({"sources": sources}))
+    with agent_under(live, bundle, measurements, "--config", config) as load:
+        load.announce()
+        rates.append(" / ".join(load.burst(load.sparkplug, qos, BURST) for qos in (0, 1)))
+    row(measurements, "Kithwatch", idle, steady, *rates, memory, written)
+
+
+def peer(live: Live, name: str, command: list[object], measurements: int) -> None:
+    messages = live.listener.messages
+    with subprocess.Popen(list(map(str, command))) as process:
+        try:
+            messages.clear()
+            wait_for(lambda: live.listener.send("hello", 1) or time.sleep(0.5) or messages, f"{name} to answer")
+            load = Load(live, measurements, process.pid, lambda: len(messages))
+            idle, steady = (load.paced(rate, PACED_S)[0] for rate in (0, measurements + 1))
+            forms = load.bare, load.json
+            rates = [" / ".join(load.burst(form, qos, PEERS_BURST) for qos in (0, 1)) for form in forms]
+            row(measurements, name, idle, steady, *rates, "", load.rss(), "")
+        finally:
+            process.kill()
+
+
+def heading() -> None:
+    row("Sensors", "", "Idle", "At 1 Hz each", "Bare", "JSON", "Sparkplug", "MiB", "MB a day")
+
+
+def measure(live: Live, kept: Path, measurements: int) -> None:
+    bundle, graph = plant.trained(kept, measurements), live.folder / "activity.onnx"
+    graph.write_bytes(Bundle.read(bundle).graphs["activity"].model)
+    ours(live, bundle, measurements)
+    script = [sys.executable, Path(__file__).with_name("peers") / "script.py", live.broker.port, graph]
+    peer(live, "script", script, measurements)
+    peer(live, "Node-RED", node_red.command(kept / "node-red", live.broker.port, graph), measurements)

@@ -1,10 +1,10 @@
 """The tables of docs/anomaly.md.
 
-python benchmarks/anomaly.py labelled    the default on Keogh's series and SKAB, through the exported bundle
-python benchmarks/anomaly.py paper       the RRN's parts and the other methods, on Keogh's series (needs river)
-python benchmarks/anomaly.py house       the false-alarm budget on a drifting house
-python benchmarks/anomaly.py home        the same on a home's motion and door sensors
-python benchmarks/anomaly.py speed       the cost of training, and of a step on the gateway
+python -m benchmarks.anomaly labelled    the default on Keogh's series and SKAB, through the exported bundle
+python -m benchmarks.anomaly paper       the RRN's parts and the other methods, on Keogh's series (needs river)
+python -m benchmarks.anomaly house       the false-alarm budget on a drifting house
+python -m benchmarks.anomaly home        the same on a home's motion and door sensors
+python -m benchmarks.anomaly speed       the cost of training, and of a step on the gateway
 """
 
 import argparse
@@ -20,6 +20,7 @@ import polars as pl
 from numpy.typing import NDArray
 from sklearn.metrics import average_precision_score, precision_recall_curve, roc_auc_score
 
+from benchmarks.timing import row
 from edge_runtime.bundle import Bundle
 from edge_runtime.engine import Engine
 from edge_runtime.history import History
@@ -91,10 +92,6 @@ def ranking(truth: NDArray, scores: NDArray) -> list[float]:
     return [roc_auc_score(truth, scores), average_precision_score(truth, scores), *best]
 
 
-def row(*cells: object) -> None:
-    print("|", " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells), "|", flush=True)
-
-
 def labelled(data: Path) -> None:
     row("Data", "AUC-ROC", "AUC-PR", "Best F1", "Best F0.1", "Alarm F1", "Normal time in alarm")
     for name in ("keogh", "skab"):
@@ -105,7 +102,7 @@ def labelled(data: Path) -> None:
 
 
 def paper(data: Path) -> None:
-    from anomaly_rivals import rival_scores
+    from benchmarks.anomaly_rivals import rival_scores
 
     figures = defaultdict(list)
     for case in cases(data / "keogh"):

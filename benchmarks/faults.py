@@ -1,4 +1,4 @@
-"""The tables of docs/faults.md. Run from the project's root: python benchmarks/faults.py [TABLE]..."""
+"""The tables of docs/faults.md. Run from the project's root: python -m benchmarks.faults [TABLE]..."""
 
 import argparse
 import time

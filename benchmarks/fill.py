@@ -1,10 +1,10 @@
 """The tables of docs/fill.md. Times are CPU seconds.
 
-python benchmarks/fill.py sparsity [--saits]   the methods at three levels of sparsity; SAITS needs `pip install pypots`
-python benchmarks/fill.py repair               `kith fill` on whole data sets
-python benchmarks/fill.py live                 the live task, trained on the first 70% and replayed on the rest
-python benchmarks/fill.py growth               `kith fill` on ten times the rows
-python benchmarks/fill.py gateway              the live task's cost per step, on simulated sites
+python -m benchmarks.fill sparsity [--saits]   the methods at three levels of sparsity; SAITS needs `pip install pypots`
+python -m benchmarks.fill repair               `kith fill` on whole data sets
+python -m benchmarks.fill live                 the live task, trained on the first 70% and replayed on the rest
+python -m benchmarks.fill growth               `kith fill` on ten times the rows
+python -m benchmarks.fill gateway              the live task's cost per step, on simulated sites
 """
 
 import argparse

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.updates import kith
+from benchmarks.timing import timed
 from edge_runtime.bundle import Bundle
 from edge_runtime.tasks import TASKS
 from edge_runtime.times import DAY, HOUR, iso
@@ -48,14 +48,14 @@ def dask(live: Live, _kept: Path, count: int = 8) -> None:
         if training.returncode or tasks != [len(TASKS)] * count:
             raise SystemExit(f"exit status {training.returncode}; tasks in each bundle: {tasks}")
         print(f"{count} bundles of {len(TASKS)} tasks; load average {os.getloadavg()[0]:.0f}")
-        print("a rerun with nothing changed: {:.1f} s, {:.1f} s of CPU".format(*kith(*words)))
+        print("a rerun with nothing changed: {:.1f} s, {:.1f} s of CPU".format(*timed(*words)))
 
 
 def rollout(live: Live, kept: Path, count: int = 50) -> None:
     path, keys = SimulatedSite(kept).bundle(), live.folder / "keys"
     bundle, names = Bundle.read(path), [f"gw{number:02}" for number in range(count)]
     first = saved(recording_bundle(*bundle.manifest.sensors, step=bundle.manifest.step), live.folder / "first.kith")
-    kith("keys", "new", "--keys", keys)
+    timed("keys", "new", "--keys", keys)
     listener = live.listen()
     options = "--trust", keys / "trust.json", "--set", f"updates.trial={TRIAL_S}"
     agents = [psutil.Process(live.agent(first, *options, gateway=name, wait=False).process.pid) for name in names]
@@ -67,7 +67,7 @@ def rollout(live: Live, kept: Path, count: int = 50) -> None:
 
     before, began, load = spent(), time.time(), os.getloadavg()[0]
     canaries = [word for name in names[:CANARIES] for word in ("--canary", name)]
-    wall, cpu = kith("deploy", path, "--keys", keys, "--broker", live.broker.url, "--timeout", "1h", *canaries)
+    wall, cpu, _ = timed("deploy", path, "--keys", keys, "--broker", live.broker.url, "--timeout", "1h", *canaries)
     of_agents, of_broker = (after - earlier for after, earlier in zip(spent(), before, strict=True))
 
     def live_after() -> dict[str, float]:
@@ -91,7 +91,7 @@ def traffic(live: Live, kept: Path) -> None:
     listener.connection.subscribe("homeassistant/#")
     live.agent(home.bundle(), "--set", "clock=data")
     history = home.simulated.write_history(live.folder / "day.csv", home.split, home.split + DAY + HOUR)
-    kith("replay", home.bundle(), history, "--to", live.broker.url)
+    timed("replay", home.bundle(), history, "--to", live.broker.url)
     listener.wait("kith/gw/forecast", lambda result: result["time"] >= iso(home.split + DAY))
     for message in listener.messages:
         sizes[message.topic.split("/")[2 * message.topic.startswith("kith/")]].append(len(message.payload))

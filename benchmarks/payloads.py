@@ -1,7 +1,7 @@
 """The tables of docs/payloads.md and docs/init.md, on made-up messages. Times are CPU time, the best of three.
 
-python benchmarks/payloads.py decode   the gateway's cost per message, and of the worst payloads that it accepts
-python benchmarks/payloads.py init     from messages and history names to the text of site.toml
+python -m benchmarks.payloads decode   the gateway's cost per message, and of the worst payloads that it accepts
+python -m benchmarks.payloads init     from messages and history names to the text of site.toml
 """
 
 import argparse

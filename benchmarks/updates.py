@@ -5,7 +5,6 @@ The site is simulated: 40 sensors, each reporting 25 times a second. BUNDLE, tra
 """
 
 import os
-import subprocess
 import sys
 import tempfile
 import threading
@@ -17,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from benchmarks.timing import timed
 from edge_runtime.bundle import Bundle
 from edge_runtime.history import History
 from edge_runtime.readings import Readings
@@ -39,20 +39,11 @@ def simulated(times: np.ndarray) -> Readings:
     return Readings.of(np.repeat(times, SENSORS), np.tile(np.arange(SENSORS), len(times)), values.ravel())
 
 
-def kith(*words: object) -> tuple[float, float]:
-    """Wall and CPU seconds."""
-    began, before = time.perf_counter(), sum(os.times()[2:4])
-    done = subprocess.run(["kith", *map(str, words)], capture_output=True, text=True)
-    if done.returncode:
-        raise SystemExit(done.stdout + done.stderr)
-    return time.perf_counter() - began, sum(os.times()[2:4]) - before
-
-
 def train(folder: Path) -> Bundle:
     times = 1_700_000_000 * SECOND + SECOND * np.arange(1500)
     write_long(folder / "history.csv", History(tuple(Sensor(name=name) for name in NAMES), simulated(times)))
     briefly = [word for task in ("faults", "fill", "forecast") for word in ("--set", f"{task}.steps=30")]
-    kith("train", folder / "history.csv", *briefly, "-o", folder / "site.kith")
+    timed("train", folder / "history.csv", *briefly, "-o", folder / "site.kith")
     return Bundle.read(folder / "site.kith")
 
 
@@ -81,7 +72,7 @@ def flow(live: Live, stop: threading.Event, sent: list[int]) -> None:
 
 def measure(live: Live, trained: Path | None) -> None:
     folder, bundle = live.folder, Bundle.read(trained) if trained else train(live.folder)
-    kith("keys", "new", "--keys", folder / "keys")
+    timed("keys", "new", "--keys", folder / "keys")
     site = "--keys", folder / "keys", "--broker", live.new_broker("max_packet_size 128000").url
     before = record_the_past(folder / "gw", bundle)
     agent = live.agent(saved(bundle, folder / "first.kith"), "--trust", folder / "keys/trust.json")
@@ -90,7 +81,7 @@ def measure(live: Live, trained: Path | None) -> None:
     print(f"tasks: {', '.join(bundle.manifest.tasks)}; agent {process.memory_info().rss / 2**20:.0f} MiB")
     for seed in range(ROUNDS):
         path, spent = saved(padded(bundle, seed), folder / "update.kith"), np.array(process.cpu_times()[:4])
-        wall, cpu = kith("deploy", path, *site)
+        wall, cpu, _ = timed("deploy", path, *site)
         own, check = (np.array(process.cpu_times()[:4]) - spent).reshape(2, 2).sum(axis=1)
         size = path.stat().st_size / 1e6
         print(f"{size:.1f} MB: {wall:.1f} s; CPU: kith {cpu:.1f} s, agent {own:.1f} s, its check {check:.1f} s")
@@ -98,7 +89,7 @@ def measure(live: Live, trained: Path | None) -> None:
     thread.join()
     time.sleep(3)
     print(f"agent afterwards: {process.memory_info().rss / 2**20:.0f} MiB")
-    wall, cpu = kith("pull", *site, "-o", folder / "pulled.csv")
+    wall, cpu, _ = timed("pull", *site, "-o", folder / "pulled.csv")
     print(f"pull: {before + sum(sent):,} readings in {wall:.1f} s; CPU: kith {cpu:.1f} s")
     agent.stop()
     print(f"readings sent: {sum(sent):,}; lost: {before + sum(sent) - len(recorded(live))}")
