@@ -10,7 +10,7 @@ const ort = global.get("ort"), zeros = {};
 const session = await ort.InferenceSession.create(env.get("GRAPH"), { intraOpNumThreads: 1 });
 for (const { name, type, shape } of session.inputMetadata) {
     const sizes = [1, ...shape.slice(1)], cells = sizes.reduce((a, b) => a * b);
-    zeros[name] = new ort.Tensor(type, new (type === "float64" ? Float64Array : Float32Array)(cells), sizes);
+    zeros[name] = new ort.Tensor(type, Array(cells).fill(0), sizes);
 }
 context.set("model", { session, zeros });
 """
