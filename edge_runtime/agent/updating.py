@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
-import gc
 import logging
 import time
 from collections.abc import Callable
@@ -50,7 +48,6 @@ class Updating(Service):
         self._postponed: dict[str, bytes] = {}
         self._asked_at, self._wait_s = 0.0, _SHORTEST_WAIT_S
         self._jobs = self._engine_errors = self._alerts_opened = 0
-        self._has_garbage = False
 
     def starting_bundle(self, named: Bundle | None) -> Bundle | None:
         bundle, config = self._slots.start(named), self.agent.config
@@ -153,9 +150,6 @@ class Updating(Service):
     def _tend(self) -> None:
         take_handed_over(self.agent.config.folder, self._updater)
         self._updater.tick()
-        if self._has_garbage:
-            self._has_garbage = False
-            _give_back_memory()
 
     def _learn(self, trust_file: bytes) -> None:
         try:
@@ -168,7 +162,6 @@ class Updating(Service):
         agent.mailbox.post(agent.recorder.flush)
         agent.mailbox.post(partial(flushed.set_result, None))
         flushed.result()
-        self._has_garbage = True
         agent.recorder.wait()
         return recent_readings(agent.recording, running, agent.now) if running else None
 
@@ -177,11 +170,3 @@ class Updating(Service):
         done = partial(switched.set_result, None)
         self.agent.mailbox.post(partial(self.agent.switcher.switch, bundle, done, switched.set_exception))
         switched.result()
-        self._has_garbage = True
-
-
-def _give_back_memory() -> None:
-    """glibc would keep what the old engine and the recent readings took, in the arenas of their threads."""
-    gc.collect()
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)

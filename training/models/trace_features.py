@@ -22,6 +22,8 @@ _SLOW, _SLOW_EMPHASIS = (500, 30, float("inf")), 1.5
 _BRIEF = (8, 8, 40)
 """Scales up to these on each clock tell where someone is now."""
 _MOST_UNFILLED = 0.95
+_FADED = -40.0
+"""Fading further would make denormal numbers, which are slow."""
 _HARMONICS = 6
 _MAX_CATEGORIES = 256
 _LARGEST = 1e4
@@ -45,7 +47,7 @@ class TraceFeatures(nn.Module):
     def __init__(self, sensors: Sequence[Sensor], inputs: Inputs, sample: Moments) -> None:
         """`sample` sets the scale of measurements and counters."""
         super().__init__()
-        self.clock, self.traces = inputs.clock, inputs.traces
+        self.clock, self.traces, self.sensors = inputs.clock, inputs.traces, len(sensors)
         self.only_switches = all(sensor.kind in ("state", "event") for sensor in sensors)
         on_clocks = enumerate((inputs.scales.events, inputs.scales.moves, inputs.scales.seconds))
         # Without seconds there is room to look closer at the ages on the other two clocks.
@@ -62,10 +64,10 @@ class TraceFeatures(nn.Module):
         codes = [(row, code) for row, sensor in enumerate(sensors) for code in range(len(sensor.categories))]
         buffers = {
             "decay": decay,
-            "forgetting": torch.tensor([1 / math.log(span) for span in MEMORY]),
+            "forgetting": torch.tensor([1 / math.log(span) for span in MEMORY]).repeat(len(sensors)),
             "unfilled": _MOST_UNFILLED * (torch.arange(decay.shape[1]) >= SUMS),
             "slope": torch.stack([slope * torch.eye(CLOCKS)[clock] for clock, slope, _ in hinges], 1),
-            "offset": torch.tensor([offset for *_, offset in hinges]),
+            "offset": torch.tensor([offset for *_, offset in hinges]).repeat(len(sensors)),
             "emphasis": emphasis if inputs.traces else emphasis[:0],
             "timed": torch.tensor(pacing(sensors)).float()[:, None],
             "centre": centre,
@@ -80,38 +82,49 @@ class TraceFeatures(nn.Module):
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         """`Moments.inputs` to traces (batch, sensors, n), the site (batch, m), any window (batch, sensors, events)."""
-        if self.traces:
-            return *self._traces(*inputs[:3]), *map(self._series, inputs[3:])
-        series = self._series(*inputs)
-        return series[..., :0], series[:, 0, :0], series
+        if not self.traces:
+            series = self._series(*inputs)
+            return series[..., :0], series[:, 0, :0], series
+        *flat, site = self.flat(*inputs[:3])
+        traces = torch.cat([each.reshape(each.shape[0], self.sensors, -1) for each in flat], 2)
+        return traces, site, *map(self._series, inputs[3:])
 
-    def _traces(self, now: Tensor, stamps: Tensor, held: Tensor) -> tuple[Tensor, Tensor]:
-        clocks = now[:, None, :CLOCKS]
-        age = (clocks - stamps).float().relu()
-        recency = ((torch.log1p(age) * self.forgetting).clamp(max=1) @ self.slope + self.offset).relu()
-        faded = torch.exp(age @ self.decay)
+    def flat(self, now: Tensor, stamps: Tensor, held: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The sums and the recencies, each (batch, sensors * n), and the site (batch, m).
+
+        onnxruntime broadcasts over a short last axis ten times slower than it adds whole rows, so all of these are.
+        """
+        sensors, clocks, columns = self.sensors, now[:, :CLOCKS], self.decay.shape[1]
+        age = (clocks.repeat(1, sensors) - stamps.flatten(1)).float().relu()
+        faded = torch.exp((age.reshape(-1, CLOCKS) @ self.decay).clamp(min=_FADED)).reshape(-1, sensors * columns)
+        forgotten = (torch.log1p(age) * self.forgetting).clamp(max=1).reshape(-1, CLOCKS)
+        recency = (forgotten @ self.slope).reshape(-1, len(self.offset))
+        recency = (recency + self.offset).relu()
         # Soon after a start the slow sums are still filling. Scale them up to where they are heading.
-        unfilled = torch.exp(clocks.float() @ self.decay) * self.unfilled
+        unfilled = (torch.exp(clocks.float() @ self.decay) * self.unfilled).repeat(1, sensors)
         if self.only_switches:
-            sums = torch.log1p(held * faded / (1 - unfilled))
+            sums = torch.log1p(held.flatten(1) * faded / (1 - unfilled))
         else:
             # How lately a meter reported tells of the meter, and not of the people.
-            recency = recency * self.timed
-            sums = _squashed(self._scaled(held) * faded / (1 - unfilled * self.timed))
+            recency = recency * self.timed.expand(-1, self.slope.shape[1]).flatten()
+            unfilled = unfilled * self.timed.expand(-1, columns).flatten()
+            sums = _squashed(self._scaled(held) * faded / (1 - unfilled))
         site = [torch.sin(now[:, CLOCKS:].float() * self.turns + self.phase)] if self.clock else []
         if len(self.category_sensor):
             value, known = (held[..., column].index_select(1, self.category_sensor) for column in (VALUE, KNOWN))
             site.append((value == self.category_code).float() * known)
-        return torch.cat([sums, recency], 2), torch.cat(site, 1) if site else held[:, 0, :0]
+        return sums, recency, torch.cat(site, 1) if site else held[:, 0, :0]
 
     def _series(self, window: Tensor) -> Tensor:
         if not self.only_switches:
-            window = _squashed(self._scaled(window, SUMS))
+            window = _squashed(self._scaled(window, SUMS)).reshape(window.shape)
         return window[..., VALUE].transpose(1, 2)
 
     def _scaled(self, held: Tensor, columns: int | None = None) -> Tensor:
-        centred = held - self.centre[:, :columns] * held[..., KNOWN:SUMS]
-        return (centred * self.scale[:, :columns]).clamp(-_LARGEST, _LARGEST)
+        """(..., sensors, columns) to (..., sensors * columns)."""
+        held, centre, scale = held.flatten(-2), self.centre[:, :columns].flatten(), self.scale[:, :columns].flatten()
+        known = held.roll(VALUE - KNOWN, -1)  # right where the values are, and nothing else has a centre
+        return ((held - centre * known) * scale).clamp(-_LARGEST, _LARGEST)
 
 
 def _squashed(scaled: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from edge_runtime.stream import Batch, Stream
 from edge_runtime.tasks.activity.explain import Explainer
 from edge_runtime.tasks.activity.smoothing import Sticky
 from edge_runtime.tasks.activity.spec import NAME, Activity, Spec
-from edge_runtime.tasks.activity.taught import Taught, unit
+from edge_runtime.tasks.activity.taught import Space, Taught
 from edge_runtime.tasks.activity.traces import Moments, Traces
 from edge_runtime.tasks.base import Task
 from edge_runtime.times import HOUR, SECOND, to_datetime
@@ -35,7 +35,7 @@ class ActivityTask(Task):
         self._rows_at_once = max(1, _BYTES_AT_ONCE // self._traces.snapshot_bytes)
         self._sticky = Sticky(self._spec.stickiness)
         self._explainer = Explainer(self._spec.inputs.sensors, self._traces.paces)
-        self._taught = Taught(self._spec.labels, bundle.arrays[f"{NAME}.prototypes"])
+        self._taught = Taught(self._spec.labels, Space(*(bundle.arrays[f"{NAME}.{name}"] for name in Space._fields)))
         self._deciders: tuple[str, ...] = ()
 
     @property
@@ -73,7 +73,8 @@ class ActivityTask(Task):
                 waiting.remove(time)
                 traces.snapshot()
         spelt = {label.casefold(): label for label in self.labels}.get(example.label.casefold(), example.label)
-        self._taught.prototypes.add(replace(example, label=spelt), times, unit(self._run(traces.taken())[2]))
+        directions = self._taught.space.directions(self._run(traces.taken())[2])
+        self._taught.prototypes.add(replace(example, label=spelt), times, directions)
         self._relabel()
 
     def forget(self, example_id: str) -> None:
@@ -93,8 +94,8 @@ class ActivityTask(Task):
 
     def _judge(self, moments: Moments) -> list[NDArray[np.float32]]:
         """Per moment and label: the score that decides, and the chance that the label is right."""
-        score, chance, embedding = self._run(moments)
-        return self._taught.blend(embedding, score, chance) if self._taught.prototypes else [score, chance]
+        score, chance, described = self._run(moments)
+        return self._taught.blend(described, score, chance) if self._taught.prototypes else [score, chance]
 
     def _answer(self, times: list[int], moments: Moments, out: Output) -> None:
         score, chance = self._judge(moments)

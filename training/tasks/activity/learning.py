@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from edge_runtime.tasks.activity.taught import Space
 from training.fit import Plan, device, fit
 from training.models.activity_graph import ActivityGraph
 from training.models.activity_network import HIDDEN, ActivityNetwork
@@ -75,19 +76,20 @@ def calibrate(graph: ActivityGraph, held_out: Lesson) -> None:
         graph.sharpness.fill_(min(tried, key=lambda each: _loss(logits * each + graph.chance_shift, label)))
 
 
-def place_prototypes(graph: ActivityGraph, lesson: Lesson) -> NDArray[np.float32]:
-    """Centres the embedding, and gives the directions in which the training history lies: spherical k-means."""
-    rows = lesson.draw(_CHECKED_ROWS)
-    points = graph.described(_outputs(graph.network, lesson.pool, rows)[1], lesson.pool.rows(rows)[0])
-    points -= graph.embedding_centre.copy_(points.mean(0))
+def place_prototypes(graph: ActivityGraph, lesson: Lesson) -> Space:
+    """Centres the embedding, and finds the directions in which the training history lies: spherical k-means."""
+    rows, columns = lesson.draw(_CHECKED_ROWS), graph.telling()
+    hidden, sums = _outputs(graph.network, lesson.pool, rows)[1], graph.sums_of(lesson.pool.rows(rows)[0])
+    points = torch.cat([hidden, sums], 1)[:, columns]
+    centre, scale = points.mean(0), torch.ones(len(columns))
     for part in (slice(HIDDEN), slice(HIDDEN, None)):  # the two count equally
-        graph.embedding_scale[part] = 1 / points[:, part].norm(dim=1).mean().clamp(min=1e-6)
-    points = functional.normalize(points * graph.embedding_scale)
+        scale[part] = 1 / (points - centre)[:, part].norm(dim=1).mean().clamp(min=1e-6)
+    points = functional.normalize((points - centre) * scale)
     centres = points[:_PROTOTYPES]
     for _ in range(10):
         nearest = (points @ centres.T).argmax(1)
         centres = functional.normalize(torch.zeros_like(centres).index_add(0, nearest, points))
-    return centres.numpy()
+    return Space(np.array(columns, np.int32), centre.numpy(), scale.numpy(), centres.numpy())
 
 
 def _checked_rows(plan: Plan) -> int:

@@ -101,7 +101,7 @@ class Trainer:
     def part(self, lesson: Lesson, until: int) -> Part:
         """The graph as it stands, exported. The baseline beside it knows the labels before `until`."""
         inputs, messages = self.source.inputs, self.graph.network.messages
-        prototypes = place_prototypes(self.graph, lesson)
+        space = place_prototypes(self.graph, lesson)
         known = np.where(self.events.time < until, self.event_labels, -1)
         zone = self.source.timezone if inputs.clock else None
         habits = baseline.habits(self.events, known, (len(inputs.sensors), len(self.names)), zone)
@@ -114,7 +114,7 @@ class Trainer:
         )
         names = INPUTS if inputs.traces else INPUTS[-1:]
         real = dict(zip(names, self.sample[::16].inputs(inputs.traces), strict=False))
-        arrays: dict[str, np.ndarray] = {f"{NAME}.prototypes": prototypes, f"{NAME}.habits": habits}
+        arrays = {f"{NAME}.{name}": array for name, array in (space._asdict() | {"habits": habits}).items()}
         return Part(entry, {NAME: freeze(self.graph, real, OUTPUTS)}, arrays)
 
     def _plan(self, steps: int, checks: int) -> Plan:

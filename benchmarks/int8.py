@@ -1,0 +1,54 @@
+"""Whether graphs with int8 weights are faster at the same score: python -m benchmarks.int8 BUNDLE LATER [LABELS]"""
+
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+from statistics import median
+
+import onnx
+from onnxruntime.quantization import quantize_dynamic
+
+from benchmarks.timing import row
+from edge_runtime.bundle import Bundle
+from edge_runtime.graph import FrozenGraph, Graph
+from training.evaluation import evaluate
+from training.loading import load_job, site_of
+
+
+def quantised(frozen: FrozenGraph) -> FrozenGraph:
+    with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
+        quantize_dynamic(onnx.load_from_string(frozen.model), file.name, ["MatMul", "Gemm", "LSTM"], per_channel=True)
+        model = Path(file.name).read_bytes()
+    return FrozenGraph(model, frozen.test_inputs, tuple(Graph(model).run(*frozen.test_inputs)))
+
+
+def microseconds(frozen: FrozenGraph, rows: int) -> float:
+    graph, inputs, spent = Graph(frozen.model), [each[:1].repeat(rows, 0) for each in frozen.test_inputs], []
+    for _ in range(100):
+        began = time.thread_time()
+        graph.run(*inputs)
+        spent.append(time.thread_time() - began)
+    return 1e6 * median(spent) / rows
+
+
+def main(path: Path, history: Path, labels: Path | None = None) -> None:
+    bundle = Bundle.read(path)
+    trained = {
+        name: bundle.graphs[name] for name in ("activity", "faults", "fill", "forecast") if name in bundle.graphs
+    }
+    small = {name: quantised(graph) for name, graph in trained.items()}
+    for name in trained:
+        pair = trained[name], small[name]
+        times = (" to ".join(f"{microseconds(each, rows):.0f}" for each in pair) + " µs" for rows in (1, 64))
+        row(name, " to ".join(str(len(each.model) // 1024) for each in pair) + " KiB", *times)
+    job = load_job(site_of(bundle, (), ()), [history], labels, bundle)
+    both = bundle, replace(bundle, graphs=bundle.graphs | small)
+    floats, bytes_ = (evaluate(each, job, job.history.start).scores for each in both)
+    for task in trained:
+        row(task, floats[task][0].name, float(floats[task][0].value), float(bytes_[task][0].value))
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))

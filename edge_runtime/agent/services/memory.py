@@ -1,0 +1,34 @@
+"""Hands freed memory back to the system. glibc would keep what a burst, warming or an old engine once took."""
+
+from __future__ import annotations
+
+import ctypes
+import gc
+import time
+from typing import TYPE_CHECKING
+
+from edge_runtime.agent.service import Service
+
+if TYPE_CHECKING:
+    from edge_runtime.agent.agent import Agent
+
+_EVERY_S = 10.0
+_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
+
+
+class Memory(Service):
+    _due, _has_old_engine = 0.0, False
+
+    def on_switch(self) -> None:
+        self._due, self._has_old_engine = 0.0, True
+
+    def tick(self) -> None:
+        if _trim and time.monotonic() >= self._due:
+            if self._has_old_engine:
+                gc.collect()
+            self._due, self._has_old_engine = time.monotonic() + _EVERY_S, False
+            _trim(0)
+
+
+def start(agent: Agent) -> Service:
+    return Memory(agent)
