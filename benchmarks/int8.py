@@ -35,9 +35,7 @@ def microseconds(frozen: FrozenGraph, rows: int) -> float:
 
 def main(path: Path, history: Path, labels: Path | None = None) -> None:
     bundle = Bundle.read(path)
-    trained = {
-        name: bundle.graphs[name] for name in ("activity", "faults", "fill", "forecast") if name in bundle.graphs
-    }
+    trained = {name: bundle.graphs[name] for name in bundle.manifest.tasks if name != "anomaly"}  # it has no layers
     small = {name: quantised(graph) for name, graph in trained.items()}
     for name in trained:
         pair = trained[name], small[name]

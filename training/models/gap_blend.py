@@ -96,8 +96,8 @@ class GapBlend(nn.Module):
         site_gains = ours.sum() < _CLEAR_GAIN * plain.sum()
         self.trust.copy_(torch.from_numpy(np.where(cells >= _ENOUGH_CELLS, ours < _CLEAR_GAIN * plain, site_gains)))
 
-    def calibrate(self, clues: Clues, truth: NDArray, unseen: NDArray) -> None:
-        """Widens the intervals until they hold their share of `truth`, in short gaps and in long ones."""
+    def calibrate(self, clues: Clues, truth: NDArray, unseen: NDArray, aim: float) -> None:
+        """Widens the intervals until they hold the share `aim` of `truth`, in short gaps and in long ones."""
         middle, below, above = unseen
         error = truth - np.where(self.trust.numpy()[clues.sensor] > 0, middle, clues.estimates[:, 1])
         sides = np.column_stack([-error / below, error / above])
@@ -107,7 +107,9 @@ class GapBlend(nn.Module):
         self.stretch.copy_(torch.from_numpy(stretch))
         sides /= stretch[clues.sensor, None]
         nearness = _nearness(torch.from_numpy(clues.context)).numpy().T + _ENOUGH_CELLS / len(sides)
-        reach = np.array([np.quantile(sides, 1 - _TAIL, 0, method="inverted_cdf", weights=near) for near in nearness])
+        reach = np.array(
+            [np.quantile(sides, (1 + aim) / 2, 0, method="inverted_cdf", weights=near) for near in nearness]
+        )
         self.reach.copy_(torch.tensor(reach).clamp(min=0.01))
 
 
@@ -119,7 +121,9 @@ def picked(clues: Clues, cells: NDArray) -> Clues:
     return Clues(*(column[cells] for column in clues))
 
 
-def trained_blend(title: str, warp: Warp, clues: Clues, truth: NDArray, fold: NDArray, steps: int) -> GapBlend:
+def trained_blend(
+    title: str, warp: Warp, clues: Clues, truth: NDArray, fold: NDArray, steps: int, aim: float = COVERAGE
+) -> GapBlend:
     """`truth` is standardised. Every `fold` below FOLDS must have cells."""
     blend = GapBlend(warp, clues)
     # The error that counts is in the sensor's own unit, where a warped sensor's high readings lie further apart.
@@ -143,7 +147,7 @@ def trained_blend(title: str, warp: Warp, clues: Clues, truth: NDArray, fold: ND
     fit(title, blend, lambda: loss(_drawn(learning, _BATCH)), lambda: loss(checked).item(), plan)
     unseen = blend.unseen(clues, fold)
     blend.settle_trust(clues, truth, unseen)
-    blend.calibrate(clues, truth, unseen)
+    blend.calibrate(clues, truth, unseen, aim)
     return blend
 
 

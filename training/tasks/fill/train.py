@@ -33,6 +33,8 @@ _TEST_ROWS = 400
 """Or a twentieth if that is more, and a tenth at most. The newest steps are the most useful to learn from."""
 _STEPS = 2500
 _EFFORT = 12.0
+_AIM = 0.915
+"""A site drifts away from its history, so intervals cover less later than where they were fitted."""
 _LOOKBACK_STEPS = 6 * SPANS[-1]
 
 
@@ -54,7 +56,7 @@ def train(job: Job) -> Part:
     effort = _EFFORT * min(1, (settings.steps or _STEPS) / _STEPS)
     clues, truth, fold = rehearsal.run(rows, effort, np.random.default_rng(job.site.general.seed))
     optimiser_steps = settings.steps or int(np.clip(len(truth) // 100, 200, _STEPS))
-    blend = trained_blend("fill", screen.warp, clues, truth, fold, optimiser_steps)
+    blend = trained_blend("fill", screen.warp, clues, truth, fold, optimiser_steps, _AIM)
 
     digits = (3 - np.floor(np.log10(standardise(value)[1]))).astype(int).tolist()
     held = _held(job, steps, {n for n, modelled in zip(members, is_measurement, strict=True) if modelled})
