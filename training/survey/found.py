@@ -90,6 +90,11 @@ def as_json(payload: bytes) -> Any:
         return None
 
 
+def take(traffic: Traffic, prefix: str) -> Traffic:
+    """Takes the topics under `prefix` out of `traffic`."""
+    return {topic: traffic.pop(topic) for topic in list(traffic) if topic.startswith(prefix)}
+
+
 def newest(traffic: Traffic, topic: str, kind: Any) -> Any:
     """The topic's last payload as a `kind`, or None."""
     return shaped(as_json(traffic[topic][-1]), kind) if topic in traffic else None

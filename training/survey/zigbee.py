@@ -9,7 +9,7 @@ import msgspec
 from edge_runtime.payloads.json_records import join_path, pick
 from edge_runtime.payloads.source import Source
 from training.survey.discovery import polarity
-from training.survey.found import Found, Survey, Traffic, as_json, newest, shaped
+from training.survey.found import Found, Survey, Traffic, as_json, newest, shaped, take
 from training.survey.meanings import is_diagnostic, room_in, slug
 from training.survey.shapes import sensors_in
 
@@ -52,7 +52,7 @@ def read(traffic: Traffic, survey: Survey) -> list[str]:
     for base in dict.fromkeys([*listed, "zigbee2mqtt"]):
         devices = newest(traffic, f"{base}/bridge/devices", list[Any])
         output = pick(newest(traffic, f"{base}/bridge/info", dict), ("config", "advanced", "output"))
-        own = {topic: traffic.pop(topic) for topic in list(traffic) if topic.startswith(base + "/")}
+        own = take(traffic, base + "/")
         heard = {found.address: found for found in _overheard(base, own)}
         sensors = list(heard.values())
         if devices:
