@@ -15,12 +15,12 @@ from training.terminal import note
 
 def load_job(site: Site, histories: Sequence[Path], labels: Path | None, bundle: Bundle | None = None) -> Job:
     """With a `bundle`, its sensors and step rule, and nothing is inferred."""
-    paths = list(histories) or [site.folder / name for name in site.history.files]
+    paths = histories or [existing(path) for path in site.history_files]
+    if labels is None and bundle is None and site.labels_file:
+        labels = existing(site.labels_file)
     loaded = read_history(paths, site, bundle.manifest.sensors if bundle else None, for_training=bundle is None)
     if not loaded.history.sensors:
         raise KithError("there are no sensors; name a history file, or list them in site.toml (see `kith init`)")
-    if labels is None and not histories and site.history.labels:
-        labels = site.folder / site.history.labels
     step = bundle.manifest.step if bundle else loaded.step
     job = Job(site, loaded.history, step, read_labels(labels, site) if labels else loaded.labels)
     if bundle is None:
@@ -29,6 +29,13 @@ def load_job(site: Site, histories: Sequence[Path], labels: Path | None, bundle:
         for line in loaded.notes:
             note(line)
     return job
+
+
+def existing(path: Path) -> Path:
+    """For a path from the settings. Click has checked those on the command line."""
+    if not path.is_file():
+        raise KithError(f"{path}: no such file; paths in a config start at its own folder, and take no wildcards")
+    return path
 
 
 def site_of(bundle: Bundle, configs: Sequence[Path], overrides: Sequence[str]) -> Site:

@@ -1,7 +1,7 @@
 """site.toml: all that a user can say about a site. Every key has a default."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -75,6 +75,7 @@ class Site:
     """The settings as the user gave them."""
     folder: Path
     """Relative paths in the settings start here."""
+    configs: tuple[Path, ...] = ()
 
     @classmethod
     def load(
@@ -82,7 +83,8 @@ class Site:
     ) -> "Site":
         paths, overrides = list(paths), list(overrides)
         where = " with ".join([*map(str, paths), *(["--set"] if overrides else [])])
-        return cls.from_table(gather(paths, overrides, base), where or "settings", paths[0].parent if paths else Path())
+        site = cls.from_table(gather(paths, overrides, base), where or "settings", paths[0].parent if paths else Path())
+        return replace(site, configs=tuple(paths))
 
     @classmethod
     def from_table(cls, table: dict[str, Any], where: str = "settings", folder: Path = Path()) -> "Site":
@@ -91,7 +93,7 @@ class Site:
             name: typed(given, SensorSettings, where, f'sensors."{name}"') for name, given in tables.sensors.items()
         }
         for task in set(TASKS) & set(table):
-            typed(table[task], import_module(f"training.tasks.{task}.settings").Settings, where, task)
+            typed(table[task], _settings_of(task), where, task)
         for rule in tables.alerts.rules:
             if rule.task not in TASKS:
                 raise KithError(f"{where}: the rule {rule.name!r} needs a task out of {', '.join(TASKS)}")
@@ -101,12 +103,37 @@ class Site:
                     f"set `field` to one of {', '.join(sorted(fields))}"
                 )
         timezone = tables.site.timezone or get_localzone_name() or "UTC"
-        zone(timezone)
+        try:
+            zone(timezone)
+        except KithError as error:
+            raise KithError(f"{where}: site.timezone: {error}") from None
         return cls(tables.site, timezone, tables.history, tables.alerts, sensors, table, folder)
 
     def task(self, name: str, kind: type[T]) -> T:
         """The table `[name]` as that task's `Settings`."""
         return typed(self.table.get(name, {}), kind, "settings", name)
+
+    @property
+    def history_files(self) -> tuple[Path, ...]:
+        return tuple(self.folder / name for name in self.history.files)
+
+    @property
+    def labels_file(self) -> Path | None:
+        return self.folder / self.history.labels if self.history.labels else None
+
+    def task_files(self, tasks: Iterable[str] = TASKS) -> list[Path]:
+        """Those that these tasks' settings name, as they are written there."""
+        values = (each for task in tasks for each in msgspec.structs.astuple(self.task(task, _settings_of(task))))
+        return [value for value in values if isinstance(value, Path)]
+
+    def own_files(self) -> list[Path]:
+        """The configs and the files that they name, as far as they exist. No output may replace one."""
+        named = [*self.history_files, self.labels_file, *(self.folder / file for file in self.task_files())]
+        return [path for path in (*self.configs, *named) if path and path.exists()]
+
+
+def _settings_of(task: str) -> Any:
+    return import_module(f"training.tasks.{task}.settings").Settings
 
 
 def _result_fields(task: str) -> set[str]:

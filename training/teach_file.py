@@ -13,6 +13,7 @@ from edge_runtime.readings import BACKLOG, RETAINED, Readings
 from edge_runtime.teaching.requests import check_has_readings, routed
 from edge_runtime.times import NEVER, micros
 from training.history.labels import read_intervals
+from training.history.merge import renaming
 from training.site import Site
 from training.terminal import note
 
@@ -23,9 +24,10 @@ def read_examples(path: Path, site: Site, bundle: Bundle, history: History) -> l
     history = history.for_sensors(manifest.sensors)
     examples: list[Example] = []
     rows = read_intervals(path, site)
+    renamed = renaming((row.sensor for row in rows), site, (sensor.name for sensor in manifest.sensors))
     for row in rows:
         try:
-            task, label, sensor = routed(row.label, row.sensor, manifest, [example.label for example in examples])
+            task, label, sensor = routed(row.label, renamed[row.sensor], manifest, [each.label for each in examples])
             if row.end > history.end:
                 continue
             context = context_of(history, row.start - micros(manifest.tasks[task].lookback), row.end)

@@ -9,7 +9,8 @@ from edge_runtime.files import check_writable, replacing
 from edge_runtime.tasks import TASKS
 from training.describe import score_table
 from training.job import Job
-from training.loading import load_job
+from training.loading import existing, load_job
+from training.outputs import check_bundle
 from training.pipeline import train_bundle
 from training.site import Site
 from training.terminal import note
@@ -18,9 +19,10 @@ from training.terminal import note
 def train_site(
     site: Site, histories: Sequence[Path], labels: Path | None, tasks: Sequence[str], output: Path, report: bool = True
 ) -> Bundle:
-    if unknown := [name for name in tasks if name not in TASKS]:
-        raise KithError(f"--task {unknown[0]}: the tasks are {', '.join(sorted(TASKS))}")
-    check_writable(output, [*histories, *filter(None, [labels])])
+    inputs = [*histories, *filter(None, [labels]), *site.own_files()]
+    check_bundle(output, inputs)
+    for named in site.task_files(tasks or TASKS):  # not once the tasks before it have trained
+        existing(site.folder / named)
     job = load_job(site, histories, labels)
     bundle = train_bundle(job, tasks)
     packed = bundle.to_bytes()
@@ -37,7 +39,7 @@ def train_site(
     contents = ", ".join(entries) or "no task, so it records and reports silence"
     note(f"wrote {output} ({len(packed) / 1024:,.0f} KiB): {contents}")
     if report and len(job.history.readings):
-        _report(bundle, job, output, [*histories, *filter(None, [labels])])
+        _report(bundle, job, output, inputs)
     return bundle
 
 

@@ -11,7 +11,9 @@ from edge_runtime.times import DAY, HOUR, iso
 from tests.support.commands import kith
 from training.demo.home import simulate
 from training.demo.scenes import SCENES, stage_scenes
+from training.loading import load_job
 from training.site import Site
+from training.teach_file import read_examples
 
 CONFIGS = Path(__file__).resolve().parents[2] / "configs"
 
@@ -81,7 +83,18 @@ def test_evaluate_lists_alerts_and_the_incidents_that_they_catch(home, tmp_path)
     assert ours["caught"] == fixed["caught"] == 1
     assert ours["median_lead_s"] > fixed["median_lead_s"]
     assert verdict["alerts_per_week"] == pytest.approx(len(verdict["alerts"]) * 7 / 2, rel=0.01)
-    assert "living/temperature has sent nothing" in kith(*words).stdout
+    incidents.write_text(f"{incidents.read_text()}2001-01-01 10:00,2001-01-01 11:00\n")
+    result = kith(*words)
+    assert "living/temperature has sent nothing" in result.stdout
+    assert "1 of 2 incidents are outside the time scored" in result.stderr
+
+
+def test_a_teach_file_may_use_a_sensors_name_in_the_history(home, tmp_path):
+    bundle, site = Bundle.read(home.bundle("faults")), Site.load([], ['sensors."hall/temperature".history_name=TI-1'])
+    history = load_job(site, [home.earlier], None, bundle).history
+    rows = f"start,end,sensor,label\n{iso(history.end - 5 * HOUR)},{iso(history.end - HOUR)},TI-1,iced\n"
+    (teach := tmp_path / "teach.csv").write_text(rows)
+    assert [example.sensor for example in read_examples(teach, site, bundle, history)] == ["hall/temperature"]
 
 
 def test_kith_without_its_extra_says_how_to_get_it():

@@ -4,9 +4,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge_runtime.errors import KithError
+from edge_runtime.sensors import Sensor
 from tests.history.reading import instant, site
-from training.history.labels import read_edges, read_intervals, read_labels
+from training.history.edge_list import read_edges
+from training.history.labels import read_intervals, read_labels
 from training.labels import Labels
+from training.tasks.forecast.edges import edge_weights
 
 A, B, C = "2026-03-14 12:00", "2026-03-14 13:00", "2026-03-14 14:00"
 
@@ -66,10 +69,32 @@ def test_teach_rows_may_overlap_and_keep_their_order(read):
 
 
 def test_edges(read):
-    assert read_edges(read.file("Source;Target;Weight\na;b;0,5\n"), site()) == [("a", "b", 0.5)]
-    assert read_edges(read.file("source,target\na,b\n"), site()) == [("a", "b", 1)]
+    assert read_edges(read.file("Source;Target;Weight\na;b;0,5\n"), site()) == [("a", "b", 0.5, 2)]
+    assert read_edges(read.file("source,target\na,b\n"), site()) == [("a", "b", 1, 2)]
     with pytest.raises(KithError, match="line 2: the weight"):
         read_edges(read.file("source,target,weight\na,b,near\n"), site())
+
+
+def test_a_column_that_may_have_been_meant_as_weights_is_mentioned(read, capsys):
+    assert read_edges(read.file("from,to,distance\na,b,300\n"), site()) == [("a", "b", 1, 2)]
+    assert "left out 'distance'" in capsys.readouterr().err
+
+
+def test_an_edge_list_names_sensors_as_a_history_may(read):
+    sensors, given = [Sensor(name="hall"), Sensor(name="attic")], site("sensors.hall.history_name=TI-1")
+    assert edge_weights(read.file("source,target\nti-1,Attic\n"), sensors, given).tolist() == [[0, 1], [1, 0]]
+    with pytest.raises(KithError, match="no sensor 'cellar', which line 3 names"):
+        edge_weights(read.file("source,target\nhall,attic\nhall,cellar\n"), sensors, given)
+
+
+@pytest.mark.parametrize("label", ["iced\u00a0up", '"iced\nup"', "iced  up"])
+def test_any_space_in_a_label_is_a_plain_one(read, label):
+    assert read_intervals(read.file(f"start,end,label\n{A},{B},{label}\n"), site())[0].label == "iced up"
+
+
+def test_labels_are_not_taken_for_a_history(read):
+    with pytest.raises(KithError, match="give it with --labels"):
+        read(f"start,end,label\n{A},{B},Cook\n")
 
 
 @settings(derandomize=True, deadline=None)

@@ -2,8 +2,8 @@ import pytest
 
 from edge_runtime.errors import KithError
 from tests.history.reading import clocks, instant, noted, rows, site
-from training.history.labels import parse_time
 from training.history.read import read_history
+from training.history.typed_time import parse_time
 from training.site import Site
 
 BERLIN = "site.timezone=Europe/Berlin"

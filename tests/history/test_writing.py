@@ -33,7 +33,7 @@ def test_convert_writes_nothing_on_a_mistake_and_spares_its_input(read, tmp_path
     kith("convert", read.file("time,a\nsoon,1\n"), "-o", tmp_path / "o", exits=2)
     assert not (tmp_path / "o").exists()
     path = read.file(text := wide(a=[1]))
-    assert "one of the files to read" in kith("convert", path, "-o", path, exits=2).stderr
+    assert "is also an input" in kith("convert", path, "-o", path, exits=2).stderr
     assert path.read_text() == text
 
 

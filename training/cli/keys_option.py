@@ -11,15 +11,7 @@ import click
 
 from edge_runtime.command_line import FOLDER
 from edge_runtime.errors import KithError
-
-Command = Callable[..., None]
-gateway_option = click.option("--gateway", metavar="ID", help="Default: the only one on the broker.")
-gateways_option = click.option(
-    "--gateway", "chosen", metavar="ID", multiple=True, help="May be repeated. Default: all of the site's."
-)
-force_option = click.option(
-    "--force", is_flag=True, help="Gateways take it even if it is slower, raises more alerts, or has failed before."
-)
+from training.cli.options import Command
 
 
 def folder_option(required: bool = True) -> Callable[[Command], Command]:

@@ -13,6 +13,13 @@ config_option = click.option("--config", "configs", type=EXISTING_FILE, multiple
 histories_argument = click.argument("histories", metavar="HISTORY...", type=EXISTING_FILE, nargs=-1, required=True)
 bundle_argument = click.argument("bundle_path", metavar="BUNDLE", type=EXISTING_FILE)
 labels_option = click.option("--labels", type=EXISTING_FILE, help="Activities as start,end,label.")
+gateway_option = click.option("--gateway", metavar="ID", help="Default: the only one on the broker.")
+gateways_option = click.option(
+    "--gateway", "chosen", metavar="ID", multiple=True, help="May be repeated. Default: all of the site's."
+)
+force_option = click.option(
+    "--force", is_flag=True, help="Gateways take it even if it is slower, raises more alerts, or has failed before."
+)
 _LOGIN = {
     "password_file": "A file that holds the broker's password. Default: KITH_BROKER_PASSWORD.",
     "ca_file": "Your own CA's certificate, for mqtts://.",

@@ -14,7 +14,6 @@ import msgspec
 
 from edge_runtime.errors import KithError
 from edge_runtime.files import check_writable, replacing
-from edge_runtime.tasks import TASKS
 from edge_runtime.times import spoken
 from training.fleet.cluster import Cluster
 from training.fleet.order import Order, Outcome, digest_of
@@ -48,8 +47,6 @@ class Fleet:
     def train(self, configs: Sequence[Path], jobs: int | None = None, scheduler: str | None = None) -> Iterator[Line]:
         """A line for each site, as it ends."""
         sites = _named(configs)
-        if unknown := [name for name in self.tasks if name not in TASKS]:
-            raise KithError(f"--task {unknown[0]}: the tasks are {', '.join(sorted(TASKS))}")
         if self.folder.is_file() or (self.folder.suffix == ".kith" and not self.folder.is_dir()):
             raise KithError(f"each --config is a site of its own, so -o must be a folder, which {self.folder} is not")
         check_writable(self.folder / "any" if self.folder.is_dir() else self.folder)

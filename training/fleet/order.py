@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 
 import msgspec
@@ -26,15 +25,10 @@ class Order:
     @classmethod
     def of(cls, config: Path, overrides: Sequence[str], tasks: Sequence[str], report: bool, name: str) -> "Order":
         site = Site.load([config], overrides)
-        histories = tuple(site.folder / file for file in site.history.files)
-        labels = site.folder / site.history.labels if site.history.labels else None
-        return cls(site, histories, labels, tuple(sorted(set(tasks))), report, f"{name}.kith")
+        return cls(site, site.history_files, site.labels_file, tuple(sorted(set(tasks))), report, f"{name}.kith")
 
     def task_files(self) -> list[Path]:
-        """Those that a task's settings name, as they are written there."""
-        kinds = {task: import_module(f"training.tasks.{task}.settings").Settings for task in self.tasks or TASKS}
-        values = (each for task, kind in kinds.items() for each in msgspec.structs.astuple(self.site.task(task, kind)))
-        return [value for value in values if isinstance(value, Path)]
+        return self.site.task_files(self.tasks or TASKS)
 
     def fingerprint(self) -> str:
         """Goes by the files' contents, since an export that is fetched again has a new date."""

@@ -11,9 +11,9 @@ from edge_runtime.readings import RETAINED, Readings
 from edge_runtime.times import iso
 from training.history.file import counted
 from training.history.infer import usual
-from training.history.labels import parse_time
 from training.history.rows import rows_by_sensor
 from training.history.settings import Exclusion
+from training.history.typed_time import parse_time
 from training.site import Site
 
 

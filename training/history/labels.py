@@ -1,4 +1,4 @@
-"""Tables of intervals (labels, teach files, incident lists), edge lists, and times typed on a command line."""
+"""Tables of intervals: labels, teach files and incident lists."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,12 +9,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from edge_runtime.errors import KithError
 from edge_runtime.times import iso
-from training.history.cells import read_cells
 from training.history.daylight_saving import from_wall_clock, passes
 from training.history.file import File, counted, some
-from training.history.header import clean, gist
+from training.history.header import gist
 from training.history.table import Table, is_empty, read_table
 from training.history.timestamps import NO_TIME, read_stamps
 from training.labels import Labels
@@ -26,8 +24,6 @@ _NAMES = {
     "end": ("end", "end_time", "endtime", "stop", "to", "until", "ended"),
     "label": ("label", "activity", "class", "name"),
     "sensor": ("sensor", "entity_id", "tag"),
-    "source": ("source", "from"),
-    "target": ("target", "to"),
 }
 
 
@@ -61,7 +57,7 @@ def read_intervals(path: Path, site: Site, required: Sequence[str] = ("label",))
     """The rows of `start,end[,sensor][,label]` in the file's order. Each must have the `required` cells."""
     file = File(Path(path), site)
     table = read_table(file, _NAMES["start"], timed=False)
-    start, end, *_ = (_column(table, name) for name in ("start", "end", *required))
+    start, end, *_ = (table.column(_NAMES[name]) for name in ("start", "end", *required))
     texts = pl.concat([start, end] if start.dtype == end.dtype else [start.cast(pl.String), end.cast(pl.String)])
     stamps = read_stamps(texts, file)  # as one column, so that both have the same order of day and month
     time, local = stamps.time.reshape(2, -1), stamps.local.reshape(2, -1)
@@ -78,8 +74,9 @@ def read_intervals(path: Path, site: Site, required: Sequence[str] = ("label",))
         )
     table, time, local = table[np.flatnonzero(~remark)], time[:, ~remark], local[:, ~remark]
     _localise(time, local, table)
-    words = {name: _texts(table, name, name in required) for name in ("label", "sensor")}
-    rows = list(map(Interval, *time.tolist(), words["label"], words["sensor"], table.lines.tolist()))
+    labels, sensors = (table.texts(_NAMES[name], name in required) for name in ("label", "sensor"))
+    labels = [" ".join(label.split()) for label in labels]  # a pasted one may hold no-break spaces or line breaks
+    rows = list(map(Interval, *time.tolist(), labels, sensors, table.lines.tolist()))
     for each in rows:
         if each.end < each.start:
             raise file.error(f"the end {iso(each.end)} is before the start {iso(each.start)}; swap them", each.line)
@@ -96,44 +93,3 @@ def _localise(time: NDArray[np.int64], local: NDArray[np.bool_], table: Table) -
         time.T[local.T] = (
             first if np.array_equal(first, second) else from_wall_clock(time.T[local.T], lines, table.file)
         )
-
-
-def read_edges(path: Path, site: Site) -> list[tuple[str, str, float]]:
-    """The rows of `source,target[,weight]`. With no weight, it is 1."""
-    table = read_table(File(Path(path), site), _NAMES["source"], timed=False)
-    weights = np.ones(len(table))
-    if (column := table.find(["weight"])) is not None:
-        weights = read_cells([table.columns[column]], table.file, table.separator).value
-        if not (good := np.isfinite(weights)).all():
-            raise table.file.error("the weight is not a number; write one such as 0.5", table.lines[good.argmin()])
-    return list(zip(_texts(table, "source", True), _texts(table, "target", True), weights.tolist(), strict=True))
-
-
-def parse_time(text: str, site: Site) -> int:
-    """A time as typed, such as `2026-01-31 14:05`. With no zone of its own it is in the site's."""
-    file = File(Path(text.replace("/", "∕").replace("\0", "")), site)
-    try:
-        stamps = read_stamps(pl.Series([text]), file)
-        if stamps.time[0] == NO_TIME:
-            raise file.error("not a time; write it as 2026-01-31 14:05")
-        return int((from_wall_clock(stamps.time, np.array([None]), file) if stamps.local[0] else stamps.time)[0])
-    except KithError as error:
-        raise KithError(repr(text) + str(error).removeprefix(str(file.path))) from None
-
-
-def _column(table: Table, name: str) -> pl.Series:
-    column = table.find(_NAMES[name])
-    if column is None:
-        raise table.file.error(f"there is no column `{name}`, only {some(table.names)}; add it or rename one")
-    return table.columns[column]
-
-
-def _texts(table: Table, name: str, required: bool) -> list[str]:
-    if not required and table.find(_NAMES[name]) is None:
-        return [""] * len(table)
-    column = _column(table, name).cast(pl.String).fill_null("")
-    cleaned = {text: clean(text) for text in column.unique()}
-    texts = [cleaned[text] for text in column]
-    if required and "" in texts:
-        raise table.file.error(f"the {name} is empty; fill it in or remove the row", table.lines[texts.index("")])
-    return texts

@@ -1,14 +1,14 @@
 """A table of cells with named columns, whichever kind of file it came from."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from training.history.file import File, counted
-from training.history.header import Header, key
+from training.history.file import File, counted, some
+from training.history.header import Header, clean, key
 
 _PARQUET, _WORKBOOKS = b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 BINARY_TABLES = (_PARQUET, *_WORKBOOKS)
@@ -50,6 +50,25 @@ class Table:
         """The column of the first of these names that the table has."""
         keys = [key(name) for name in self.names]
         return next((keys.index(name) for name in wanted if name in keys), None)
+
+    def column(self, wanted: Sequence[str]) -> pl.Series:
+        """One that the table must have. A complaint uses the first of its names."""
+        if (found := self.find(wanted)) is None:
+            raise self.file.error(f"there is no column `{wanted[0]}`, only {some(self.names)}; add it or rename one")
+        return self.columns[found]
+
+    def texts(self, wanted: Sequence[str], required: bool = True) -> list[str]:
+        """A column's cells as names. One that is not `required` may be absent, or have empty cells."""
+        if not required and self.find(wanted) is None:
+            return [""] * len(self)
+        column = self.column(wanted).cast(pl.String).fill_null("")
+        cleaned = {text: clean(text) for text in column.unique()}
+        texts = [cleaned[text] for text in column]
+        if required and "" in texts:
+            raise self.file.error(
+                f"the {wanted[0]} is empty; fill it in or remove the row", self.lines[texts.index("")]
+            )
+        return texts
 
 
 def is_empty(column: pl.Series) -> NDArray[np.bool_]:

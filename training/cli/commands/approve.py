@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from training.cli.keys_option import gateway_option, keys_option
-from training.cli.options import broker_options
+from training.cli.keys_option import keys_option
+from training.cli.options import broker_options, gateway_option
 from training.cli.verdicts import Progress, exit_status, timeout_option
 
 if TYPE_CHECKING:

@@ -26,12 +26,11 @@ def command(
     from training.history.read import read_history
     from training.history.summary import describe
     from training.history.write import write_intervals, write_long
+    from training.outputs import check_tables
     from training.site import Site
 
-    for target in filter(None, (output, labels_to)):
-        if target.exists() and any(map(target.samefile, histories)):
-            raise KithError(f"{target} is one of the files to read; write to another name")
     site = Site.load(configs, overrides)
+    check_tables([output, labels_to], [*histories, *site.own_files()])
     loaded = read_history(histories, site)
     if labels_to and not loaded.labels:
         raise KithError("--labels-to: only CASAS logs carry labels, and these files have none; leave the option out")

@@ -8,8 +8,8 @@ import click
 
 from edge_runtime.command_line import EXISTING_FILE
 from edge_runtime.errors import KithError
-from training.cli.keys_option import force_option, gateways_option, keys_option
-from training.cli.options import broker_options, duration
+from training.cli.keys_option import keys_option
+from training.cli.options import broker_options, duration, force_option, gateways_option
 from training.cli.verdicts import REFUSED, Progress, exit_status, timeout_option
 
 if TYPE_CHECKING:

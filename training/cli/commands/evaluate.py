@@ -51,6 +51,7 @@ def command(
     from training.evaluation import unseen_from
     from training.history.labels import read_intervals
     from training.loading import load_job, site_of
+    from training.terminal import note
 
     paths = [bundle_path, *filter(None, [against])]
     if report:
@@ -66,6 +67,8 @@ def command(
     outcomes = [_score(bundle, job, folds, since, known) for bundle, job in zip(bundles, jobs, strict=True)]
 
     verdicts = [verdict for _, verdict in outcomes]
+    if known and (outside := len(known) - verdicts[0].incidents["this bundle"].incidents):
+        note(f"{incidents}: {outside} of {len(known)} incidents are outside the time scored, and are not counted")
     if as_json:
         compared = {"against": verdicts[1]} if against else {}
         click.echo(msgspec.json.encode(msgspec.structs.asdict(verdicts[0]) | compared))

@@ -5,7 +5,6 @@ from pathlib import Path
 import click
 
 from edge_runtime.command_line import NEW_FILE, set_option
-from edge_runtime.errors import KithError
 from training.cli.options import config_option, histories_argument
 
 
@@ -22,19 +21,14 @@ def command(
     from training.history.read import read_history
     from training.history.summary import describe
     from training.history.write import write_filled
+    from training.outputs import check_tables
     from training.repair.history import repair
     from training.repair.report import estimates_of, summary, write_cells
     from training.site import Site
     from training.terminal import note
 
-    if cells and cells.resolve() == output.resolve():
-        raise KithError("--cells and -o name the same file; give each its own")
-    for target in filter(None, (output, cells)):
-        if target.exists() and any(map(target.samefile, histories)):
-            raise KithError(f"{target} is one of the files to read; write to another name")
-        if not target.parent.is_dir():
-            raise KithError(f"cannot write {target}: there is no folder {target.parent}")
     site = Site.load(configs, overrides)
+    check_tables([output, cells], [*histories, *site.own_files()])
     loaded = read_history(histories, site)
     describe(loaded, site)
     repaired = repair(loaded, site)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from training.cli.keys_option import folder_option, gateways_option, keys_option, passphrase
-from training.cli.options import broker_options
+from training.cli.keys_option import folder_option, keys_option, passphrase
+from training.cli.options import broker_options, gateways_option
 from training.cli.verdicts import NO_VERDICT, Progress, timeout_option
 
 if TYPE_CHECKING:

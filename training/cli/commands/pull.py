@@ -10,8 +10,8 @@ import click
 from edge_runtime.command_line import NEW_FILE
 from edge_runtime.errors import KithError
 from edge_runtime.times import NEVER, Duration, iso, micros
-from training.cli.keys_option import gateway_option, keys_option
-from training.cli.options import broker_options
+from training.cli.keys_option import keys_option
+from training.cli.options import broker_options, gateway_option
 
 if TYPE_CHECKING:
     from edge_runtime.broker import BrokerSettings
@@ -45,6 +45,7 @@ def command(
     from edge_runtime.updates.pages import Pull
     from training.gateways import Gateway, Gateways
     from training.history.write import write_long
+    from training.outputs import check_tables
     from training.pulling import Download, with_contexts
     from training.teaching import fetch_examples
     from training.terminal import note
@@ -52,8 +53,7 @@ def command(
     stem = Path(output.name.removesuffix(".gz")).stem
     labels_to = labels_to or output.with_name(f"{stem}-labels.csv")
     teach_to = teach_to or output.with_name(f"{stem}-teach.csv")
-    if len({path.resolve() for path in (output, labels_to, teach_to)}) < 3:
-        raise KithError("-o, --labels-to and --teach-to must name three different files")
+    check_tables([output, labels_to, teach_to])
     with Gateways(broker, keys) as gateways:
         name = gateways.choose(gateway)
         timezone = gateways.statuses().get(name, Gateway()).status.timezone
@@ -76,7 +76,7 @@ def command(
 
 
 def _instant(text: str, timezone: str, default: int) -> int:
-    from training.history.labels import parse_time
+    from training.history.typed_time import parse_time
     from training.site import Site
 
     if not text:
@@ -86,7 +86,7 @@ def _instant(text: str, timezone: str, default: int) -> int:
             return micros(time.time() - Duration.parse(text))
     except ValueError:
         pass
-    return parse_time(text, Site.load([], [f"site.timezone={timezone}"]))
+    return parse_time(text, Site.from_table({"site": {"timezone": timezone}}))
 
 
 def _write_examples(examples: Sequence[Example], labels_to: Path, teach_to: Path) -> None:

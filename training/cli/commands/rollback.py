@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import click
 
 from edge_runtime.errors import KithError
-from training.cli.keys_option import gateways_option, keys_option
-from training.cli.options import broker_options
+from training.cli.keys_option import keys_option
+from training.cli.options import broker_options, gateways_option
 from training.cli.verdicts import Progress, exit_status, timeout_option
 
 if TYPE_CHECKING:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import click
 
 from edge_runtime.command_line import EXISTING_FILE, NEW_FILE
-from edge_runtime.errors import KithError
-from edge_runtime.files import replacing
-from training.cli.keys_option import force_option, gateways_option, keys_option
+from edge_runtime.files import check_writable, replacing
+from training.cli.keys_option import keys_option
+from training.cli.options import force_option, gateways_option
 
 if TYPE_CHECKING:
     from export.keys import Keys
@@ -25,8 +25,7 @@ def command(bundle: Path, keys: Keys, chosen: tuple[str, ...], force: bool, outp
     from export.releases import read_bundle, release_file, sign_release
     from training.gateways import checked_id
 
-    if output.exists() and output.samefile(bundle):
-        raise KithError(f"{output} is the bundle itself; give -o another name, such as {bundle.stem}.release")
+    check_writable(output, [bundle])
     content = read_bundle(bundle)
     with replacing(output) as file:
         file.write(release_file(sign_release(keys, content, [*map(checked_id, chosen)], force), content))

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 from edge_runtime.errors import KithError
-from training.cli.keys_option import folder_option, gateways_option
-from training.cli.options import broker_options
+from training.cli.keys_option import folder_option
+from training.cli.options import broker_options, gateways_option
 
 if TYPE_CHECKING:
     from edge_runtime.broker import BrokerSettings

@@ -10,8 +10,8 @@ import click
 from edge_runtime.command_line import EXISTING_FILE, NEW_FILE
 from edge_runtime.errors import KithError
 from edge_runtime.times import Duration, to_datetime, zone
-from training.cli.keys_option import gateway_option, keys_option
-from training.cli.options import broker_options
+from training.cli.keys_option import keys_option
+from training.cli.options import broker_options, gateway_option
 
 if TYPE_CHECKING:
     from edge_runtime.broker import BrokerSettings
@@ -105,7 +105,7 @@ def _act(gateways: Gateways, gateway: str, site: Site, asked: dict[str, Any]) ->
 
 def typed_interval(start: str | None, end: str | None, site: Site, now: datetime) -> tuple[datetime | None, ...]:
     """A bare time of day is its latest past occurrence; for an end, its first occurrence after the start."""
-    from training.history.labels import parse_time
+    from training.history.typed_time import parse_time
 
     def moment(text: str | None, after: datetime | None) -> datetime | None:
         if not text:

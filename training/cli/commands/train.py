@@ -38,6 +38,10 @@ def command(
     For a fleet, repeat --config and make -o a folder. Each config is a site that names its own history. They train
     in parallel, and unchanged ones are skipped. Exits 1 if any failed.
     """
+    from edge_runtime.tasks import TASKS
+
+    if unknown := [name for name in tasks if name not in TASKS]:
+        raise KithError(f"--task {unknown[0]}: the tasks are {', '.join(sorted(TASKS))}; repeat --task for several")
     if not (len(configs) > 1 or scheduler or jobs or output.endswith(("/", os.sep)) or Path(output).is_dir()):
         from training.site import Site
         from training.train_site import train_site

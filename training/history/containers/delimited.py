@@ -38,6 +38,8 @@ def read(file: File, text: bytes, wanted: Collection[str], timed: bool) -> Table
 
 
 def no_table(file: File, wanted: Collection[str], timed: bool) -> Exception:
+    if file.path.suffix.lower() == ".toml":
+        return file.error("this is a config, not a table; give it with --config")
     example = " with rows of times below it, such as 2026-01-31 14:05:00" if timed else ""
     return file.error(f"found no row of column names that has `{next(iter(wanted))}`{example}")
 

@@ -25,6 +25,8 @@ def read_rows(file: File) -> Rows:
                 return export.read(file, text)
     table = read_table(file, [*TIME_NAMES, key(file.site.history.time_column) or "time"], text=text)
     del text  # a large file's bytes must not outlive its parsing
+    if set(map(key, table.names)) - {"sensor"} == {"start", "end", "label"}:
+        raise file.error("this is a table of labels, not a history; give it with --labels, or with --teach to replay")
     if home_assistant.matches(table):
         return home_assistant.read(table)
     if columns := long.columns_of(table):

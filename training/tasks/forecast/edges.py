@@ -8,22 +8,27 @@ from numpy.typing import NDArray
 
 from edge_runtime.errors import KithError
 from edge_runtime.sensors import Sensor
-from training.history.labels import read_edges
+from training.history.edge_list import read_edges
+from training.history.merge import renaming
 from training.site import Site
 
 
 def edge_weights(path: Path, sensors: Sequence[Sensor], site: Site) -> NDArray[np.float32]:
     """(sensors, sensors), 0 where there is no edge. An edge works both ways: a jam travels against the traffic."""
-    renamed = {given.history_name: name for name, given in site.sensors.items() if given.history_name}
     number = {sensor.name: index for index, sensor in enumerate(sensors)}
     weights = np.zeros((len(sensors), len(sensors)), np.float32)
-    for *ends, weight in read_edges(path, site):
-        names = [name if name in number else renamed.get(name, name) for name in ends]
+    edges = read_edges(path, site)
+    renamed = renaming((name for edge in edges for name in (edge.source, edge.target)), site, number)
+    for *ends, weight, line in edges:
+        names = [name if name in number else renamed[name] for name in ends]
         if weight < 0:
-            raise KithError(f"{path}: the edge from {ends[0]!r} to {ends[1]!r} has a negative weight; use 0 or more")
+            raise KithError(f"{path}: the weight on line {line} is negative; use 0 or more")
         for name in names:
             if name not in number and not (name in site.sensors and site.sensors[name].ignore):
-                raise KithError(f"{path}: the history has no sensor {name!r}; spell it as in the history, or remove it")
+                raise KithError(
+                    f"{path}: the history has no sensor {name!r}, which line {line} names; "
+                    "spell it as in the history, or remove the row"
+                )
         if all(name in number for name in names):
             source, target = (number[name] for name in names)
             weights[source, target] = weights[target, source] = max(weights[source, target], min(weight, 1e30))
