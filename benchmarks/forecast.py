@@ -122,7 +122,8 @@ def cost(sensors: int, step: int, horizon: int) -> list[str]:
     rng, rows = np.random.default_rng(0), min(30 * 86400 // step, 2_000_000 // sensors, 5000)
     instants, value = (np.arange(rows) + 10**6) * step * SECOND, rng.normal(size=(rows, sensors)).cumsum(0)
     site = tuple(Sensor(name=f"room_{number}/temperature", period=step, high=1e6) for number in range(sensors))
-    bundle = trained(History(site, readings_of(instants, value)), step, {"horizon": horizon, "steps": 1, "networks": 3})
+    settings = {"horizon": horizon, "steps": 1, "networks": 3 - (sensors > 100)}  # as many as in a full training
+    bundle = trained(History(site, readings_of(instants, value)), step, settings)
     tracemalloc.start()
     engine = Engine(bundle)
     held = tracemalloc.get_traced_memory()[0]

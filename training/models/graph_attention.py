@@ -32,31 +32,35 @@ class SensorGraph(nn.Module):
 class GraphAttention(nn.Module):
     """Multi-head attention along the edges (Veličković et al. 2018), scored from features and embeddings together."""
 
+    spread: Tensor
+    """(heads, width): gives each head's weight to its share of the width."""
+
     def __init__(self, features: int, width: int, heads: int, embedding: int) -> None:
         super().__init__()
         self.heads = heads
         self.project = nn.Linear(features, width)
         self.score_features = nn.Linear(width, 2 * heads)
         self.score_embedding = nn.Linear(embedding, 2 * heads, bias=False)
+        self.register_buffer("spread", torch.eye(heads).repeat_interleave(width // heads, 1))
 
     def forward(self, features: Tensor, graph: SensorGraph, usable: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """(batch, sensors, features) to (batch, sensors, width), and the weights (batch, sensors, 1 + k, heads).
 
         A sensor whose `usable` (batch, sensors) is 0 is attended to only where nothing else is usable.
         """
-        index = graph()
-        sensors, edges = index.shape
+        # Edges come before sensors, and all shapes match: onnxruntime is slow to broadcast or sum a short last axis.
+        index = graph().T
         projected = self.project(features)
         scores = self.score_features(projected) + self.score_embedding(graph.embedding)
         asking, offering = scores[..., : self.heads], scores[..., self.heads :]  # (batch, sensors, heads)
 
-        def gathered(per_sensor: Tensor, *tail: int) -> Tensor:
-            return per_sensor.index_select(1, index.flatten()).reshape(-1, sensors, edges, *tail)
+        def gathered(per_sensor: Tensor) -> Tensor:
+            """To (batch, edges, sensors, n)."""
+            return per_sensor.index_select(1, index.flatten()).reshape(-1, *index.shape, per_sensor.shape[2])
 
-        logits = functional.leaky_relu(asking.unsqueeze(2) + gathered(offering, self.heads), 0.2)
+        logits = functional.leaky_relu(asking.unsqueeze(1) + gathered(offering), 0.2)
         if usable is not None:
-            logits = logits + 1e4 * (gathered(usable, 1) - 1)
-        weights = logits.softmax(2)
-        messages = gathered(projected, self.heads, self.project.out_features // self.heads)
-        mixed = (weights.unsqueeze(-1) * messages).sum(2)  # (batch, sensors, heads, width / heads)
-        return mixed.flatten(2), weights
+            logits = logits + gathered(1e4 * (usable - 1)[..., None].expand(-1, -1, self.heads))
+        weights = (logits - logits.detach().amax(1, keepdim=True)).exp()
+        weights = weights / weights.sum(1, keepdim=True)
+        return (weights @ self.spread * gathered(projected)).sum(1), weights.transpose(1, 2)

@@ -41,6 +41,8 @@ _OUTAGE_DRAWS = 3
 _ROWS_FOR_EDGE_WEIGHTS = 5000
 """With fewer rows, weights of its own for each edge only memorise them."""
 _NETWORKS, _A_QUICK_TRY = 3, 500
+_MANY_SENSORS = 100
+"""More give one network so much to learn from that a third adds only cost."""
 _LINEAR_ROWS = 800
 _READINGS_AT_ONCE = 20_000
 
@@ -126,7 +128,8 @@ def _networks(settings: Settings, units: Units, index: NDArray[np.int64], source
     weekend = is_weekend(time_of_week(source.time[:: max(1, len(source.time) // 500)], source.timezone)).mean()
     knows = days >= 2, days >= 4 and 0.1 < weekend < 0.6  # a clock learned from one day would replay that day
     per_edge = len(source.time) >= _ROWS_FOR_EDGE_WEIGHTS
-    count = settings.networks or (1 if settings.steps and settings.steps < _A_QUICK_TRY else _NETWORKS)
+    usual = _NETWORKS - (len(index) > _MANY_SENSORS)
+    count = settings.networks or (1 if settings.steps and settings.steps < _A_QUICK_TRY else usual)
     return [AttentionForecaster(units, torch.tensor(index), source.spec, knows, per_edge) for _ in range(count)]
 
 
