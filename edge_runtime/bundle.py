@@ -24,6 +24,8 @@ MAX_BUNDLE_BYTES = 64 * 2**20
 MAX_UNPACKED_BYTES = 128 * 2**20
 MAX_MEMBERS = 1000
 _MANIFEST = "manifest.json"
+_LISTED = b"PK\x01\x02"
+"""Starts each entry of a zip's directory."""
 
 
 @dataclass(frozen=True)
@@ -104,10 +106,13 @@ class Bundle:
 def _unzip(data: bytes) -> dict[str, bytes]:
     if len(data) > MAX_BUNDLE_BYTES:
         raise KithError(f"a bundle may be {MAX_BUNDLE_BYTES // 2**20} MiB at most")
+    too_much = KithError(f"a bundle may unpack to {MAX_MEMBERS} files and {MAX_UNPACKED_BYTES // 2**20} MiB at most")
+    if data.count(_LISTED) > 2 * MAX_MEMBERS:  # zipfile would first build a million entries. Some match by chance
+        raise too_much
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         entries = archive.infolist()
         if len(entries) > MAX_MEMBERS or sum(entry.file_size for entry in entries) > MAX_UNPACKED_BYTES:
-            raise KithError(f"a bundle may unpack to {MAX_MEMBERS} files and {MAX_UNPACKED_BYTES // 2**20} MiB at most")
+            raise too_much
         members = {}
         for entry in entries:
             if entry.filename.startswith("/") or "\\" in entry.filename or ".." in entry.filename.split("/"):

@@ -1,5 +1,6 @@
-"""Writing a file so that it is either whole or untouched."""
+"""Reading a file up to a limit, and writing one so that it is either whole or untouched."""
 
+import io
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -7,6 +8,19 @@ from pathlib import Path
 from typing import BinaryIO
 
 from edge_runtime.errors import KithError
+
+
+def read_text(path: Path, what: str, limit: int) -> str:
+    """`what` names the kind of file, for the error. The limit also holds for a pipe, which states no size."""
+    try:
+        with path.open("rb") as file:
+            if len(content := file.read(limit + 1)) > limit:
+                raise KithError(f"{path}: {what} may be {limit // 2**20} MiB at most")
+        return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
+    except OSError as error:
+        raise KithError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise KithError(f"{path}: {what} must be UTF-8; save it with that encoding") from None
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from edge_runtime.errors import KithError
+from edge_runtime.files import read_text
 from edge_runtime.times import Duration
 
 T = TypeVar("T")
@@ -29,13 +30,7 @@ class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        if path.stat().st_size > MAX_CONFIG_BYTES:
-            raise KithError(f"{path}: a config file may be {MAX_CONFIG_BYTES // 2**20} MiB at most")
-        return tomllib.loads(path.read_text("utf-8-sig"))
-    except OSError as error:
-        raise KithError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise KithError(f"{path}: TOML must be UTF-8; save it with that encoding") from None
+        return tomllib.loads(read_text(path, "a config file", MAX_CONFIG_BYTES))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise KithError(f"{path}: not valid TOML: {error}") from None
 

@@ -11,7 +11,10 @@ from typing import Any
 
 import paho.mqtt.client as mqtt
 
-MAX_PACKET_BYTES = 8 * 2**20
+from edge_runtime.payloads.errors import MAX_SPARKPLUG_BYTES
+
+MAX_PACKET_BYTES = MAX_SPARKPLUG_BYTES + 2**17
+"""The largest payload, and room for its topic."""
 _BLOCK = 2**14
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import yaml
 
 from edge_runtime.errors import KithError
+from edge_runtime.files import read_text
 
 USER_DATA, FIRSTRUN, CMDLINE = "user-data", "firstrun.sh", "cmdline.txt"
 MAX_FILE_BYTES = 2**20
@@ -76,11 +77,4 @@ def _with_hook_in_cloud_config(text: str, path: Path | None) -> str:
 
 
 def _text(path: Path) -> str:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise KithError(f"{path}: a first-boot file may be {MAX_FILE_BYTES // 2**20} MiB at most")
-        return path.read_text("utf-8-sig")
-    except OSError as error:
-        raise KithError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise KithError(f"{path}: a first-boot file must be UTF-8; save it with that encoding") from None
+    return read_text(path, "a first-boot file", MAX_FILE_BYTES)
