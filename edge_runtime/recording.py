@@ -69,12 +69,14 @@ class Recording:
             try:
                 with self._db:
                     layout = (msgspec.json.encode(sensors),)
-                    self._db.execute("INSERT OR IGNORE INTO layouts (sensors) VALUES (?)", layout)
+                    is_new = self._db.execute("INSERT OR IGNORE INTO layouts (sensors) VALUES (?)", layout).rowcount
                     self._db.execute(
                         "INSERT INTO chunks (layout, first, last, held, readings) "
                         "SELECT id, ?, ?, ?, ? FROM layouts WHERE sensors = ?",
                         (first, last, held, pack_readings(readings), *layout),
                     )
+                    if is_new:  # each retraining brings one
+                        self._db.execute("DELETE FROM layouts WHERE id NOT IN (SELECT layout FROM chunks)")
                     self._trim(last)
             except sqlite3.Error as error:
                 self._restart_if_damaged(error)

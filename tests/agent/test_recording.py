@@ -93,3 +93,11 @@ def test_recording_goes_on_past_a_damaged_row(tmp_path, damage):
     recording = Recording(tmp_path, RecordingSettings())
     recording.append((DOOR,), Readings.of([2], [0], [0]))
     assert [time for piece in recording.in_bulk(0, NEVER) for time in piece.readings.time] == [2]
+
+
+def test_a_year_of_nightly_retraining_does_not_crowd_out_the_readings(tmp_path):
+    recording = Recording(tmp_path, RecordingSettings(keep=Duration(3 * 86400), max_mib=0.5))
+    for day in range(365):
+        sensors = tuple(Sensor(name=f"s{number}", usual=(0, day, 400)) for number in range(100))
+        recording.append(sensors, Readings.of([day * DAY], [0], [day]))
+    assert recording.read(0, NEVER, sensors).readings.value.tolist() == [361, 362, 363, 364]
