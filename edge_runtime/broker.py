@@ -4,7 +4,7 @@ import os
 import ssl
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeVar
-from urllib.parse import unquote, urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
 
 import paho.mqtt.client as mqtt
 from paho.mqtt.enums import CallbackAPIVersion
@@ -41,10 +41,14 @@ class BrokerSettings(Section, frozen=True, kw_only=True, omit_defaults=True):
     """Of the sensor subscriptions."""
 
     @property
+    def url_parts(self) -> SplitResult:
+        return urlsplit(self.url if "://" in self.url else f"mqtt://{self.url}")
+
+    @property
     def address(self) -> Address:
         """Safe to print, unlike the URL, which may hold a password."""
         try:
-            parts = urlsplit(self.url if "://" in self.url else f"mqtt://{self.url}")
+            parts = self.url_parts
             if parts.hostname and parts.scheme in _PORTS and parts.hostname.encode("idna"):
                 return Address(parts.hostname, parts.port or _PORTS[parts.scheme], parts.scheme == "mqtts")
         except ValueError:
@@ -55,22 +59,29 @@ class BrokerSettings(Section, frozen=True, kw_only=True, omit_defaults=True):
         """A paho client with this login and TLS, not yet connected."""
         protocol = mqtt.MQTTv311 if self.protocol == "3.1.1" else mqtt.MQTTv5
         client = kind(CallbackAPIVersion.VERSION2, client_id, protocol=protocol)
+        if self.key_file and not self.cert_file:
+            raise KithError(f"the key {self.key_file} is given without its certificate; give `cert_file` too")
         if self.address.tls:
             client.tls_set_context(self._tls())
         elif self.ca_file or self.cert_file:
             raise KithError(
                 f"certificates are given but the broker's URL has no TLS; write mqtts://{self.address.host}"
             )
-        parts = urlsplit(self.url if "://" in self.url else f"mqtt://{self.url}")
+        username, password = self.login(password_env)
+        if username:
+            client.username_pw_set(username, password)
+        return client
+
+    def login(self, password_env: str) -> tuple[str, str | None]:
+        """The user name and password. `password_env` is read where the settings name no variable."""
+        parts = self.url_parts
         password = unquote(parts.password or "") or os.environ.get(self.password_env or password_env)
         if self.password_file:
             try:
                 password = self.password_file.read_text("utf-8-sig").rstrip("\r\n")
             except (OSError, UnicodeDecodeError) as error:
                 raise KithError(f"cannot read the password file {self.password_file}: {error}") from None
-        if username := self.username or unquote(parts.username or ""):
-            client.username_pw_set(username, password)
-        return client
+        return self.username or unquote(parts.username or ""), password
 
     def _tls(self) -> ssl.SSLContext:
         reading = self.ca_file

@@ -2,7 +2,6 @@
 
 import logging
 import pkgutil
-import select
 import time
 from collections.abc import Callable
 from functools import partial
@@ -18,7 +17,7 @@ from edge_runtime.agent.clock import WallClock
 from edge_runtime.agent.config import GatewayConfig
 from edge_runtime.agent.failures import Failures
 from edge_runtime.agent.intake import Intake
-from edge_runtime.agent.link import Link
+from edge_runtime.agent.link import Link, wait_for_traffic
 from edge_runtime.agent.recorder import Recorder
 from edge_runtime.agent.service import Service
 from edge_runtime.agent.status import StatusBoard
@@ -26,6 +25,7 @@ from edge_runtime.agent.switching import Switcher
 from edge_runtime.agent.worker import Mailbox, Worker
 from edge_runtime.bundle import Bundle
 from edge_runtime.engine import Engine
+from edge_runtime.errors import KithError
 from edge_runtime.readings import Readings
 from edge_runtime.recording import Recording
 from edge_runtime.store import Store
@@ -67,6 +67,12 @@ class Agent:
         """The engine's time, which with `clock=data` is the newest reading's."""
         data_time = self.engine.stream.now if self.engine and self.config.clock == "data" else -NEVER
         return self.clock.now if data_time == -NEVER else data_time
+
+    def required_engine(self) -> Engine:
+        """For a command that has no answer without one."""
+        if self.engine is None:
+            raise KithError("the gateway has no bundle yet; deploy one first")
+        return self.engine
 
     def topic(self, *levels: str) -> str:
         return topics.topic(self.config.gateway, *levels)
@@ -115,13 +121,10 @@ class Agent:
 
     def _serve(self, wait: float) -> None:
         """Under load a block holds hundreds of messages, which become one batch. When idle, nothing waits."""
-        clients = [link.client for link in self.links.values() if link.client]
-        stuck = [client for client in clients if not client.write_out()]
-        sources: list[Any] = [self.mailbox, *clients]
-        readable = select.select(sources, stuck, (), wait)[0]
+        readable = wait_for_traffic(self.links.values(), self.mailbox, wait)
         self._read_clock()
-        for client in clients:
-            if client in readable:
+        for client in readable:
+            if client is not self.mailbox:
                 self._guarded(client.read_block)
         if len(readings := self.intake.take()):
             self._run_engine(readings)

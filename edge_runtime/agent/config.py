@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from edge_runtime.broker import BrokerSettings
 from edge_runtime.home_assistant.settings import HomeAssistantSettings
 from edge_runtime.payloads.settings import SparkplugSettings
 from edge_runtime.payloads.source import Source
 from edge_runtime.recording import RecordingSettings
+from edge_runtime.sensors import Sensor
 from edge_runtime.settings import Section, gather, typed
 from edge_runtime.times import Duration
 from edge_runtime.topics import GATEWAY_ID
@@ -55,6 +57,10 @@ class GatewayConfig(Section, frozen=True, kw_only=True):
     def folder(self) -> Path:
         state_home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
         return self.state or state_home / "kithwatch" / self.gateway
+
+    def wired(self, sensors: Iterable[Sensor]) -> list[Sensor]:
+        """With the sources that this gateway reads them from."""
+        return [replace(sensor, source=self.sources.get(sensor.name, sensor.source)) for sensor in sensors]
 
 
 def load_config(

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from msgspec.structs import replace
 from paho.mqtt.client import MQTTMessage
 
 from edge_runtime.agent.clock import WallClock
@@ -37,7 +36,7 @@ class Intake:
 
     def listen_for(self, sensors: Sequence[Sensor]) -> None:
         config, old = self._config, self.decoders
-        sensors = [replace(sensor, source=config.sources.get(sensor.name, sensor.source)) for sensor in sensors]
+        sensors = config.wired(sensors)
         self.decoders = {name: Decoder(sensors, name, config.clock == "data") for name in ("", *config.brokers)}
         for name, decoder in old.items():
             self.decoders[name].inherit(decoder)

@@ -1,6 +1,7 @@
 """One broker connection, kept up for as long as the agent runs."""
 
 import logging
+import select
 import time
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -159,3 +160,11 @@ class Link:
         self.client, self.connected, self._problem = None, False, why
         self._retry_at = time.monotonic() + self._retry_s
         self._retry_s = min(2 * self._retry_s, _LONGEST_RETRY_S)
+
+
+def wait_for_traffic(links: Iterable[Link], mailbox: Mailbox, seconds: float) -> list[Any]:
+    """Sends what is waiting. Gives those of the mailbox and the links' clients that have something to read."""
+    clients = [link.client for link in links if link.client]
+    stuck = [client for client in clients if not client.write_out()]
+    sources: list[Any] = [mailbox, *clients]
+    return select.select(sources, stuck, (), seconds)[0]

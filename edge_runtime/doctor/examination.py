@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from edge_runtime.agent.config import GatewayConfig
 from edge_runtime.agent.ownership import become_owner_of
 from edge_runtime.doctor import machine
@@ -50,9 +48,8 @@ def examine(config: GatewayConfig, named: Path | None, seconds: float) -> Iterat
     except (KithError, OSError) as error:
         yield Finding("warn", "sensors", f"the recording was not read: {error}")
     if sensors and (connected or len(newest)):
-        wired = [replace(sensor, source=config.sources.get(sensor.name, sensor.source)) for sensor in sensors]
         now = int(newest.time.max(initial=0)) if config.clock == "data" else time.time_ns() // 1000
-        yield from check_sensors(wired, newest, listening.samples, seconds, now)
+        yield from check_sensors(config.wired(sensors), newest, listening.samples, seconds, now)
 
 
 def _running(config: GatewayConfig) -> Path | None:

@@ -1,7 +1,6 @@
 """Connects and subscribes as the agent does, under another client id and publishing nothing."""
 
 import os
-import select
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -15,7 +14,7 @@ from paho.mqtt.client import MQTTMessage
 from edge_runtime.agent.clock import WallClock
 from edge_runtime.agent.config import GatewayConfig
 from edge_runtime.agent.intake import Intake
-from edge_runtime.agent.link import Link
+from edge_runtime.agent.link import Link, wait_for_traffic
 from edge_runtime.agent.worker import Mailbox
 from edge_runtime.doctor.finding import Finding
 from edge_runtime.errors import KithError
@@ -121,13 +120,10 @@ class Listening:
             scout.subscribe_to(dict.fromkeys(sorted(beside)[:_MOST_LEVELS], 0))
 
     def _serve(self) -> None:
-        clients = [link.client for link in (*self.links.values(), *self._scouts) if link.client]
-        stuck = [client for client in clients if not client.write_out()]
-        sources: list[Any] = [self._mailbox, *clients]
-        readable = select.select(sources, stuck, (), 0.2)[0]
+        readable = wait_for_traffic((*self.links.values(), *self._scouts), self._mailbox, 0.2)
         self._clock.update()
-        for client in clients:
-            if client in readable:
+        for client in readable:
+            if client is not self._mailbox:
                 client.read_block()
         for call in self._mailbox.take() if self._mailbox in readable else ():
             call()

@@ -40,7 +40,7 @@ def _heard(sensor: Sensor, reading: Readings, now: int) -> Finding:
         return Finding("warn", "sensor", f"{sensor.name}: reported missing, {when}")
     text = f"{sensor.name}: {_shown(sensor, value)}, {when}"
     if sensor.max_age and age > sensor.max_age:
-        return Finding("FAIL", "sensor", f"{text}, but it is due every {spoken(sensor.max_age)}; check its device")
+        return Finding("FAIL", "sensor", f"{text}, past its max_age of {spoken(sensor.max_age)}; check its device")
     if sensor.kind == "measurement" and (conversion := conversion_for(sensor, value)):
         return Finding("warn", "sensor", f"{text}, unlike its history. If its unit differs, it needs {conversion}")
     return Finding("ok", "sensor", text)

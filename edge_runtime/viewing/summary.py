@@ -12,11 +12,10 @@ from edge_runtime.readings import NO_READINGS
 from edge_runtime.steps import StepGrid, Steps
 from edge_runtime.stream import Stream
 from edge_runtime.times import HOUR, NEVER, micros
+from edge_runtime.values import LARGEST_VALUE
 from edge_runtime.viewing.messages import AskSummary
 
 _MOST_LEAD_BINS = 100
-LARGEST = 1e30
-"""Readings are cut down to this, so that they fit a float32."""
 
 
 def bounds(asked: AskSummary) -> tuple[int, int]:
@@ -49,7 +48,7 @@ def summarise(pieces: Iterable[History], manifest: Manifest, asked: AskSummary, 
         if (readings.time[1:] < readings.time[:-1]).any():
             readings = readings.in_time_order()
         first, stop = readings.time.searchsorted([start, end + 1])
-        readings = replace(readings[:stop], value=readings.value[:stop].clip(-LARGEST, LARGEST))
+        readings = replace(readings[:stop], value=readings.value[:stop].clip(-LARGEST_VALUE, LARGEST_VALUE))
         keep(grid.feed(stream.feed(readings)))
         shown = readings[first:]
         cell = (shown.time - start) // asked.width * len(sensors) + shown.sensor

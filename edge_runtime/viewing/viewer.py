@@ -15,9 +15,10 @@ from edge_runtime.errors import KithError
 from edge_runtime.history import History
 from edge_runtime.times import NEVER
 from edge_runtime.updates.messages import Sealed
+from edge_runtime.values import LARGEST_VALUE
 from edge_runtime.viewing.expected import Expectation
 from edge_runtime.viewing.messages import MAX_CELLS, AskGlance, AskSummary, Glance, Layout, Shown, Summary
-from edge_runtime.viewing.summary import LARGEST, bounds, read_from, summarise
+from edge_runtime.viewing.summary import bounds, read_from, summarise
 
 if TYPE_CHECKING:
     from edge_runtime.agent.agent import Agent
@@ -39,7 +40,7 @@ class Viewer:
         def make() -> bytes:
             # A counter's or an event's last reading is not what a step holds of it, so they inform no estimate.
             per_step = [sensor.kind in ("event", "counter") for sensor in self._sensors]
-            row = np.where(per_step, np.nan, value.clip(-LARGEST, LARGEST)).astype(np.float32)
+            row = np.where(per_step, np.nan, value.clip(-LARGEST_VALUE, LARGEST_VALUE)).astype(np.float32)
             glance = Glance(
                 now=now,
                 layout=None if asked.bundle == self._bundle.digest else self._layout(),

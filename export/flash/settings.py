@@ -1,9 +1,7 @@
 """A gateway's /etc/kithwatch, with every secret in a file of its own under secrets/."""
 
-import os
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
 import tomli_w
 from paho.mqtt.client import Client
@@ -37,14 +35,12 @@ def gateway_files(table: dict[str, Any], where: str, bundle: bytes, trust: Trust
 def _carried(broker: BrokerSettings, key: str, files: dict[str, bytes], gateway: str = "") -> dict[str, Any]:
     """The broker's table on the gateway. Adds the files that it names to `files`."""
     broker.client(Client, password_env="")  # refuses what the agent would, while someone is there to read it
-    parts = urlsplit(broker.url if "://" in broker.url else f"mqtt://{broker.url}")
+    parts = broker.url_parts
     url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
     table: dict[str, Any] = {"url": url, "protocol": str(broker.protocol), "qos": broker.qos}
     variable = broker.password_env or (PASSWORD_VARIABLE if gateway else "")
-    password = unquote(parts.password or "") or os.environ.get(variable, "")
-    if broker.password_file:
-        password = broker.password_file.read_text("utf-8-sig").rstrip("\r\n")
-    if username := broker.username or unquote(parts.username or "") or (gateway if password else ""):
+    username, password = broker.login(variable)
+    if username := username or (gateway if password else ""):
         table["username"] = username
     if not password and (broker.password_env or broker.password_file or (username and not broker.cert_file)):
         remedy = f"give --password-file, or set {variable}" if gateway else "give its `password_file`"

@@ -73,7 +73,8 @@ def test_it_shows_an_undecodable_payload_harmlessly(live, doctor):
     assert "FAIL payload sensors/temperature: 1 not read" in report and "\x1b" not in report
 
 
-def test_it_fails_when_no_sensor_is_heard(doctor):
+def test_it_fails_when_no_sensor_is_heard(live, doctor):
+    live.new_broker()
     assert "FAIL sensors no sensor was heard" in doctor(exits=1)
 
 

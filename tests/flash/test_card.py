@@ -133,6 +133,7 @@ def test_bad_settings_and_a_device_as_the_output_are_refused(flash, card, tmp_pa
     assert "where its boot partition is mounted" in flash(output=device, exits=2).stderr
     assert "is no id" in flash(gateway="a/b", exits=2).stderr
     assert "URL must look like" in flash(broker="http://broker.example", exits=2).stderr
+    assert "without its certificate" in flash("--set", "broker.key_file=absent.pem", exits=2).stderr
     assert "unknown key" in flash("--set", "recording.kep=1d", exits=2).stderr
     assert not files_of(card)
 

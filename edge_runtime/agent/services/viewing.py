@@ -6,7 +6,6 @@ import time
 from typing import TYPE_CHECKING
 
 from edge_runtime.agent.service import Command, Service
-from edge_runtime.errors import KithError
 from edge_runtime.viewing.messages import AskGlance, AskSummary
 
 if TYPE_CHECKING:
@@ -38,9 +37,8 @@ class Viewing(Service):
     def _open(self) -> Viewer:
         from edge_runtime.viewing.viewer import Viewer
 
-        if self.agent.engine is None:
-            raise KithError("the gateway has no bundle yet; deploy one first")
-        self._viewer, self._asked_at = self._viewer or Viewer(self.agent, self.agent.engine), time.monotonic()
+        self._viewer = self._viewer or Viewer(self.agent, self.agent.required_engine())
+        self._asked_at = time.monotonic()
         return self._viewer
 
 
