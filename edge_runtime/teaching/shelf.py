@@ -1,5 +1,6 @@
 """examples.db: every example with its raw readings, in the order taught. Safe to use from any thread."""
 
+import logging
 import sqlite3
 import threading
 from pathlib import Path
@@ -11,6 +12,7 @@ from edge_runtime.database import open_database
 from edge_runtime.errors import KithError
 from edge_runtime.teaching.messages import MAX_EXAMPLE_BYTES, Lesson
 
+log = logging.getLogger(__name__)
 FORMAT = 1
 MAX_EXAMPLES = 1000
 MAX_SHELF_BYTES = 512 * 2**20
@@ -29,8 +31,14 @@ class Shelf:
         self._lock = threading.Lock()
 
     def lessons(self) -> list[Lesson]:
-        rows = self._run("SELECT lesson FROM examples ORDER BY number")
-        return [msgspec.json.decode(lesson, type=Lesson) for (lesson,) in rows]
+        """SQLite checks its pages' structure, not what a row holds, so a damaged one is passed over."""
+        lessons = []
+        for number, lesson in self._run("SELECT number, CAST(lesson AS BLOB) FROM examples ORDER BY number"):
+            try:
+                lessons.append(msgspec.json.decode(lesson, type=Lesson))
+            except ValueError as error:
+                log.error("example number %d is damaged (%s) and is not used; teach it again", number, error)
+        return lessons
 
     def packed(self, example_id: str) -> bytes:
         for (packed,) in self._run("SELECT packed FROM examples WHERE id = ?", example_id):

@@ -45,7 +45,11 @@ class Updater:
         self._slots, self._trust, self._settings, self._host = slots, trust, settings, host
         self._verdict = slots.record.verdict
         self._refused: Verdict | None = None
-        self._release = msgspec.json.decode(slots.record.release, type=Release) if slots.record.release else None
+        try:
+            self._release = msgspec.json.decode(slots.record.release, type=Release) if slots.record.release else None
+        except ValueError as error:
+            log.error("the record of the last release is damaged (%s); the broker's will be taken again", error)
+            self._release = self._verdict = None
         self._transfer: Transfer | None = None
         self._approved = False
         self._retry_at: float | None = host.clock()

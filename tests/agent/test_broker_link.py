@@ -64,6 +64,14 @@ def test_a_refused_login_is_said_in_plain_words(live, guarded, plain, protocol):
     assert "wrong" not in agent.log
 
 
+def test_a_further_brokers_refusal_of_the_login_is_in_the_status(live, plain):
+    live.listen()
+    closed = live.new_broker("allow_anonymous false")
+    live.agent(plain, "--set", f"brokers.lora.url={closed.url}")
+    (problem,) = live.listener.wait("kith/gw/status", lambda status: status["problems"])["problems"]
+    assert f"{closed.port} refused the login" in problem
+
+
 def test_the_password_comes_from_a_file_or_the_environment(live, guarded, plain, tmp_path):
     (secret := tmp_path / "secret").write_text("s3 cret\n")
     live.listen(username="gw", password_file=secret)

@@ -1,21 +1,28 @@
 """What a year of restarts, reconnections and worn storage does to alerts. The agent is turned by hand here."""
 
+import json
 import sqlite3
 from types import SimpleNamespace
 from unittest.mock import Mock
 
 import pytest
+from paho.mqtt.client import MQTTMessage
 
 from edge_runtime.agent.agent import Agent
 from edge_runtime.agent.config import load_config
 from edge_runtime.agent.service import Service
 from edge_runtime.agent.services import no_data
+from edge_runtime.examples import Example
+from edge_runtime.history import History
 from edge_runtime.limits import CrossedLimits
-from edge_runtime.readings import NO_READINGS, Readings
+from edge_runtime.readings import BACKLOG, NO_READINGS, Readings
 from edge_runtime.recording import Recording
 from edge_runtime.results import Concern
 from edge_runtime.sensors import Sensor
-from edge_runtime.times import DAY, HOUR, MINUTE, to_instant
+from edge_runtime.stream import Stream
+from edge_runtime.teaching.messages import Lesson, pack_example
+from edge_runtime.teaching.shelf import Shelf
+from edge_runtime.times import DAY, HOUR, MINUTE, NEVER, iso, to_instant
 from tests.support.sites import recording_bundle
 from tests.support.wire import sensor
 
@@ -39,7 +46,9 @@ class Gateway:
             self.agent = None
 
     def hear(self, topic, payload, retained=False):
-        self.agent.intake.decoders[""].decode(topic, payload.encode(), retained, self.agent.clock.now)
+        message = MQTTMessage(topic=topic.encode())
+        message.payload, message.retain = payload.encode(), retained
+        self.agent.links[""].on_message(None, None, message)
         self.agent._run_engine(self.agent.intake.take())
 
     def wait(self, span):
@@ -54,6 +63,71 @@ class Gateway:
 def gateway(tmp_path):
     yield (gateway := Gateway(tmp_path))
     gateway.stop()
+
+
+@pytest.fixture
+def events(monkeypatch):
+    """The value of each event that any engine sees."""
+    seen, feed = [], Stream.feed
+
+    def watched(*arguments):
+        batch = feed(*arguments)
+        seen.extend(batch.readings.value[batch.is_event].tolist())
+        return batch
+
+    monkeypatch.setattr(Stream, "feed", watched)
+    return seen
+
+
+def test_a_retained_occupancy_sets_the_state_and_is_no_event_at_any_restart(gateway, events):
+    for _ in range(4):
+        agent = gateway.start(sensor("hall", "z/hall", "state", field="occupancy"))
+        gateway.hear("z/hall", '{"occupancy": true}', retained=True)
+        assert agent.engine.stream.value.tolist() == [1]
+    gateway.hear("z/hall", '{"occupancy": false}')
+    assert events == [0]
+
+
+def test_a_battery_report_that_repeats_the_contact_is_no_second_opening(gateway, events):
+    gateway.start(sensor("door", "z/door", "state", field="contact", invert=True))
+    for contact, battery in (("true", 99), ("false", 99), ("false", 98), ("false", 97), ("true", 97)):
+        gateway.hear("z/door", f'{{"contact": {contact}, "battery": {battery}}}')
+        gateway.wait(MINUTE)
+    assert events == [0, 1, 0]
+
+
+def test_a_flushed_backlog_is_recorded_and_raises_no_alarm(gateway):
+    agent = gateway.start(freezer := Sensor(name="t", high=5))
+    gateway.hear("sensors/t", "1")
+    for hours in (3, 2, 1):
+        gateway.hear("sensors/t", json.dumps({"value": 9, "time": iso(agent.now - hours * HOUR)}))
+    gateway.wait(HOUR)
+    assert gateway.news() == []
+    agent.recorder.flush()
+    agent.recorder.wait()
+    recorded = agent.recording.read(0, NEVER, (freezer,)).readings
+    assert recorded.value[recorded.origin == BACKLOG].tolist() == [9, 9, 9]
+    gateway.hear("sensors/t", "9")
+    gateway.wait(HOUR)
+    assert gateway.news() == [("limit/t/above", "open")]
+
+
+def test_what_a_gateway_published_never_reaches_a_decoder(gateway, monkeypatch):
+    monkeypatch.setattr(gateway.start(PROBE).intake.decoders[""], "decode", decode := Mock())
+    for topic in (gateway.agent.topic("alerts", "3f2a"), "kith/other/fill", "sensors/t"):
+        gateway.hear(topic, '{"value": 1}')
+    assert [call.args[0] for call in decode.call_args_list] == ["sensors/t"]
+
+
+def test_a_payload_that_breaks_the_decoder_is_counted_and_told_and_the_next_is_read(gateway, monkeypatch, caplog):
+    agent = gateway.start(PROBE)
+    with monkeypatch.context() as patch:
+        patch.setattr(agent.intake.decoders[""], "decode", Mock(side_effect=OverflowError("unforeseen")))
+        gateway.hear("sensors/t", "1")
+    gateway.hear("sensors/t", "2")
+    status = agent.status.fields()
+    assert (status["counters"]["bad_payloads"], status["last_bad_payload"]) == (1, "sensors/t: unforeseen")
+    assert "unforeseen" in caplog.text and agent.engine.stream.value.tolist() == [2]
 
 
 def test_a_dead_sensors_retained_value_does_not_clear_its_alert(gateway):
@@ -150,6 +224,27 @@ def test_a_damaged_record_in_a_healthy_database_does_not_stop_the_start(gateway,
     database.close()
     assert gateway.start(DOOR).alerts.policy.open_alerts == []
     assert "the record 'alerts' is damaged" in caplog.text
+
+
+@pytest.mark.parametrize("damage", [b'{"id": "a', b'{"id": "\xff"}', 7])
+def test_a_damaged_example_stops_neither_the_start_nor_the_others(gateway, damage, caplog):
+    shelf = Shelf(gateway.folder)
+    for name in ("a", "b"):
+        example = Example(name, "faults", "bias", 0, 1, "t", History((PROBE,), NO_READINGS))
+        shelf.put(Lesson.of(example), pack_example(example))
+    shelf._run("UPDATE examples SET lesson = ? WHERE id = 'a'", damage)
+    shelf.close()
+    assert gateway.start(PROBE).status.fields()["examples"]["kept"] == 1
+    assert "example number 1 is damaged" in caplog.text
+
+
+def test_an_anomaly_that_clears_with_the_disk_full_is_no_internal_error(gateway):
+    agent = gateway.start(DOOR)
+    agent.store.db.set_authorizer(lambda action, *_: sqlite3.SQLITE_DENY * (action == sqlite3.SQLITE_INSERT))
+    for active in (True, False):
+        agent.alerts.take([Concern(key="anomaly/site", time=agent.now, active=active)])
+    assert gateway.news() == [("anomaly/site", "open"), ("anomaly/site", "cleared")]
+    assert not agent.failures.count
 
 
 @pytest.fixture

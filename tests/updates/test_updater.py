@@ -154,3 +154,12 @@ def test_a_record_of_a_newer_format_is_left_alone(tmp_path, bench):
     (bench.slots.folder / "record.json").write_text('{"format": 2}')
     with pytest.raises(KithError, match="format 2"):
         Bench(tmp_path, A)
+
+
+def test_a_flipped_bit_in_the_recorded_release_does_not_stop_the_start(tmp_path, bench, keys):
+    envelope = sign_release(keys, B.to_bytes())
+    bench.deliver(envelope, B.to_bytes())
+    bench.wait(600)
+    bench.slots.commit(release=bench.slots.record.release.replace("sequence", "sequenge"))
+    again = Bench(tmp_path, A)
+    assert (again.deliver(envelope).state, again.running.digest, again.switches) == ("running", B.digest, 0)

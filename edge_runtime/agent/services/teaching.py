@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import logging
+import sqlite3
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
@@ -68,7 +70,8 @@ class Teaching(Service):
 
     def on_alert(self, change: Change) -> None:
         if change.alert.state == "cleared" and change.alert.source in _TEACHABLE:
-            self.agent.store.put(_CLEARED, [*self._cleared(), change.alert][-_CLEARED_KEPT:])
+            with suppress(sqlite3.Error):  # the alert desk reports a failing disk
+                self.agent.store.put(_CLEARED, [*self._cleared(), change.alert][-_CLEARED_KEPT:])
 
     def commands(self) -> dict[str, Command]:
         return {
@@ -95,11 +98,6 @@ class Teaching(Service):
     def _unused(self) -> int:
         return sum(map(bool, self._problems().values()))
 
-    def _engine(self) -> Engine:
-        if self.agent.engine is None:
-            raise KithError("the gateway has no bundle yet; deploy one first")
-        return self.agent.engine
-
     def _cleared(self) -> list[Alert]:
         return self.agent.store.get(_CLEARED, list[Alert]) or []
 
@@ -112,7 +110,7 @@ class Teaching(Service):
         return ""
 
     def _teach(self, request: Teach) -> Future[Lesson]:
-        agent, manifest = self.agent, self._engine().bundle.manifest
+        agent, manifest = self.agent, self.agent.required_engine().bundle.manifest
         alerts = [alert for alert in agent.alerts.policy.open_alerts if alert.source in _TEACHABLE] + self._cleared()
         asked = asked_for(request, manifest, agent.now, alerts, [lesson.label for lesson in self._shelf.lessons()])
         agent.recorder.flush()
@@ -126,7 +124,7 @@ class Teaching(Service):
     def _import(self, part: ImportPart) -> object:
         from edge_runtime.teaching.upload import Upload
 
-        self._engine()
+        self.agent.required_engine()
         if not part.part:
             self._upload = Upload()
             return {"key": self._upload.public_key}
@@ -155,7 +153,7 @@ class Teaching(Service):
         return reply
 
     def _keep(self, example: Example, packed: bytes, must_fit: bool) -> Lesson:
-        engine, offered, problem = self._engine(), self._problems(), ""
+        engine, offered, problem = self.agent.required_engine(), self._problems(), ""
         try:
             engine.teach(example)
         except KithError as error:
