@@ -1,34 +1,44 @@
-"""Whether the agent can be left alone: kills and broker restarts, a simulated year, and a flood.
+"""Whether the agent can be left alone: kills and broker restarts, a simulated year, a flood, and what it talks to.
 
-Run it from the repository's root, with mosquitto installed: python -m benchmarks.soak [kills] [year] [flood]
+Run it from the repository's root, with mosquitto installed: python -m benchmarks.soak [kills] [year] [flood] [trace]
 """
 
 import argparse
 import json
+import os
 import random
+import re
 import subprocess
 import tempfile
 import threading
 import time
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import psutil
 
+from benchmarks.timing import timed
+from edge_runtime.bundle import Bundle
 from edge_runtime.sensors import Sensor
+from edge_runtime.teaching.shelf import Shelf
 from edge_runtime.times import DAY, SECOND, iso
-from tests.support.live import Live, wait_for
-from tests.support.sites import SimulatedSite, recorded, recording_bundle, saved
+from tests.support.live import KITH_AGENT, Live, wait_for
+from tests.support.sites import SimulatedSite, recorded, saved
 from training.demo.home import simulate
 
 FLUSH_S = 1
 
 
 def kills(live: Live, rounds: int) -> None:
-    """A counter runs at 200 readings a second, and a probe keeps going silent, while things are killed."""
-    sensors = Sensor(name="count"), Sensor(name="blinker", period=0.1, max_age=0.3)
-    bundle = saved(recording_bundle(*sensors), live.folder / "site.kith")
+    """A counter runs at 200 readings a second, a probe keeps going silent, and activities are taught."""
+    trained = Bundle.read(SimulatedSite(live.folder).bundle("activity"))
+    sensors = Sensor(name="count"), Sensor(name="blinker", period=0.1, max_age=0.3), *trained.manifest.sensors
+    manifest = msgspec.structs.replace(trained.manifest, sensors=sensors)
+    bundle = saved(replace(trained, manifest=manifest), live.folder / "site.kith")
+    options = "--set", f"recording.flush={FLUSH_S}", "--set", 'open_commands=["teach"]'
     listener, chance, stop = live.listen(), random.Random(0), threading.Event()
 
     def load() -> None:
@@ -36,11 +46,12 @@ def kills(live: Live, rounds: int) -> None:
             listener.publish("sensors/count", str(time.time()), 0)
             if time.time() % 1.6 < 0.8:
                 listener.publish("sensors/blinker", "1", 0)
+                listener.publish("sensors/hall/door", str(int(time.time()) % 2), 0)
 
     threading.Thread(target=load, daemon=True).start()
     lives = []
     for _ in range(rounds):
-        agent = live.agent(bundle, "--set", f"recording.flush={FLUSH_S}", wait=False)
+        agent = live.agent(bundle, *options, wait=False)
         if chance.random() < 0.1:
             time.sleep(chance.uniform(0, 0.5))  # killed while it starts
         else:
@@ -51,6 +62,8 @@ def kills(live: Live, rounds: int) -> None:
                 live.broker.start()
                 wait_for(lambda: agent.log.count("connected to") > 1 and listener.connection.connected)  # noqa: B023
             time.sleep(chance.uniform(2 * FLUSH_S, 3 * FLUSH_S))
+            listener.publish("kith/gw/command/teach", '{"label": "knocking", "seconds": 2}', 0)
+            time.sleep(chance.uniform(0, 0.2))  # killed before, while or after it learns
             lives.append(time.time())
         agent.kill()
     stop.set()
@@ -63,8 +76,12 @@ def kills(live: Live, rounds: int) -> None:
     logged = [line.split()[2] for agent in live.agents for line in agent.log.splitlines() if " open: " in line]
     heard = {alert["id"] for alert in listener.heard("kith/gw/alerts")}
     damaged = list((live.folder / "gw").glob("*damaged*"))
+    taught = {reply["result"]["id"] for reply in listener.heard("kith/gw/reply/teach") if reply["ok"]}
+    with closing(Shelf(live.folder / "gw")) as shelf:
+        forgotten = taught - {lesson.id for lesson in shelf.lessons()}
     print(
-        f"{rounds} kills: {len(set(logged) - heard)} of {len(set(logged))} opened alerts never heard; at most "
+        f"{len(forgotten)} of {len(taught)} confirmed examples lost in "
+        f"{rounds} kills; {len(set(logged) - heard)} of {len(set(logged))} opened alerts never heard; at most "
         f"{max(lost):.2f} s of recording lost with flush = {FLUSH_S} s; {len(damaged)} damaged files"
     )
 
@@ -82,8 +99,21 @@ def year(live: Live) -> None:
         live.listener.messages.clear()
         disk = sum(path.stat().st_size for path in (live.folder / "gw").iterdir()) / 2**20
         print(f"month {month + 1}: RSS {process.memory_info().rss / 2**20:.1f} MiB, state {disk:.1f} MiB", flush=True)
-    print("connections:", *{f"{each.raddr.ip}:{each.raddr.port}" for each in process.net_connections()})
-    print("the broker:", live.broker.url)
+
+
+def trace(live: Live) -> None:
+    """Every address that the agent and its children connect to, send to or bind, through an update. Needs strace."""
+    site, log, keys = SimulatedSite(live.folder), live.folder / "trace", live.folder / "keys"
+    os.environ["KITH_PASSPHRASE"], url = "benchmark", live.new_broker().url
+    timed("keys", "new", "--keys", keys)
+    agent = [*KITH_AGENT, "run", site.bundle("activity"), "--broker", url, "--gateway", "gw"]
+    agent += ["--state", live.folder / "gw", "--trust", keys / "trust.json"]
+    with subprocess.Popen(["strace", "-f", "-e", "trace=connect,bind,sendto,sendmsg", "-o", log, *agent]) as traced:
+        live.listen().wait("kith/gw/availability")
+        timed("deploy", site.bundle(), "--keys", keys, "--broker", url)
+        time.sleep(60)
+        psutil.Process(traced.pid).children()[0].terminate()
+    print(f"the broker: {url}; traced:", *set(re.findall(r"(\w+)\(.*?(\{sa_family.*?\})", log.read_text())))
 
 
 def forecast_time(live: Live) -> str:
@@ -112,7 +142,7 @@ def flood(live: Live) -> None:
 
 
 def main() -> None:
-    trials = {trial.__name__: trial for trial in (kills, year, flood)}
+    trials = {trial.__name__: trial for trial in (kills, year, flood, trace)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trials", nargs="*", default=list(trials))
     parser.add_argument("--kills", type=int, default=200)
