@@ -5,12 +5,14 @@ import re
 import signal
 import subprocess
 import sys
+from types import SimpleNamespace
 from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 
 from tests.support.commands import kith
 from training.console import is_installed
+from training.demo.narrator import Narrator
 
 
 def test_with_no_terminal_it_ends_by_itself_and_every_scene_gets_its_answer():
@@ -25,6 +27,22 @@ def test_with_no_terminal_it_ends_by_itself_and_every_scene_gets_its_answer():
         "Cooking",
     ):
         assert answer in shown, shown
+    assert "ALERT" not in shown[: shown.index("meanwhile")]
+
+
+def test_lines_are_told_in_the_order_of_the_day_and_a_clearing_names_its_alert(capsys):
+    narrator = Narrator()
+    narrator.say("2026-01-05T08:00:00Z", "meanwhile", "a caption")
+    for clock, state in (("02:30", "open"), ("02:45", "open"), ("09:00", "cleared")):
+        alert = {"id": "a", "time": f"2026-01-05T{clock}:00Z", "state": state, "source": "rule", "message": "Left."}
+        narrator.hear(SimpleNamespace(topic="kith/demo/alerts", payload=json.dumps(alert).encode()))
+    narrator.finish()
+    assert capsys.readouterr().out.splitlines() == [
+        "02:30  ALERT     Left. [rule]",
+        "02:45  update    Left. [rule]",
+        "08:00  meanwhile a caption",
+        "09:00  cleared   the alert of 02:30 [rule]",
+    ]
 
 
 @pytest.mark.skipif(not is_installed(), reason="needs the extra `console`")

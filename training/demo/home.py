@@ -35,6 +35,10 @@ _ROUTINE = (
     (0.0, "Sleeping"), (6.8, "Washing"), (7.3, "Cooking"), (7.9, "Relaxing"), (8.6, "Away"), (12.2, "Cooking"),
     (13.0, "Relaxing"), (14.5, "Away"), (17.8, "Cooking"), (19.0, "Relaxing"), (22.2, "Washing"), (22.8, "Sleeping"),
 )  # fmt: skip
+_DAWN_WALK = (_ROUTINE[0], (4.6, "Away"), (5.6, "Sleeping"), *_ROUTINE[1:])
+_NIGHT_OUT = (*_ROUTINE[:-2], (22.2, "Away"), (27.6, "Sleeping"))
+_OUTGOING = (_ROUTINE, _DAWN_WALK, _ROUTINE, _NIGHT_OUT)
+"""A day each, in turn. Of a resident who is in bed every night, a model learns that the night itself means sleep."""
 _HAUNTS = {
     "Sleeping": (("bedroom",), 25 * MINUTE),
     "Washing": (("bathroom",) * 6 + ("bedroom",), MINUTE),
@@ -73,18 +77,19 @@ class Home:
         return _write(path, ("start", "end", "label"), [(iso(a), iso(b), label) for a, b, label in self.activities])
 
 
-def simulate(days: int, seed: int = 0, start: int = FIRST_MONDAY) -> Home:
-    """`start` is a midnight."""
-    rng = np.random.default_rng(seed)
+def simulate(days: int, seed: int = 0, start: int = FIRST_MONDAY, outgoing: bool = False) -> Home:
+    """`start` is a midnight. An `outgoing` resident spends parts of some nights away."""
+    rng, routines, end = np.random.default_rng(seed), _OUTGOING if outgoing else (_ROUTINE,), start + days * DAY
     changes = [
         (start + day * DAY + round((hour + rng.uniform(-0.2, 0.2) * (hour > 0)) * 3600) * SECOND, label)
         for day in range(days)
-        for hour, label in _ROUTINE[day > 0 :]
+        for hour, label in routines[day % len(routines)][day > 0 :]
+        if day * 24 + hour < days * 24
     ]
-    activities = [(a, b, label) for (a, label), (b, _) in pairwise([*changes, (start + days * DAY, "")])]
+    activities = [(a, b, label) for (a, label), (b, _) in pairwise([*changes, (end, "")])]
     events: list[Row] = [(start, name, "off") for name in (DOOR, *(f"{room}/motion" for room in ROOMS))]
     events += [row for spell in activities for row in movements(spell, rng)]
-    time = np.arange(start, start + days * DAY, STEP)
+    time = np.arange(start, end, STEP)
     return Home(time, _climate(time, activities, rng), events, activities)
 
 

@@ -20,8 +20,8 @@ from edge_runtime.times import DAY, iso
 from edge_runtime.topics import topic
 from training import embedded_broker
 from training.connection import Connection
-from training.demo.home import SITE_TOML, STEP, simulate
-from training.demo.narrator import Narrator, say
+from training.demo.home import ROOMS, SITE_TOML, STEP, simulate
+from training.demo.narrator import Narrator
 from training.demo.scenes import SCENES, stage_scenes
 from training.loading import load_job
 from training.pipeline import train_bundle
@@ -33,6 +33,9 @@ GATEWAY = "demo"
 TRAINING_DAYS = 14
 _OPTIMISER_STEPS = 300
 _PATIENCE_S = 120
+_UNITS = {"bathroom/humidity": "%"} | {f"{room}/temperature": "°C" for room in ROOMS}
+_CONFIG = SITE_TOML + "\n[activity]\nstickiness = 1\n"  # a trip to the kitchen is not told as cooking
+_CONFIG += "".join(f'\n[sensors."{name}"]\nunit = "{unit}"\n' for name, unit in _UNITS.items())
 
 
 @dataclass(frozen=True)
@@ -47,9 +50,9 @@ def prepare(folder: Path) -> Prepared:
     """Writes the home's files and its bundle into `folder`. The last day is yesterday."""
     midnight = (time.time_ns() // 1000 // DAY - 1) * DAY
     start = midnight - TRAINING_DAYS * DAY
-    home = simulate(TRAINING_DAYS + 1, start=start)
+    home = simulate(TRAINING_DAYS + 1, start=start, outgoing=True)
     stage_scenes(home, midnight)
-    (config := folder / "site.toml").write_text(SITE_TOML, "utf-8")
+    (config := folder / "site.toml").write_text(_CONFIG, "utf-8")
     site = Site.load([config], [f"{task}.steps={_OPTIMISER_STEPS}" for task in TASKS])
     note(f"Training on {TRAINING_DAYS} days of a simulated home.")
     history, labels = (
@@ -89,13 +92,13 @@ def play_last_day(
         _wait(lambda: narrator.online, "the agent did not start")
         on_start()
         click.echo(f"\nkith-agent is running on {broker.url}. One simulated day takes {seconds:g} s:\n")
-        cuts = [midnight, *(scene.start(midnight) for scene in SCENES), day.end + 1]
-        for scene, (start, stop) in zip((None, *SCENES), pairwise(cuts), strict=True):
-            if scene:
-                say(iso(start), "meanwhile", scene.caption, "cyan")
+        for scene in SCENES:
+            narrator.say(iso(scene.start(midnight)), "meanwhile", scene.caption, "cyan")
+        for start, stop in pairwise([midnight, *(scene.start(midnight) for scene in SCENES), day.end + 1]):
             play(day.between(start, stop - 1), connection, DAY / 1e6 / seconds)
-            heard_up_to = iso(stop - 3 * STEP)  # so that a caption never comes before what preceded it
+            heard_up_to = iso(stop - 3 * STEP)  # so that a fast day does not run far ahead of the agent
             _wait(lambda: narrator.newest_step >= heard_up_to, "the agent stopped answering")  # noqa: B023
+        narrator.finish()
 
 
 def _record(history: History, state: Path) -> None:
