@@ -28,9 +28,8 @@ def compare(name: str, job: Job) -> None:
     since = history.start + (history.end - history.start) * 3 // 4
     whole = train_bundle(replace(job, history=history.between(history.start, since - 1)))
     for task, scores in evaluate(whole, job, since).scores.items():
-        alone = replace(
-            whole, manifest=msgspec.structs.replace(whole.manifest, tasks={task: whole.manifest.tasks[task]})
-        )
+        its_own = msgspec.structs.replace(whole.manifest, tasks={task: whole.manifest.tasks[task]})
+        alone = replace(whole, manifest=its_own)
         for together, single in zip(scores, evaluate(alone, job, since).scores[task], strict=True):
             row(name, task, together.name, f"{single.value:.4g}", f"{together.value:.4g}")
 

@@ -32,7 +32,9 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path, "a config file", MAX_CONFIG_BYTES))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise KithError(f"{path}: not valid TOML: {error}") from None
+        escape = re.search("hex value|Unescaped|Escaped", str(error))
+        remedy = "; put text with a backslash, such as a Windows path, in 'single quotes'" if escape else ""
+        raise KithError(f"{path}: not valid TOML: {error}{remedy}") from None
 
 
 def gather(paths: Iterable[Path], overrides: Iterable[str], base: dict[str, Any] | None = None) -> dict[str, Any]:

@@ -23,6 +23,7 @@ def test_durations(given, seconds):
         ("[fill]\nsetps = 1", "fill: unknown key `setps`"),
         ('[site]\ntimezone = "CEST+2"', "not a time zone"),
         ("[site\n", "line 1"),
+        ('[history]\nfiles = ["C:\\Users\\a.csv"]', "line 2.*'single quotes'"),
         ("[alerts]\nfalse_alarms_per_week = inf", "alerts.false_alarms_per_week: inf is not a finite number"),
         ("[[alerts.rules]]\nabove = nan", "alerts.rules.above: nan is not a finite number"),
         ("[sensors.a]\nlow = -12\nhigh = -25", "`low` is above `high`"),

@@ -96,7 +96,7 @@ class GapBlend(nn.Module):
         site_gains = ours.sum() < _CLEAR_GAIN * plain.sum()
         self.trust.copy_(torch.from_numpy(np.where(cells >= _ENOUGH_CELLS, ours < _CLEAR_GAIN * plain, site_gains)))
 
-    def calibrate(self, clues: Clues, truth: NDArray, unseen: NDArray, aim: float) -> None:
+    def calibrate(self, clues: Clues, truth: NDArray, unseen: NDArray, aim: float = COVERAGE) -> None:
         """Widens the intervals until they hold the share `aim` of `truth`, in short gaps and in long ones."""
         middle, below, above = unseen
         error = truth - np.where(self.trust.numpy()[clues.sensor] > 0, middle, clues.estimates[:, 1])

@@ -71,7 +71,7 @@ def _fit(
         return sum(float(loss(checked, part)) * len(checked[0][part]) for part in parts) / len(checked[0])
 
     if steps is None:
-        needed = _MOST_STEPS * (1 - 0.3 * rows / _BATCH_ROWS)  # a batch of more rows has a surer gradient
+        needed = _MOST_STEPS * (1 - 0.15 * rows / _BATCH_ROWS)  # a batch of more rows has a surer gradient
         affordable = needed * min(1, 1.5 * _BATCH_CELLS / (rows * nodes))
         steps = _MOST_STEPS if is_plain else max(_FEWEST_STEPS, int(min(affordable, _PASSES * len(taught[0]) / rows)))
     plan = Plan(steps, 4e-3, 0.01 if is_plain else 0.3, checks=min(5, 1 + steps // 50), averaging=0.99)
