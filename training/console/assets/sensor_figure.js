@@ -50,12 +50,22 @@ function band(time, low, high, fillcolor) {
   return { x, y, fill: "toself", fillcolor, mode: "lines", line: { width: 0 }, hoverinfo: "skip", showlegend: false };
 }
 
+/** Alerts that overlap are one span, or their washes would add up to a shade that the legend lacks. */
+function alerted({ alerts, end }) {
+  const spans = [];
+  for (const alert of alerts.filter((each) => each.start <= end).sort((a, b) => a.start - b.start)) {
+    const stop = alert.state === "open" ? end : alert.time, last = spans.at(-1);
+    if (last && alert.start <= last[1]) last[1] = Math.max(last[1], stop);
+    else spans.push([alert.start, stop]);
+  }
+  return spans;
+}
+
 function shapes(sensor, chart) {
   const inLegend = (name) => (shape, n) => ({ ...shape, name, showlegend: n === 0 });
-  const alerts = chart.alerts.map((alert) => ({
-    type: "rect", yref: "paper", y0: 0, y1: 1, x0: alert.start, x1: alert.state === "open" ? chart.end : alert.time,
-    fillcolor: `${ALERT}2b`, line: { width: 0 }, layer: "below",
-  })).filter((shape) => shape.x0 <= chart.end);
+  const alerts = alerted(chart).map(([x0, x1]) => ({
+    type: "rect", yref: "paper", y0: 0, y1: 1, x0, x1, fillcolor: `${ALERT}2b`, line: { width: 0 }, layer: "below",
+  }));
   const limits = [sensor.low, sensor.high].filter((limit) => limit != null).map((limit) => ({
     type: "line", xref: "paper", x0: 0, x1: 1, y0: limit, y1: limit, line: { color: LIMIT, width: 1.2, dash: "dot" },
   }));

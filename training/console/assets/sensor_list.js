@@ -26,7 +26,8 @@ export function sensorList() {
     const found = sensors.filter((sensor) => sensor.name.toLowerCase().includes(wanted)
       && (onlyTroubled.ariaPressed !== "true" || trouble(sensor)));
     const listed = found.slice(0, SHOWN);
-    show(onlyTroubled, sensors.filter(trouble).length, () => `In trouble (${sensors.filter(trouble).length})`);
+    const troubled = sensors.filter(trouble).length;
+    show(onlyTroubled, troubled, () => `In trouble (${troubled})`);
     for (const sensor of listed) {
       if (!rows.has(sensor.name)) rows.set(sensor.name, newRow(sensor.name));
       const row = rows.get(sensor.name);
