@@ -3,6 +3,7 @@
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import pairwise
 
 import pytest
 
@@ -152,6 +153,8 @@ def test_an_alert_arrives_and_is_acknowledged_snoozed_and_called_normal(site, vi
 
     crossed = page.locator(".alert", has_text=f"{FREEZER} is above -12")
     crossed.get_by_role("button", name="Acknowledge").click()
+    cut_off = "pills => pills.filter(pill => pill.scrollWidth > pill.clientWidth).length"
+    assert page.locator(".alert > .pill").evaluate_all(cut_off) == 0
     expect(crossed).to_contain_text("acknowledged")
     listener.wait("kith/gw/alerts/+", lambda alert: alert and alert["source"] == "limit" and alert["acknowledged"])
     crossed.get_by_role("button", name="Snooze").click()
@@ -167,6 +170,11 @@ def test_an_alert_arrives_and_is_acknowledged_snoozed_and_called_normal(site, vi
     assert to_instant(lesson.end) > site.end
     page.get_by_role("button", name="Undo").click()
     wait_for(lambda: site.lessons() == [])
+
+    crossed.get_by_role("link", name=FREEZER).click()  # its alerts overlap, and are shaded as one
+    expect(page.locator(".legendtext", has_text="Alert")).to_be_visible()
+    shapes = page.locator(".chart").evaluate("chart => chart.layout.shapes.filter(shape => shape.type === 'rect')")
+    assert all(first["x1"] < second["x0"] for first, second in pairwise(shapes))
 
 
 def test_without_keys_it_shows_published_results_only(site, visit):

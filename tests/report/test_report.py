@@ -63,6 +63,9 @@ def test_the_pictures_show_what_happened(evaluated):
     assert any(name.startswith("Test: ") for name in figures["Filled gaps"])
     shaded = [shape for shape in figures["Anomaly score"][""]["layout"]["shapes"] if shape["name"] == "Alert"]
     assert any(shape["x0"] < "2026-01-10 13:00" < shape["x1"] for shape in shaded)
+    score = figures["Anomaly score"][""]
+    assert score["layout"]["yaxis"]["type"] == "log"
+    assert 10 ** score["layout"]["yaxis"]["range"][1] > max(filter(None, score["data"][0]["y"]))
     confusion = figures["Which activities are confused"][""]["data"][0]["z"]
     assert all(98 <= sum(row) <= 102 for row in confusion)
     assert confusion[0][0] > 60
@@ -78,6 +81,8 @@ def test_it_opens_offline_with_the_printed_figures_and_fits_a_phone(evaluated, v
     expect(card).to_contain_text(f"Baseline (last value): {fill['baseline']:.3g}")
     expect(page.locator(".verdict", has_text="How many a week?")).to_contain_text(f"{verdict['alerts_per_week']:.3g}")
     expect(page.locator(".alerts tbody tr")).to_have_count(len(verdict["alerts"]))
+    message = page.locator(".alerts .wordy").first.bounding_box()
+    assert message["x"] + message["width"] <= page.viewport_size["width"]
     expect(page.locator("#findings")).to_contain_text("Often without a value: living/temperature")
     expect(page.locator("#cost")).to_contain_text("of a core")
     forecasts = page.locator(".picture", has_text="Forecasts")

@@ -32,6 +32,8 @@ class Picture:
     title: str
     caption: str
     figures: Sequence[Figure]
+    wide: bool = False
+    """On a phone it scrolls sideways, as its names would run into each other."""
 
 
 def plain(text: str) -> str:

@@ -97,7 +97,7 @@ def _confusion(name: str, evaluation: Evaluation, labels: Labels) -> Iterator[Fi
     }
     shown = [names[each] for each in kept]
     axes = {
-        "xaxis": named_axis(shown, title={"text": "Recognised"}),
+        "xaxis": named_axis(shown, title={"text": "Recognised"}, autotickangles=[0, 90]),
         "yaxis": named_axis(shown, autorange="reversed"),
     }
     yield Figure(name, [heatmap], {"height": 120 + 32 * len(shown), **axes})

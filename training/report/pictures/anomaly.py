@@ -1,6 +1,7 @@
 """The anomaly score, and the alerts that it would have opened."""
 
 from collections.abc import Iterator
+from math import log10
 from typing import cast
 
 import numpy as np
@@ -11,7 +12,7 @@ from training.report.drawing import LIMIT, MODEL, OTHER, Figure, Json, Pen, Pict
 from training.report.pictures import Compared
 
 _MOST_SHADED = 300
-_HIGHEST_SHOWN = 5.0
+_LINEAR_UP_TO, _HIGHEST_SHOWN = 5.0, 1000.0
 
 
 def pictures(compared: Compared, pen: Pen) -> Iterator[Picture]:
@@ -31,10 +32,18 @@ def pictures(compared: Compared, pen: Pen) -> Iterator[Picture]:
     threshold |= {"line": {"color": LIMIT, "width": 1.2, "dash": "dot"}, "showlegend": True}
     layout = {
         "shapes": [*pen.shading("Alert", spans[-_MOST_SHADED:]), threshold],
-        "yaxis": {"range": [0, 1.1 * float(min(top, _HIGHEST_SHOWN))]},
+        "yaxis": _score_axis(float(top)),
         "showlegend": True,
     }
     caption = "How unusual the site was. From 1 it is in alarm. Point at a peak to see the sensors behind it."
     if top > _HIGHEST_SHOWN:
         caption += f" Peaks are cut off; the highest is {top:.3g}."
     yield Picture("Anomaly score", caption, [Figure("", lines, layout)] if subject.results["anomaly"] else [])
+
+
+def _score_axis(top: float) -> Json:
+    """Logarithmic where the peaks would flatten all that is near the threshold."""
+    if top <= _LINEAR_UP_TO:
+        return {"range": [0, 1.1 * top]}
+    ticks = [0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000]
+    return {"type": "log", "range": [-1, log10(1.3 * min(top, _HIGHEST_SHOWN))], "tickvals": ticks}

@@ -25,7 +25,7 @@ def pictures(bundle: Bundle) -> Iterator[Picture]:
     caption += "should sit together; one with no line is judged by its own past alone."
     if len(kinds) > _MOST_SENSORS:
         caption += f" Only the {_MOST_SENSORS} with the most lines are drawn; kith inspect lists them all."
-    yield Picture("Neighbours", caption, figures)
+    yield Picture("Neighbours", caption, figures, wide=True)
 
 
 def _figure(name: str, neighbours: dict[str, list[str]], kinds: dict[str, str]) -> Figure:
