@@ -97,8 +97,8 @@ def year(live: Live) -> None:
         end = iso(start + 30 * DAY - 3600 * SECOND)
         wait_for(lambda: live.listener.messages and forecast_time(live) >= end, seconds=600)  # noqa: B023
         live.listener.messages.clear()
-        disk = sum(path.stat().st_size for path in (live.folder / "gw").iterdir()) / 2**20
-        print(f"month {month + 1}: RSS {process.memory_info().rss / 2**20:.1f} MiB, state {disk:.1f} MiB", flush=True)
+        sizes = [f"{path.name} {path.stat().st_size / 2**20:.1f}" for path in sorted(live.folder.glob("gw/*.db*"))]
+        print(f"month {month + 1}, MiB: RSS {process.memory_info().rss / 2**20:.1f}", *sizes, sep=", ", flush=True)
 
 
 def trace(live: Live) -> None:

@@ -55,7 +55,7 @@ class Explainer:
         wanted = {Kind.RELATION: estimate, Kind.NOISE: estimate}.get(Kind(channel.kind), baseline + usual)
         if channel.kind == Kind.LEVEL and channel.span > 1:
             value = track.centre + track.scale * (baseline + feature)
-        value, wanted = round(value, digits), round(track.centre + track.scale * wanted, digits)
+        value, wanted = round(value, digits), round(track.centre + track.scale * wanted, max(0, digits - 1))
         reads, instead = _amount(value, sensor, self._manifest.step), _amount(wanted, sensor, self._manifest.step)
         match channel.kind:
             case Kind.LEVEL if channel.span > 1:

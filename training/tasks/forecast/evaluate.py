@@ -55,4 +55,4 @@ def evaluate(job: Job, bundle: Bundle, results: Iterable[Result], since: int) ->
     for name, members in moving[:_GROUPS_SHOWN]:
         ours, theirs = (float(each[members].sum() / count[members].sum()) for each in (error, last_error))
         scores.append(Score(f"mean error of {name}", ours, theirs, "last value", sensors[members[0]].unit))
-    return [*scores, Score(COVERED, float(inside.sum() / count.sum()), higher_is_better=True)]
+    return [*scores, Score(COVERED, float(100 * inside.sum() / count.sum()), unit="%", higher_is_better=True)]
