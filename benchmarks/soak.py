@@ -8,6 +8,7 @@ import json
 import os
 import random
 import re
+import signal
 import subprocess
 import tempfile
 import threading
@@ -18,6 +19,7 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+import paho.mqtt.client as mqtt
 import psutil
 
 from benchmarks.timing import timed
@@ -29,7 +31,7 @@ from tests.support.live import KITH_AGENT, Live, wait_for
 from tests.support.sites import SimulatedSite, recorded, saved
 from training.demo.home import simulate
 
-FLUSH_S = 1
+FLUSH_S, FLOOD_S = 1, 40
 
 
 def kills(live: Live, rounds: int) -> None:
@@ -59,8 +61,13 @@ def kills(live: Live, rounds: int) -> None:
             if chance.random() < 0.2:
                 live.broker.stop()
                 time.sleep(chance.uniform(0, 1.5))
+                # A broker keeps nothing for a listener that is away, and that loss would not be the agent's.
+                agent.process.send_signal(signal.SIGSTOP)
                 live.broker.start()
-                wait_for(lambda: agent.log.count("connected to") > 1 and listener.connection.connected)  # noqa: B023
+                wait_for(lambda: listener.connection.connected)
+                time.sleep(0.2)
+                agent.process.send_signal(signal.SIGCONT)
+                wait_for(lambda: agent.log.count("connected to") > 1)  # noqa: B023
             time.sleep(chance.uniform(2 * FLUSH_S, 3 * FLUSH_S))
             listener.publish("kith/gw/command/teach", '{"label": "knocking", "seconds": 2}', 0)
             time.sleep(chance.uniform(0, 0.2))  # killed before, while or after it learns
@@ -122,22 +129,26 @@ def forecast_time(live: Live) -> str:
 
 
 def flood(live: Live) -> None:
-    """mosquitto_pub sends as fast as it can, to a broker that queues 1,000 messages for a client, as by default."""
+    """Ready-made packets, as fast as the broker takes them. It queues 1,000 for a client, as by default."""
     live.new_broker("max_queued_messages 1000")
-    site = SimulatedSite(live.folder)
-    process = psutil.Process(live.agent(site.bundle("activity")).process.pid)
-    before, count = process.memory_info().rss, 3_000_000
-    sender = ["mosquitto_pub", "-p", str(live.broker.port), "-h", "127.0.0.1", "-t", "sensors/hall/door", "-l"]
-    subprocess.run(sender, input=b"on\noff\n" * (count // 2), check=True, timeout=300)
-    peak = process.memory_info().rss
-    live.listener.publish("kith/gw/command/ack", '{"alert": "all"}')
-    time.sleep(5)
-    statuses = live.listener.heard("kith/gw/status")
+    process = psutil.Process(live.agent(SimulatedSite(live.folder).bundle()).process.pid)
+    topic, memory, sent = b"sensors/hall/door", [process.memory_info().rss / 2**20], 0
+    packets = b"".join(bytes([0x30, 3 + len(topic), 0, len(topic)]) + topic + value for value in (b"0", b"1") * 5000)
+    sender = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
+    sender.connect("127.0.0.1", live.broker.port, keepalive=0)
+    sender.socket().setblocking(True)
+    until = time.monotonic() + FLOOD_S
+    while time.monotonic() < until:
+        sender.socket().sendall(packets)
+        sent += 10_000
+        memory.append(process.memory_info().rss / 2**20)
+    told = {problem for status in live.listener.heard("kith/gw/status") for problem in status["problems"]}
+    wait_for(lambda: not live.listener.heard("kith/gw/status")[-1]["problems"], "it to recover")
+    counters, half = live.listener.heard("kith/gw/status")[-1]["counters"], len(memory) // 2
     print(
-        f"{count:,} sent, {statuses[-1]['counters']['readings']:,} read; "
-        f"RSS {before / 2**20:.0f} to {peak / 2**20:.0f} "
-        f"MiB; said so: {any('faster than' in str(each['problems']) for each in statuses)}; "
-        f"problems afterwards: {statuses[-1]['problems']}"
+        f"{sent:,} sent in {FLOOD_S} s, {counters['readings']:,} read, {counters['seconds_behind']} s behind; "
+        f"RSS {memory[0]:.0f} MiB, at most {max(memory[:half]):.0f} in the first half and {max(memory[half:]):.0f} "
+        f"in the second; no problem {time.monotonic() - until:.0f} s after it; it said: {told}"
     )
 
 

@@ -40,10 +40,10 @@ def simulated(times: np.ndarray) -> Readings:
 
 
 def train(folder: Path) -> Bundle:
-    times = 1_700_000_000 * SECOND + SECOND * np.arange(1500)
+    times = 1_700_000_000 * SECOND + SECOND * SENSORS // PER_SECOND * np.arange(1500 * PER_SECOND // SENSORS)
     write_long(folder / "history.csv", History(tuple(Sensor(name=name) for name in NAMES), simulated(times)))
     briefly = [word for task in ("faults", "fill", "forecast") for word in ("--set", f"{task}.steps=30")]
-    timed("train", folder / "history.csv", *briefly, "-o", folder / "site.kith")
+    timed("train", folder / "history.csv", *briefly, "--set", "site.step=1", "--no-report", "-o", folder / "site.kith")
     return Bundle.read(folder / "site.kith")
 
 

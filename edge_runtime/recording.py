@@ -31,7 +31,7 @@ CREATE TABLE chunks (
 );
 CREATE INDEX chunks_by_time ON chunks (last, first)
 """
-_BULK_BYTES = 2**17
+_BULK_BYTES = 2**19
 _HELD_EVERY = HOUR
 """This often a chunk also keeps each sensor's newest reading, so that a door shut for a month has a value."""
 _EXPIRED_AT_ONCE = 8

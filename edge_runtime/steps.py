@@ -15,6 +15,8 @@ from edge_runtime.times import NEVER, SECOND
 MAX_IDLE_STEPS = 20_160
 """After this many steps with no reading at all, steps pause until the next one. It bounds catching up."""
 _CELLS_AT_ONCE = 2**20
+_MOST_WAITING, _BATCH_WEIGHT = 50_000, 30
+"""Readings that are kept one by one until their step closes. A batch takes the memory of that many more."""
 
 
 @dataclass(slots=True)
@@ -52,6 +54,9 @@ class StepGrid:
             kinds == kind for kind in ("measurement", "state", "event", "counter")
         )
         self._waiting: list[Batch] = []
+        self._waiting_weight = 0
+        self._so_far = np.zeros((4, len(sensors)))
+        """Of the oldest open step's readings that are no longer kept: their count, sum, changes and rise."""
         self._open = NO_READINGS
         self._open_is_event = np.zeros(0, bool)
         self._next: int | None = None
@@ -69,10 +74,13 @@ class StepGrid:
     def feed(self, batch: Batch) -> Iterator[Steps]:
         if len(batch.readings):
             self._waiting.append(batch)
+            self._waiting_weight += len(batch.readings) + _BATCH_WEIGHT
             if self._next is None:
                 self._next = self._last_busy = self._number(int(batch.readings.time[0]))
         if batch.now >= self.closes_at:
             yield from self._close((batch.now - GRACE - 1) // self.step)
+        elif self._waiting_weight > _MOST_WAITING and self._next is not None:
+            self._sum_up(self._next, batch.now - GRACE)
 
     def finish(self, now: int) -> Iterator[Steps]:
         """Closes every step up to the one that holds `now`, with no grace."""
@@ -81,15 +89,26 @@ class StepGrid:
     def _number(self, instant: int) -> int:
         return -(-instant // self.step)
 
-    def _close(self, last: int) -> Iterator[Steps]:
-        if self._next is None:
-            return
-        waiting, self._waiting = self._waiting, []
+    def _sum_up(self, number: int, before: int) -> None:
+        """Keeps a long step of a busy site from taking memory for every reading."""
+        readings, is_event = self._all_open()
+        if upto := int(readings.time.searchsorted(before)):
+            self._rows(number, number + 1, readings[:upto], np.full(upto, number), is_event[:upto], closes=False)
+            self._last_busy = number
+        self._open, self._open_is_event = readings[upto:], is_event[upto:]
+
+    def _all_open(self) -> tuple[Readings, NDArray[np.bool_]]:
+        waiting, self._waiting, self._waiting_weight = self._waiting, [], 0
         arrived = [Readings(b.stamped, b.readings.sensor, b.readings.value, b.readings.origin) for b in waiting]
         readings = Readings.joined([self._open, *arrived])
         is_event = np.concatenate([self._open_is_event, *(batch.is_event for batch in waiting)])
         order = np.argsort(readings.time, kind="stable")
-        readings, is_event = readings[order], is_event[order]
+        return readings[order], is_event[order]
+
+    def _close(self, last: int) -> Iterator[Steps]:
+        if self._next is None:
+            return
+        readings, is_event = self._all_open()
         numbers = np.maximum(-(-readings.time // self.step), self._next)
         done = 0
         while self._next <= last:
@@ -107,7 +126,9 @@ class StepGrid:
             yield steps
         self._open, self._open_is_event = readings[done:], is_event[done:]
 
-    def _rows(self, first: int, stop: int, readings: Readings, numbers: NDArray, is_event: NDArray) -> Steps:
+    def _rows(
+        self, first: int, stop: int, readings: Readings, numbers: NDArray, is_event: NDArray, closes: bool = True
+    ) -> Steps:
         shape, time = (stop - first, self._count), np.arange(first, stop) * self.step
         cell = (numbers - first) * self._count + readings.sensor
         known = ~np.isnan(readings.value)
@@ -122,14 +143,18 @@ class StepGrid:
         missing = np.concatenate([self._missing, ~known])[self._newest(cell, shape)]
         self._value, self._heard, self._missing = last[-1].copy(), heard[-1].copy(), missing[-1].copy()
 
-        count, summed, changes = total(good_cell), total(good_cell, good.value), total(cell[is_event])
+        totals = np.zeros((4, *shape))
+        count, summed, changes, risen = totals
+        totals[:3] = total(good_cell), total(good_cell, good.value), total(cell[is_event])
+        if self._counter.any():
+            rise = good.value - carry_back(good.sensor, good.value, self._counted)
+            risen[:] = total(good_cell, np.nan_to_num(rise).clip(min=0))  # a counter that falls was reset
+        totals[:, 0] += self._so_far
+        self._so_far[:] = 0 if closes else totals[:, 0]
         last = np.where(self._measurement & (count > 1), summed / np.maximum(count, 1), last)
         last = np.where(self._state & (count > 1), summed > 0, last)
         last = np.where(self._event, changes, last)
-        if self._counter.any():
-            rise = good.value - carry_back(good.sensor, good.value, self._counted)
-            rise = np.nan_to_num(rise).clip(min=0)  # a counter that falls was reset
-            last = np.where(self._counter & ~np.isnan(last), total(good_cell, rise), last)
+        last = np.where(self._counter & ~np.isnan(last), risen, last)
         age = np.where(heard == -NEVER, np.inf, (time[:, None] - heard) / SECOND)
         value = np.where(missing, np.nan, last)
         return Steps(time, *(column.astype(np.float32) for column in (value, last, age, changes)))

@@ -124,7 +124,6 @@ class AlertDesk(Service):
         """Nothing is told before it is on disk, unless the disk fails: then alerting matters more."""
         for change in changes:
             if change.is_news:
-                log.info("alert %s %s: %s", change.alert.id, change.alert.state, change.alert.message)
                 self._number += 1
                 self._outbox.append((self._number, msgspec.json.encode(change.alert)))
         while len(self._outbox) > MAX_OUTBOX:
@@ -133,6 +132,8 @@ class AlertDesk(Service):
         self._save()
         self._deliver()
         for change in changes:
+            if change.is_news:
+                log.info("alert %s %s: %s", change.alert.id, change.alert.state, change.alert.message)
             self._retain(change.alert)
             self.agent.each_service("on_alert", change)
         self.agent.status_is_stale = True

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -62,6 +64,17 @@ def test_catching_up_after_years_is_bounded():
     assert (steps.time[-1], steps.value[-1, 0]) == (10 * 365 * DAY, 2)
 
 
+def test_a_long_step_of_a_busy_site_does_not_keep_its_readings():
+    stream, grid = Stream(EVERY_KIND), StepGrid(EVERY_KIND, DAY)
+    tracemalloc.start()
+    for second in range(1, 1001):
+        assert not [*grid.feed(stream.feed(Readings.of([second * SECOND] * 1000, [0] * 1000, [second] * 1000)))]
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 5e6  # a million readings are 40 MB
+    assert next(grid.finish(stream.now)).value[0, 0] == 500.5
+
+
 def test_repeats_and_retained_values_are_not_events():
     readings = Readings.of([1, 2, 3, 4, 5], [1, 1, 1, 2, 2], [1, 1, 0, 1, 1], [RETAINED, 0, 0, 0, 0])
     assert Stream(EVERY_KIND).feed(readings).is_event.tolist() == [False, False, True, True, True]
@@ -103,14 +116,16 @@ def stepped(pieces, idle_ticks):
 
 
 @settings(max_examples=400)
-@given(rows=rows, idle_steps=st.sampled_from([2, MAX_IDLE_STEPS]))
-def test_any_batching_gives_the_same_steps_and_events(rows, idle_steps):
+@given(rows=rows, idle_steps=st.sampled_from([2, MAX_IDLE_STEPS]), most_waiting=st.sampled_from([0, 50_000]))
+def test_any_batching_gives_the_same_steps_and_events(rows, idle_steps, most_waiting):
     gaps, sensors, values, origins, cut = zip(*rows, strict=True)
     readings = Readings.of((10_000 + np.cumsum(gaps)) * SECOND, sensors, values, origins)
     pieces = [readings[piece] for piece in np.split(np.arange(len(rows)), np.flatnonzero(cut))]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(steps_module, "MAX_IDLE_STEPS", idle_steps)
+        patch.setattr(steps_module, "_MOST_WAITING", most_waiting)
         cut_up, cut_seen = stepped(pieces, True)
+        patch.setattr(steps_module, "_MOST_WAITING", 50_000)
         patch.setattr(stream_module, "_FEW", -1)  # the whole goes through the array path, however short
         whole, whole_seen = stepped([readings], False)
     assert whole_seen == cut_seen
