@@ -19,7 +19,6 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
-import paho.mqtt.client as mqtt
 import psutil
 
 from benchmarks.timing import timed
@@ -27,7 +26,7 @@ from edge_runtime.bundle import Bundle
 from edge_runtime.sensors import Sensor
 from edge_runtime.teaching.shelf import Shelf
 from edge_runtime.times import DAY, SECOND, iso
-from tests.support.live import KITH_AGENT, Live, wait_for
+from tests.support.live import KITH_AGENT, Live, flooding, wait_for
 from tests.support.sites import SimulatedSite, recorded, saved
 from training.demo.home import simulate
 
@@ -132,16 +131,11 @@ def flood(live: Live) -> None:
     """Ready-made packets, as fast as the broker takes them. It queues 1,000 for a client, as by default."""
     live.new_broker("max_queued_messages 1000")
     process = psutil.Process(live.agent(SimulatedSite(live.folder).bundle()).process.pid)
-    topic, memory, sent = b"sensors/hall/door", [process.memory_info().rss / 2**20], 0
-    packets = b"".join(bytes([0x30, 3 + len(topic), 0, len(topic)]) + topic + value for value in (b"0", b"1") * 5000)
-    sender = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
-    sender.connect("127.0.0.1", live.broker.port, keepalive=0)
-    sender.socket().setblocking(True)
-    until = time.monotonic() + FLOOD_S
-    while time.monotonic() < until:
-        sender.socket().sendall(packets)
-        sent += 10_000
-        memory.append(process.memory_info().rss / 2**20)
+    memory, sent, until = [process.memory_info().rss / 2**20], 0, time.monotonic() + FLOOD_S
+    with flooding(live.broker, "sensors/hall/door") as send:
+        while time.monotonic() < until:
+            sent += send()
+            memory.append(process.memory_info().rss / 2**20)
     told = {problem for status in live.listener.heard("kith/gw/status") for problem in status["problems"]}
     wait_for(lambda: not live.listener.heard("kith/gw/status")[-1]["problems"], "it to recover")
     counters, half = live.listener.heard("kith/gw/status")[-1]["counters"], len(memory) // 2

@@ -6,6 +6,7 @@ Left alone, paho makes three system calls to read a message and one to send it, 
 import io
 import socket
 import ssl
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -68,8 +69,9 @@ class BufferedSocket:
 
 class BufferedClient(mqtt.Client):
     buffered: BufferedSocket
-    full_blocks = 0
-    """In a row. While they go on, messages come faster than they are read."""
+    backlog_s = 0.0
+    """The time spent on full blocks, each of which left more waiting. Its reader resets it."""
+    _full_at = 0.0
 
     def _create_socket(self) -> Any:
         self.buffered = BufferedSocket(super()._create_socket())  # type: ignore[arg-type]
@@ -88,7 +90,10 @@ class BufferedClient(mqtt.Client):
     def read_block(self) -> None:
         """Handles every packet in one block from the socket."""
         size = self.buffered.fill()
-        self.full_blocks = self.full_blocks + 1 if size == _BLOCK else 0
+        if self._full_at or size == _BLOCK:
+            now = time.monotonic()
+            self.backlog_s += now - (self._full_at or now)
+            self._full_at = now if size == _BLOCK else 0.0
         position = self.buffered.received.tell
         while not self.loop_read() and position() < size:
             pass

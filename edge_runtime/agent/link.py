@@ -19,7 +19,7 @@ MAX_UNACKNOWLEDGED = 5000
 _FIRST_RETRY_S, _LONGEST_RETRY_S = 0.25, 15.0
 _STABLE_AFTER_S = 30.0
 _SHORT_LIVES_TO_SUSPECT = 3
-_BEHIND_TO_TELL_S = 5
+_BEHIND_OF_A_SECOND, _BEHIND_TO_TELL_S = 0.6, 5
 
 
 class Link:
@@ -40,7 +40,7 @@ class Link:
         self._retry_at: float | None = 0.0
         self._retry_s = _FIRST_RETRY_S
         self._connected_at = 0.0
-        self._short_lives = self._full_blocks = self._behind_for = 0
+        self._short_lives = self._behind_for = 0
         self._new_client()  # a bad URL, password file or certificate is the user's to mend now
 
     @property
@@ -87,10 +87,11 @@ class Link:
     def tend(self) -> None:
         """Call about once a second: keeps the connection alive, or starts the next attempt."""
         now = time.monotonic()
-        before, self._full_blocks = self._full_blocks, self.client.full_blocks if self.client else 0
-        self._behind_for = self._behind_for + 1 if self._full_blocks > before > 0 else 0
+        # TCP delivers in spurts, so even in a flood some blocks are short.
+        self._behind_for = self._behind_for + 1 if self.client and self.client.backlog_s > _BEHIND_OF_A_SECOND else 0
         self.seconds_behind += self._behind_for > 0
         if self.client:
+            self.client.backlog_s = 0.0
             self.client.loop_misc()
             if self.connected and now - self._connected_at > _STABLE_AFTER_S:
                 self._short_lives, self._retry_s = 0, _FIRST_RETRY_S

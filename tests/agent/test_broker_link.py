@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from edge_runtime.sensors import Sensor
-from tests.support.live import needs_mosquitto, wait_for
+from tests.support.live import flooding, needs_mosquitto, wait_for
 from tests.support.sites import recording_bundle, saved
 
 pytestmark = needs_mosquitto
@@ -127,3 +127,11 @@ def test_tls_with_an_own_ca_and_a_client_certificate(live, plain, tmp_path):
         live.listener.send("t", "{")
     live.listener.wait("kith/gw/status", lambda status: status["counters"]["bad_payloads"] == 3000)
     wait_for(lambda: "is not trusted" in doubter.log)
+
+
+def test_a_flood_is_told_of_and_then_recovered_from(live, home):
+    live.new_broker("max_queued_messages 1000")
+    agent = live.agent(home.bundle("activity"))
+    with flooding(live.broker, "sensors/hall/door") as send:
+        wait_for(lambda: send() and "faster than this gateway can read" in agent.log, "the warning")
+    live.listener.wait("kith/gw/status", lambda status: status["counters"]["seconds_behind"] and not status["problems"])

@@ -7,10 +7,11 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
+import paho.mqtt.client as mqtt
 import pytest
-from paho.mqtt.client import topic_matches_sub
 
 from edge_runtime.broker import BrokerSettings
 from edge_runtime.payloads.decoder import default_topic
@@ -57,6 +58,17 @@ class Broker:
             self._process.wait()
 
 
+@contextmanager
+def flooding(broker, topic):
+    """Gives a call that sends many ready-made on and off packets, far faster than paho can, and says how many."""
+    name, sender = topic.encode(), mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
+    packets = b"".join(bytes([0x30, 3 + len(name), 0, len(name)]) + name + value for value in (b"0", b"1") * 5000)
+    sender.connect("127.0.0.1", broker.port, keepalive=0)
+    with sender.socket() as socket:
+        socket.setblocking(True)
+        yield lambda: socket.sendall(packets) or 10_000
+
+
 class Listener:
     """Hears everything under `kith/`, and publishes as the sensors."""
 
@@ -68,7 +80,7 @@ class Listener:
 
     def heard(self, topic):
         """The payloads so far on a topic or filter, decoded where they are JSON objects."""
-        payloads = [message.payload for message in self.messages[:] if topic_matches_sub(topic, message.topic)]
+        payloads = [message.payload for message in self.messages[:] if mqtt.topic_matches_sub(topic, message.topic)]
         return [json.loads(each) if each.startswith(b"{") else each.decode(errors="replace") for each in payloads]
 
     def wait(self, topic, test=lambda payload: True, seconds=90):
