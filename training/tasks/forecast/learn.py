@@ -20,6 +20,8 @@ _BATCH_CELLS, _BATCH_ROWS = 1024, 56
 _PLAIN_ROWS = 32
 _CHECKED_CELLS = 35_000
 _MOST_STEPS, _FEWEST_STEPS, _PASSES = 1400, 150, 8
+MANY_SENSORS = 100
+"""More give one network so much to learn from that longer training gains more than a third network, at less cost."""
 _FARTHEST = 200
 """Moves. A wild reading must not decide which weights are kept."""
 
@@ -72,6 +74,7 @@ def _fit(
 
     if steps is None:
         needed = _MOST_STEPS * (1 - 0.15 * rows / _BATCH_ROWS)  # a batch of more rows has a surer gradient
+        needed *= 1.5 if nodes > MANY_SENSORS else 1
         affordable = needed * min(1, 1.5 * _BATCH_CELLS / (rows * nodes))
         steps = _MOST_STEPS if is_plain else max(_FEWEST_STEPS, int(min(affordable, _PASSES * len(taught[0]) / rows)))
     plan = Plan(steps, 4e-3, 0.01 if is_plain else 0.3, checks=min(5, 1 + steps // 50), averaging=0.99)

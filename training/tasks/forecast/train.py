@@ -27,7 +27,7 @@ from training.tasks.forecast.calibrate import choose_last_value, choose_linear, 
 from training.tasks.forecast.edges import edge_weights
 from training.tasks.forecast.evaluate import COVERED, evaluate
 from training.tasks.forecast.examples import Examples, Source, outages, roughen
-from training.tasks.forecast.learn import learn, units_of
+from training.tasks.forecast.learn import MANY_SENSORS, learn, units_of
 from training.tasks.forecast.neighbours import affinity, fit_bridge, no_bridge, strongest
 from training.tasks.forecast.plan import memory, records, tamed
 from training.tasks.forecast.settings import Settings
@@ -41,8 +41,6 @@ _OUTAGE_DRAWS = 3
 _ROWS_FOR_EDGE_WEIGHTS = 5000
 """With fewer rows, weights of its own for each edge only memorise them."""
 _NETWORKS, _A_QUICK_TRY = 3, 500
-_MANY_SENSORS = 100
-"""More give one network so much to learn from that a third adds only cost."""
 _LINEAR_ROWS = 800
 _READINGS_AT_ONCE = 20_000
 
@@ -128,7 +126,7 @@ def _networks(settings: Settings, units: Units, index: NDArray[np.int64], source
     weekend = is_weekend(time_of_week(source.time[:: max(1, len(source.time) // 500)], source.timezone)).mean()
     knows = days >= 2, days >= 4 and 0.1 < weekend < 0.6  # a clock learned from one day would replay that day
     per_edge = len(source.time) >= _ROWS_FOR_EDGE_WEIGHTS
-    usual = _NETWORKS - (len(index) > _MANY_SENSORS)
+    usual = _NETWORKS - (len(index) > MANY_SENSORS)
     count = settings.networks or (1 if settings.steps and settings.steps < _A_QUICK_TRY else usual)
     return [AttentionForecaster(units, torch.tensor(index), source.spec, knows, per_edge) for _ in range(count)]
 
