@@ -18,8 +18,12 @@ from training.loading import load_job, site_of
 
 
 def quantised(frozen: FrozenGraph) -> FrozenGraph:
+    """Only the trained layers. The small products that make features need their full range."""
+    graph = onnx.load_from_string(frozen.model)
+    large = {each.name for each in graph.graph.initializer if len(each.dims) == 2 and min(each.dims) >= 32}
+    others = [node.name for node in graph.graph.node if node.op_type == "MatMul" and node.input[1] not in large]
     with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
-        quantize_dynamic(onnx.load_from_string(frozen.model), file.name, ["MatMul", "Gemm", "LSTM"], per_channel=True)
+        quantize_dynamic(graph, file.name, ["MatMul", "Gemm"], per_channel=True, nodes_to_exclude=others)
         model = Path(file.name).read_bytes()
     return FrozenGraph(model, frozen.test_inputs, tuple(Graph(model).run(*frozen.test_inputs)))
 
