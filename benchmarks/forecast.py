@@ -24,6 +24,7 @@ from training.job import Job
 from training.pipeline import train_bundle
 from training.site import Site
 from training.tasks.forecast.examples import outages
+from training.tasks.forecast.train import usual_networks
 
 CASES = {"los_loop": ("speed", 12), "beijing": ("PM2.5", 12), "house": ("temperature", 18)}
 METHODS: dict[str, dict] = {
@@ -122,7 +123,7 @@ def cost(sensors: int, step: int, horizon: int) -> list[str]:
     rng, rows = np.random.default_rng(0), min(30 * 86400 // step, 2_000_000 // sensors, 5000)
     instants, value = (np.arange(rows) + 10**6) * step * SECOND, rng.normal(size=(rows, sensors)).cumsum(0)
     site = tuple(Sensor(name=f"room_{number}/temperature", period=step, high=1e6) for number in range(sensors))
-    settings = {"horizon": horizon, "steps": 1, "networks": 3 - (sensors > 100)}  # as many as in a full training
+    settings = {"horizon": horizon, "steps": 1, "networks": usual_networks(sensors)}
     bundle = trained(History(site, readings_of(instants, value)), step, settings)
     tracemalloc.start()
     engine = Engine(bundle)

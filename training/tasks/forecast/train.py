@@ -119,6 +119,10 @@ def _graph(
     return len(forecast), usable[kept].tolist(), strongest(strength[np.ix_(kept, kept)], neighbours)
 
 
+def usual_networks(nodes: int) -> int:
+    return _NETWORKS - (nodes > MANY_SENSORS)
+
+
 def _networks(settings: Settings, units: Units, index: NDArray[np.int64], source: Source) -> list[Network]:
     if settings.method == "st-gat":
         return [StGat(units, torch.tensor(index), source.spec.horizon)]
@@ -126,7 +130,7 @@ def _networks(settings: Settings, units: Units, index: NDArray[np.int64], source
     weekend = is_weekend(time_of_week(source.time[:: max(1, len(source.time) // 500)], source.timezone)).mean()
     knows = days >= 2, days >= 4 and 0.1 < weekend < 0.6  # a clock learned from one day would replay that day
     per_edge = len(source.time) >= _ROWS_FOR_EDGE_WEIGHTS
-    usual = _NETWORKS - (len(index) > MANY_SENSORS)
+    usual = usual_networks(len(index))
     count = settings.networks or (1 if settings.steps and settings.steps < _A_QUICK_TRY else usual)
     return [AttentionForecaster(units, torch.tensor(index), source.spec, knows, per_edge) for _ in range(count)]
 
