@@ -23,8 +23,7 @@ class _Packed(msgspec.Struct):
 
 
 def pack_readings(readings: Readings) -> bytes:
-    columns: tuple[np.ndarray, ...]
-    columns = np.diff(readings.time, prepend=0), readings.sensor, readings.value, readings.origin
+    columns: list[np.ndarray] = [np.diff(readings.time, prepend=0), readings.sensor, readings.value, readings.origin]
     return zlib.compress(b"".join(c.astype(kind).tobytes() for c, kind in zip(columns, _COLUMNS, strict=True)), 1)
 
 
