@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec.inspect import CollectionType, DictType, LiteralType, StructType, Type, UnionType, type_info
 
 from edge_runtime.errors import KithError
 from edge_runtime.files import read_text
@@ -19,8 +20,10 @@ MAX_CONFIG_BYTES = 8 * 2**20
 _PLAINER = {
     r"Object contains unknown field (.*)": r"unknown key \1; check its spelling",
     r"Object missing required field": "missing key",
-    r"Expected `(int|float|bool)[^`]*`, got `str`": r"\g<0>; write it without quotes",
-    r"Invalid enum value (.*)": r"\1 is not one of its choices, which are lower case and listed in the docs",
+    r"Expected `(int|float)[^`]*`, got `str`": r"\g<0>; write a number, without quotes",
+    r"Expected `bool[^`]*`, got .*": r"\g<0>; write true or false, without quotes",
+    r"Expected `array`, got `(str|int|float)`": r"\g<0>; put even a single one in [brackets]",
+    r"Invalid enum value (.*)": r"\1 is not one of its choices",
 }
 
 
@@ -53,15 +56,45 @@ def typed(table: object, kind: type[T], where: str, under: str = "") -> T:
         return msgspec.convert(table, kind, dec_hook=_decode)
     except msgspec.ValidationError as error:
         problem, _, path = str(error).partition(" - at `$")
-        key = (under + path.rstrip("`")).strip(".")
+        key = (under + _with_name(path.rstrip("`"), table, kind)).strip(".")
         for said, clearer in _PLAINER.items():
             problem = re.sub(said, clearer, problem)
+        if choices := _choices(type_info(kind), re.findall(r"\.(\w+)|\[", path)):
+            problem = f"{problem.partition('; write')[0]}; write {' or '.join(choices)}"
         raise KithError(f"{where}: {key + ': ' if key else ''}{problem}") from None
 
 
 def plain(settings: object) -> Any:
     """The inverse of `typed`: dicts, lists, text and numbers."""
     return msgspec.to_builtins(settings, enc_hook=_encode)
+
+
+def _with_name(path: str, table: Any, kind: type) -> str:
+    """msgspec writes `brokers[...]` for `[brokers.NAME]`. The name is that of the first which fails alone."""
+    if named := re.match(r"\.(\w+)\[\.\.\.]", path):
+        for name, inner in table[named[1]].items():
+            try:
+                msgspec.convert({named[1]: {name: inner}}, kind, dec_hook=_decode)
+            except msgspec.ValidationError as error:
+                if f"`${named[0]}" in str(error):
+                    return f'.{named[1]}."{name}"{path[named.end() :]}'
+    return path
+
+
+def _choices(kind: Type, steps: list[str]) -> list[str]:
+    """What the key at the end of `steps` may be, as TOML, if it has choices. An empty step enters a list or table."""
+    match kind, steps:
+        case UnionType(), _:
+            return [choice for each in kind.types for choice in _choices(each, steps)]
+        case LiteralType(), []:
+            return [msgspec.json.encode(value).decode() for value in kind.values]
+        case StructType(), [key, *rest]:
+            return next((_choices(field.type, rest) for field in kind.fields if field.encode_name == key), [])
+        case CollectionType(), ["", *rest]:
+            return _choices(kind.item_type, rest)
+        case DictType(), ["", *rest]:
+            return _choices(kind.value_type, rest)
+    return []
 
 
 def _decode(kind: type, given: object) -> object:

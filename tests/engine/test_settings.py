@@ -17,7 +17,11 @@ def test_durations(given, seconds):
     ("text", "complaint"),
     [
         ("[site]\nstpe = 5", "site.toml: site: unknown key `stpe`"),
-        ('[sensors."a/b"]\nkind = "switch"', 'sensors."a/b".kind: .switch. is not one of its choices'),
+        ('[sensors."a/b"]\nkind = "switch"', 'sensors."a/b".kind: .switch. is not one of its choices; write .*"state"'),
+        ('[history]\ndecimal = ","', 'history.decimal: .*; write "comma" or "point"$'),
+        ('[[alerts.rules]]\nseverity = "high"', 'severity: .*; write "critical" or "info" or "warning"$'),
+        ('[activity]\nclock = "no"', "write true or false"),
+        ('[history]\nfiles = "a.csv"', r"history.files: .*\[brackets]"),
         ('[sensors.a]\nmax_age = "soon"', "'soon' is not a duration"),
         ("[forcast]", "unknown key `forcast`"),
         ("[fill]\nsetps = 1", "fill: unknown key `setps`"),
@@ -33,6 +37,11 @@ def test_a_mistake_in_site_toml_is_named(tmp_path, text, complaint):
     (tmp_path / "site.toml").write_text(text)
     with pytest.raises(KithError, match=complaint):
         Site.load([tmp_path / "site.toml"])
+
+
+def test_a_mistake_in_one_of_several_named_tables_is_named():
+    with pytest.raises(KithError, match=r'brokers\."lora"\.qos: .*got `str`; write 0 or 1$'):
+        load_config(None, ["brokers.plant.qos=0", 'brokers.lora.qos="1"'])
 
 
 def test_set_overrides_one_key_and_leaves_its_neighbours(tmp_path):
