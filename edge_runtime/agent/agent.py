@@ -109,10 +109,16 @@ class Agent:
     def _link(self, name: str) -> Link:
         client_id = f"kith-{self.config.gateway}" + (f"-{name}" if name else "")
         link = Link(name, self.config.brokers[name] if name else self.config.broker, client_id, self.mailbox)
-        link.on_message = self.intake.handler(name)
+        link.on_message, link.on_connect = self.intake.handler(name), partial(self._connected, name)
         if not name:
-            link.will, link.on_connect = (self.topic("availability"), "offline"), self._greet
+            link.will = self.topic("availability"), "offline"
         return link
+
+    def _connected(self, broker: str) -> None:
+        if sparkplug := self.intake.decoders[broker].sparkplug:
+            sparkplug.doubt_births()
+        if not broker:
+            self._greet()
 
     def _greet(self) -> None:
         self.each_service("on_connect")

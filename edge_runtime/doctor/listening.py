@@ -18,6 +18,7 @@ from edge_runtime.agent.link import Link, wait_for_traffic
 from edge_runtime.agent.worker import Mailbox
 from edge_runtime.doctor.finding import Finding
 from edge_runtime.errors import KithError
+from edge_runtime.payloads.errors import AwaitingBirth
 from edge_runtime.readings import NO_READINGS, RETAINED, Readings
 from edge_runtime.sensors import Sensor
 from edge_runtime.topics import ROOT, topic
@@ -81,7 +82,8 @@ class Listening:
                 yield Finding("FAIL", "broker", f"{link.address} does not answer; check its port, and mqtts:// for TLS")
             yield from (Finding("warn", "device", f"{each} says offline") for each in decoder.offline())
             for node in decoder.sparkplug.unborn() if decoder.sparkplug and link.connected else ():
-                yield Finding("warn", "device", f"no birth of {'/'.join(node)} came meanwhile, so its data is unread")
+                text = f"no birth of {'/'.join(node)} came meanwhile, so the doctor cannot read its aliases"
+                yield Finding("warn", "device", f"{text}; a running agent that lacks it too says so under `agent`")
         if "" in self.links and self.links[""].connected:
             yield from self._agent()
         for name, count in self._bad.most_common(_MOST_LISTED):
@@ -148,6 +150,8 @@ class Listening:
             return
         try:
             self._intake.decoders[broker].decode(name, bytes(message.payload), message.retain, self._clock.now)
+        except AwaitingBirth:
+            pass  # the doctor always joins late, and `findings` names the node
         except Exception as error:  # as in the agent, nothing may escape into paho
             self._bad[name] += 1
             self._why_bad[name], self.samples[name] = str(error)[:200], bytes(message.payload[:80])

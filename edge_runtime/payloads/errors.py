@@ -11,5 +11,9 @@ class PayloadError(Exception):
     """Says in a few words what was wrong. The readable fields of the same message are kept."""
 
 
+class AwaitingBirth(PayloadError):
+    """Sound Sparkplug data, from a node whose birth this subscriber has not heard."""
+
+
 def too_large(size: int, limit: int) -> PayloadError:
     return PayloadError(f"the payload has {size} bytes; the limit is {limit // 2**20} MiB")

@@ -1,9 +1,10 @@
 """Sparkplug B for the gateway: the tags of the nodes that its sensors name. A sensor's `field` is a metric's name."""
 
 from collections import defaultdict
+from math import isnan
 
 from edge_runtime.payloads.channel import Channel
-from edge_runtime.payloads.errors import PayloadError
+from edge_runtime.payloads.errors import AwaitingBirth
 from edge_runtime.payloads.inbox import Inbox
 from edge_runtime.payloads.samples import by_field
 from edge_runtime.payloads.source import SPARKPLUG
@@ -45,6 +46,7 @@ class Sparkplug:
                 for channels in devices.values():
                     self._lose(channels, arrival)
             return
+        was_waiting = address.device in node.unborn
         tags, channels = node.read(address, message, retained), devices.get(address.device, {})
         born = address.verb.endswith("BIRTH")
         if address.verb == "NBIRTH":
@@ -60,7 +62,10 @@ class Sparkplug:
                 sent = None if born and origin != BACKLOG else source_time(metric.timestamp or message.timestamp)
                 self._inbox.add(channel, value, sent, origin, arrival)
         if channels and address.device in node.unborn:
-            raise PayloadError(f"waiting for birth of the Sparkplug node {address.group}/{address.node}")
+            if not was_waiting:  # any of them may have changed, so a held value would pass for a steady one
+                unread = channels.keys() - {tag[0] for tag in tags}
+                self._lose({name: [c for c in channels[name] if not isnan(c.held)] for name in unread}, arrival)
+            raise AwaitingBirth(f"waiting for birth of the Sparkplug node {address.group}/{address.node}")
 
     def unreadable(self) -> dict[NodeId, list[str]]:
         """For each node that sent data which needs a birth, the sensors that wait for it."""
@@ -79,6 +84,12 @@ class Sparkplug:
         """Nodes whose birth has not been heard, or whose data needs a newer one."""
         unreadable = self.unreadable()
         return [key for key in self.nodes if key not in self._born or key in unreadable]
+
+    def doubt_births(self) -> None:
+        """For a new connection: while there was none, a node may have been born again with other aliases."""
+        self._born.clear()
+        for node in self.nodes.values():
+            node.doubt()
 
     def inherit(self, previous: "Sparkplug") -> None:
         self.nodes.update({key: node for key, node in previous.nodes.items() if key in self.nodes})

@@ -87,6 +87,12 @@ class Node:
         self._forget()
         return True
 
+    def doubt(self) -> None:
+        """A birth may have gone unheard. No data message shows it: only births and deaths name their session."""
+        self._session = None
+        for birth in self._births.values():
+            birth.names.clear()
+
     def _forget(self) -> None:
         self._births, self.unborn, self.skipped, self._session, self._next = {}, set(), False, None, None
 

@@ -12,6 +12,7 @@ from edge_runtime.sensors import Sensor
 from edge_runtime.times import DAY
 from tests.support.live import needs_mosquitto
 from tests.support.sites import recording_bundle, saved
+from tests.support.wire import sparkplug
 
 SENSORS = (
     Sensor(name="temperature", unit="°C", usual=(18, 21, 24)),
@@ -64,6 +65,15 @@ def test_it_explains_a_wrong_topic_field_and_unit(live, doctor):
     assert "Messages do come on zigbee2mqtt/Front Door" in report
     assert """without the field power, such as b'{"watts": 3}'""" in report
     assert not (live.folder / "gw").exists()
+
+
+def test_sparkplug_data_whose_birth_only_the_doctor_missed_is_no_failure(live, doctor):
+    data = "spBv1.0/P/NDATA/Edge"
+    live.listen().publish("sensors/temperature", "21", retain=True)
+    live.listener.publish(data, sparkplug({"alias": 1, "float_value": 2}), retain=True)
+    live.listener.connection.flush()
+    report = doctor("--set", f'sources.power={{topic="{data}", field="Power"}}', exits=0)
+    assert "warn device no birth of P/Edge came" in report
 
 
 def test_it_shows_an_undecodable_payload_harmlessly(live, doctor):

@@ -31,6 +31,21 @@ def test_a_gateway_waits_for_a_birth_and_asks_only_if_allowed_and_only_once(live
     assert len(listener.heard("spBv1.0/P/NCMD/#")) == 1
 
 
+def test_aliases_are_not_trusted_after_the_broker_was_away(live, tmp_path):
+    live.agent(saved(recording_bundle(sensor("flow", DDATA, field="Flow")), tmp_path / "1.kith"))
+    live.listener.publish("spBv1.0/P/NBIRTH/Edge", sparkplug(session(0), seq=0))
+    flow = {"name": "Flow", "alias": 1, "datatype": schema.FLOAT, "float_value": 2}
+    live.listener.publish("spBv1.0/P/DBIRTH/Edge/Pump", sparkplug(flow, seq=1))
+    live.listener.wait("kith/gw/status", lambda status: status.get("sparkplug", {}).get("waiting_for_birth") == [])
+    live.broker.stop()
+    live.broker.start()
+    listener = live.listen()
+    listener.wait("kith/gw/availability")
+    listener.publish(DDATA, sparkplug({"alias": 1, "float_value": 900}, seq=2))  # as after an unheard birth
+    status = listener.wait("kith/gw/status", lambda status: "waiting for birth" in str(status["problems"]))
+    assert status["missing"] == ["flow"]
+
+
 def test_a_sensor_in_another_unit_is_reported_until_a_new_bundle_mends_it(live, tmp_path):
     def bundle(usual):
         return saved(recording_bundle(Sensor(name="room", unit="°C", usual=usual)), tmp_path / "site.kith")

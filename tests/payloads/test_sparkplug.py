@@ -77,6 +77,31 @@ def test_a_late_subscriber_waits_for_a_birth():
     assert wire.decoder.sparkplug.unborn() == []
 
 
+def test_a_value_from_before_a_restart_is_not_held_once_unreadable_data_has_come():
+    wire = pump()
+    wire.decoder.remember([61.5])
+    for expected in ([("x", None, 0, REPORTED)], []):
+        with pytest.raises(PayloadError, match="waiting for birth"):
+            wire.send(DDATA, sparkplug({"alias": 0, "double_value": 99}))
+        assert wire.taken() == expected
+
+
+def test_after_a_new_connection_names_are_read_and_aliases_are_not():
+    wire = born(schema.INT16, int_value=1)
+    wire.decoder.sparkplug.doubt_births()
+    assert wire.decoder.sparkplug.unborn() == [NODE]
+    assert wire.values(DDATA, sparkplug({"name": "Motor/X", "int_value": 65531}, seq=2)) == {"x": -5}
+    with pytest.raises(PayloadError, match="waiting for birth"):
+        wire.send(DDATA, sparkplug({"alias": 0, "int_value": 7}, seq=3))
+    assert wire.taken() == [("x", None, 0, REPORTED)]
+
+
+def test_the_death_of_a_session_that_began_while_the_gateway_was_away_counts():
+    wire = born(double_value=1)
+    wire.decoder.sparkplug.doubt_births()
+    assert wire.values(NDEATH, sparkplug(session(4))) == {"x": None}
+
+
 def test_a_new_birth_forgets_the_old_aliases():
     wire = born()
     wire.send(NBIRTH, sparkplug(session(4), seq=0))

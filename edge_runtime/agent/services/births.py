@@ -78,7 +78,10 @@ class Births(Service):
             alerts.take(concerns)
 
     def _sentence(self, node: str) -> str:
-        remedy = "allow the gateway to ask with `sparkplug.rebirth = true`, or restart the node"
+        remedy = (
+            "have your SCADA host request a rebirth, or restart the node. That is needed each time the gateway "
+            "connects, unless `sparkplug.rebirth = true` lets it ask"
+        )
         if self.agent.config.sparkplug.rebirth:
             remedy = "check that the broker lets the gateway publish NCMD"
         return f"The Sparkplug node {node} cannot be read: waiting for birth; {remedy}."
