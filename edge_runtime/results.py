@@ -51,6 +51,8 @@ class Concern(msgspec.Struct, frozen=True, kw_only=True):
     """How long it must be over before the alert clears."""
     outage: tuple[int, int] | None = None
     """The span in which a sensor went quiet. Those whose spans overlap share one alert, and flapping counts."""
+    came_true: bool = False
+    """What it warned of has happened. An open alert takes these words, and it is too late to open one."""
 
 
 @dataclass(slots=True)
@@ -69,8 +71,11 @@ class Edges:
     def __init__(self, conditions: int) -> None:
         self._verdict = np.full(conditions, -1, np.int8)
 
-    def find(self, holds: NDArray[np.bool_], known: NDArray[np.bool_] | None = None) -> Iterator[tuple[int, int]]:
-        """(row, condition) of each change in `holds`, shaped (rows, conditions). Cells not `known` change nothing."""
+    def find(self, holds: NDArray, known: NDArray[np.bool_] | None = None) -> Iterator[tuple[int, int]]:
+        """(row, condition) of each change in `holds`, shaped (rows, conditions). Cells not `known` change nothing.
+
+        A condition with more than two states numbers them from 0.
+        """
         verdicts = np.concatenate([self._verdict[None], holds.astype(np.int8)])
         if known is not None:
             newest = np.zeros(verdicts.shape, np.intp)

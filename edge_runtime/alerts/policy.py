@@ -119,13 +119,15 @@ class AlertPolicy:
         key, conditions = concern.key, self.state.conditions
         self._fire_if_due(key, concern.time - 1)
         condition = conditions.get(key)
-        if concern.active and condition is None:
+        if concern.came_true and not (condition and condition.alert):
+            conditions.pop(key, None)
+        elif concern.active and condition is None:
             conditions[key] = Condition(concern, concern.time)
         elif condition is None:
             return
         elif concern.active:
             condition.concern, condition.ended = concern, None
-            self._escalate(condition)
+            self._reword(condition)
         elif not condition.alert and condition.concern.outage is None:
             del conditions[key]
         elif condition.ended is None:
@@ -134,11 +136,13 @@ class AlertPolicy:
         if key in conditions:
             self._next_due = min(self._next_due, self._due(key))
 
-    def _escalate(self, condition: Condition) -> None:
+    def _reword(self, condition: Condition) -> None:
         """An open alert takes a new sentence only when things got worse; its opening words are the record."""
         episode, concern = self.state.episodes.get(condition.alert), condition.concern
-        if episode and concern.severity == "critical" != episode.alert.severity:
-            details = {name: getattr(concern, name) for name in _DETAILS}
+        details = {name: getattr(concern, name) for name in _DETAILS}
+        if episode and concern.came_true:
+            self._amend(episode, **details)
+        elif episode and concern.severity == "critical" != episode.alert.severity:
             episode.alert = replace(episode.alert, time=to_datetime(concern.time), acknowledged=False, **details)
             self._changes.append(Change(episode.alert, True))
 

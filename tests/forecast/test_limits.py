@@ -1,9 +1,12 @@
 import numpy as np
+import pytest
 
+from edge_runtime.alerts.policy import AlertPolicy
 from edge_runtime.limits import CrossedLimits
 from edge_runtime.results import Output
 from edge_runtime.sensors import Sensor
 from edge_runtime.steps import Steps
+from edge_runtime.tasks.forecast.bridge import newest
 from edge_runtime.tasks.forecast.early_warning import EarlyWarning
 from edge_runtime.tasks.forecast.spec import LAGS, VIEWS
 from edge_runtime.times import MINUTE, iso
@@ -14,17 +17,33 @@ from tests.support.sites import recording_bundle, saved
 FREEZER = Sensor(name="freezer", unit="°C", low=-30, high=-12, usual=(-20, -18, -16))
 
 
-def concerns(values, forecasts=None, distrusted=False, sensor=FREEZER):
-    """What is raised, as (row, key, message), with the first all-clears left out."""
+def raised(values, forecasts=None, distrusted=False, sensor=FREEZER):
     value, out = np.array(values, np.float32)[:, None], Output()
     ahead = np.repeat(value, 6, 1) if forecasts is None else np.array(forecasts, float)
-    steps = Steps(np.arange(len(value)) * 10 * MINUTE, value, value, 0 * value, 0 * value)
+    last = newest(value, ~np.isnan(value), np.full(1, np.nan, np.float32))
+    steps = Steps(np.arange(len(value)) * 10 * MINUTE, value, last, 0 * value, 0 * value)
     CrossedLimits(recording_bundle(sensor, step=600)).on_steps(steps, np.array([distrusted]), out)
     watch = EarlyWarning([sensor, Sensor(name="other")], [0 if sensor.kind == "measurement" else 1], 6, 600)
     inputs = np.full((len(value), 1, VIEWS), 99, np.float32)
     inputs[:, 0, : len(LAGS)] = value[np.maximum(0, np.arange(len(value))[:, None] - LAGS), 0]
     watch.check(steps, inputs, ahead[:, None], np.array([distrusted]), out)
-    return [(c.time // (10 * MINUTE), c.key, c.message) for c in out.concerns if c.time or c.active]
+    return out.concerns
+
+
+def concerns(*given, **options):
+    """What is raised, as (row, key, message), with the first all-clears left out."""
+    return [(c.time // (10 * MINUTE), c.key, c.message) for c in raised(*given, **options) if c.time or c.active]
+
+
+def warnings(values, forecasts):
+    """What is published of the early warning, step by step: (row, state, whether it is news, message)."""
+    policy, found = AlertPolicy("model"), raised(values, [[each] * 6 for each in forecasts])
+    return [
+        (row, change.alert.state, change.is_news, change.alert.message)
+        for row in range(len(values) + 10)
+        for change in policy.feed([c for c in found if c.time == row * 10 * MINUTE], (row * 10 + 1) * MINUTE)
+        if change.alert.source == "forecast"
+    ]
 
 
 def test_a_forecast_beyond_a_limit_says_when():
@@ -40,7 +59,26 @@ def test_a_crossing_lasts_through_a_gap_and_ends_when_the_sensor_is_back_within_
     assert concerns([-12, -11.5, np.nan, -13]) == [
         (1, "limit/freezer/above", "freezer is above -12 °C, at -11.5 °C."),
         (3, "limit/freezer/above", ""),
+        (1, "forecast/freezer/above", "freezer went above -12 °C, as forecast."),
+        (3, "forecast/freezer/above", ""),
     ]
+
+
+def test_a_warning_that_has_come_true_says_so_and_is_not_announced_again():
+    assert warnings([-14, -13, -11, -11, -15], [-11, -11, -11, -15, -15]) == [
+        (1, "open", True, "freezer likely above -12 °C in about 10 min."),
+        (2, "open", False, "freezer went above -12 °C, as forecast."),
+        (10, "cleared", True, "freezer went above -12 °C, as forecast."),
+    ]
+
+
+@pytest.mark.parametrize("values", [[-14, -11, -11, -11], [-11, np.nan, np.nan, np.nan]])
+def test_no_warning_opens_once_the_limit_is_crossed_even_if_the_sensor_falls_silent(values):
+    assert warnings(values, [-10] * 4) == []
+
+
+def test_a_sensor_that_rests_on_its_limit_is_not_about_to_cross_it():
+    assert concerns([0.7] * 3, [[0.7] * 6] * 3, sensor=Sensor(name="valve", high=0.7)) == []
 
 
 def test_a_distrusted_sensor_keeps_its_alerts_and_they_say_so():
