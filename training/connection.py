@@ -1,6 +1,7 @@
 """The workstation as one more MQTT client."""
 
 import queue
+import socket
 import time
 from collections.abc import Callable, Iterator
 from types import TracebackType
@@ -34,6 +35,7 @@ class Connection:
         self.address = settings.address
         self._client = settings.client(mqtt.Client)
         self._client.reconnect_delay_set(1, 5)
+        self._client.on_socket_open = _send_at_once
         self._client.on_connect = self._connected
         self._client.on_subscribe = lambda _client, _data, mid, reasons, _: self._granted.put((mid, reasons))
         self._client.on_message = self._arrived
@@ -133,3 +135,8 @@ class Connection:
     def _keep(self, message: Message) -> None:
         if self._messages.qsize() < _MAX_WAITING:
             self._messages.put(message)
+
+
+def _send_at_once(_client: object, _data: object, opened: Any) -> None:
+    """Otherwise a command that follows an acknowledgement waits 40 ms for the broker's own."""
+    opened.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
