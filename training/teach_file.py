@@ -12,7 +12,7 @@ from edge_runtime.history import History
 from edge_runtime.readings import BACKLOG, RETAINED, Readings
 from edge_runtime.teaching.requests import check_has_readings, routed
 from edge_runtime.times import NEVER, micros
-from training.history.labels import read_intervals
+from training.history.labels import read_lessons
 from training.history.merge import renaming
 from training.site import Site
 from training.terminal import note
@@ -23,7 +23,7 @@ def read_examples(path: Path, site: Site, bundle: Bundle, history: History) -> l
     manifest, trial = bundle.manifest, Engine(bundle)
     history = history.for_sensors(manifest.sensors)
     examples: list[Example] = []
-    rows = read_intervals(path, site)
+    rows = read_lessons(path, site)
     renamed = renaming((row.sensor for row in rows), site, (sensor.name for sensor in manifest.sensors))
     for row in rows:
         try:

@@ -7,7 +7,7 @@ from edge_runtime.errors import KithError
 from edge_runtime.sensors import Sensor
 from tests.history.reading import instant, site
 from training.history.edge_list import read_edges
-from training.history.labels import read_intervals, read_labels
+from training.history.labels import read_intervals, read_labels, read_lessons
 from training.labels import Labels
 from training.tasks.forecast.edges import edge_weights
 
@@ -21,11 +21,39 @@ A, B, C = "2026-03-14 12:00", "2026-03-14 13:00", "2026-03-14 14:00"
         "My diary\n\nActivity;From;To;Who\nEat;14.03.2026 13:00;14.03.2026 14:00;me\n"
         ";;;\n Cook ;14.03.26 12:00;14.03.26 13:00;\n",
         f"start,end,label\n{A},{C},Cook\n{B},{C},Eat\nTotal,,2\n",
+        f"Start date,End date,Activity\n{A},{B},Cook\n{B},{C},Eat\n",
+        "Date;From;To;Activity\n14.03.2026;12:00;13:00;Cook\n14.03.2026;13:00;14:00;Eat\nTotal;;;2\n",
+        "Start date,Start time,End date,End time,Label\n"
+        "3/14/26,12:00 PM,3/14/26,1:00 PM,Cook\n3/14/26,1:00 PM,3/14/26,2:00 PM,Eat\n",
     ],
 )
 def test_labels_however_they_are_typed(read, text):
     expected = [(instant(A), instant(B), "Cook"), (instant(B), instant(C), "Eat")]
     assert read_labels(read.file(text), site()).spans() == expected
+
+
+def test_a_diary_s_night_ends_on_the_next_day(read, capsys):
+    text = "date,start,end,label\n2026-03-28,23:00,06:30,Sleep\n2026-03-29,22:00,24:00,Read\n"
+    assert read_labels(read.file(text), site("site.timezone=Europe/Berlin")).spans() == [
+        (instant("2026-03-28 22:00"), instant("2026-03-29 04:30"), "Sleep"),
+        (instant("2026-03-29 20:00"), instant("2026-03-29 22:00"), "Read"),
+    ]
+    assert "1 row as ending on the next day" in capsys.readouterr().err
+
+
+def test_a_label_that_covers_no_time_is_reported(read, capsys):
+    assert read_labels(read.file("start,end,label\n2026-03-14,2026-03-14,Away\n"), site()).spans() == []
+    assert "dropped 1 row with the end at the start, the first on line 2" in capsys.readouterr().err
+
+
+def test_a_teach_file_s_sensors_are_never_passed_over(read):
+    def lessons(column):
+        return read_lessons(read.file(f"start,end,{column},label\n{A},{B},pump/flow,normal\n"), site())
+
+    assert lessons("Sensor name")[0].sensor == "pump/flow"
+    assert read_lessons(read.file(f"start,end,label\n{A},{B},Cook\n"), site())[0].sensor == ""
+    with pytest.raises(KithError, match="no column `sensor`; give 'Probe' that name"):
+        lessons("Probe")
 
 
 def test_spellings_of_one_label_are_one_class(read):

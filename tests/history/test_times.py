@@ -33,6 +33,24 @@ def test_every_spelling_is_the_same_instant(read, text):
     assert parse_time(text, site(BERLIN)) == instant("2026-03-14 13:05")
 
 
+@pytest.mark.parametrize(
+    "times",
+    [
+        ["2026-03-14 23:00", "2026-03-14 24:00", "2026-03-15 01:00"],
+        ["2026-03-14T23:00:00Z", "2026-03-14T24:00:00Z", "2026-03-15T01:00:00Z"],
+        ["14/03/2026 23:00:00", "14/03/2026 24:00:00", "15/03/2026 01:00:00"],
+        ["2026031423", "2026031500", "2026031501"],
+    ],
+)
+def test_hours_as_meters_and_weather_services_write_them(read, times):
+    expected = ["2026-03-14 23:00:00", "2026-03-15 00:00:00", "2026-03-15 01:00:00"]
+    assert [time for time, *_ in rows(read(table(times)))] == expected
+
+
+def test_seconds_that_begin_like_an_hour_stay_seconds(read):
+    assert rows(read(table(["2026031422", "2026031482"])))[0][0] == "2034-03-15 10:30:22"
+
+
 def test_spellings_may_change_within_a_file(read):
     times = ["2026-03-14 14:05:00", "2026-03-14 14:05:00.25", "2026-03-14 14:05:00.500", "2026-03-14 14:05:00.500250"]
     found = rows(read(table([*times, "2026-03-14 14:05:01+00:00", "2026-03-15"]), BERLIN))

@@ -9,21 +9,22 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from edge_runtime.times import iso
+from edge_runtime.times import DAY, iso
 from training.history.daylight_saving import from_wall_clock, passes
 from training.history.file import File, counted, some
-from training.history.header import gist
+from training.history.header import gist, key
+from training.history.spellings import is_clock
 from training.history.table import Table, is_empty, read_table
-from training.history.timestamps import NO_TIME, read_stamps
+from training.history.timestamps import NO_TIME, clock_texts, date_and_clock, read_stamps
 from training.labels import Labels
 from training.site import Site
 from training.terminal import note
 
 _NAMES = {
-    "start": ("start", "start_time", "starttime", "begin", "from", "started"),
-    "end": ("end", "end_time", "endtime", "stop", "to", "until", "ended"),
+    "start": ("start", "start_time", "starttime", "begin", "from", "started", "start_date"),
+    "end": ("end", "end_time", "endtime", "stop", "to", "until", "ended", "end_date"),
     "label": ("label", "activity", "class", "name"),
-    "sensor": ("sensor", "entity_id", "tag"),
+    "sensor": ("sensor", "sensor_name", "sensor_id", "entity_id", "entity", "tag", "tag_name"),
 }
 
 
@@ -41,6 +42,11 @@ def read_labels(path: Path, site: Site) -> Labels:
     rows = read_intervals(path, site)
     if not rows:
         note(f"{Path(path).name}: holds no labels")
+    if empty := [row.line for row in rows if row.start == row.end]:
+        note(
+            f"{Path(path).name}: dropped {counted(len(empty), 'row')} with the end at the start, the first on line "
+            f"{empty[0]}; the end is excluded, so a whole day ends on the next"
+        )
     counts = Counter(row.label for row in rows)
     commonest = {_gist(label): label for label in reversed(dict(counts.most_common()))}
     spelling = {label: commonest[_gist(label)] for label in counts}
@@ -55,9 +61,33 @@ def _gist(label: str) -> str:
 
 def read_intervals(path: Path, site: Site, required: Sequence[str] = ("label",)) -> list[Interval]:
     """The rows of `start,end[,sensor][,label]` in the file's order. Each must have the `required` cells."""
-    file = File(Path(path), site)
-    table = read_table(file, _NAMES["start"], timed=False)
-    start, end, *_ = (table.column(_NAMES[name]) for name in ("start", "end", *required))
+    return _intervals(_table(path, site), required)
+
+
+def read_lessons(path: Path, site: Site) -> list[Interval]:
+    """A row with no sensor teaches another task, so sensors under a strange heading must not be passed over."""
+    table, known = _table(path, site), {"", "date", *(name for names in _NAMES.values() for name in names)}
+    if table.find(_NAMES["sensor"]) is None and (others := [name for name in table.names if key(name) not in known]):
+        raise table.file.error(f"there is no column `sensor`; give {some(others)} that name, or add an empty one")
+    return _intervals(table, ("label",))
+
+
+def _table(path: Path, site: Site) -> Table:
+    return read_table(File(Path(path), site), _NAMES["start"], timed=False)
+
+
+def _times(table: Table, side: str) -> tuple[pl.Series, int | None]:
+    """The starts or the ends, and the column that gave their dates if they are bare times of day, as in a diary."""
+    column, dates = table.column(_NAMES[side]), table.find([f"{side}_date", "date", "start_date"])
+    if dates is None or not any(map(is_clock, clock_texts(column.head(20)).drop_nulls())):
+        return column, None
+    return date_and_clock(table.columns[dates], column).fill_null(column.cast(pl.String)), dates
+
+
+def _intervals(table: Table, required: Sequence[str]) -> list[Interval]:
+    file, (start, start_dates), (end, end_dates) = table.file, _times(table, "start"), _times(table, "end")
+    for name in required:
+        table.column(_NAMES[name])
     texts = pl.concat([start, end] if start.dtype == end.dtype else [start.cast(pl.String), end.cast(pl.String)])
     stamps = read_stamps(texts, file)  # as one column, so that both have the same order of day and month
     time, local = stamps.time.reshape(2, -1), stamps.local.reshape(2, -1)
@@ -73,6 +103,10 @@ def read_intervals(path: Path, site: Site, required: Sequence[str] = ("label",))
             f"dropped {counted(int(remark.sum()), 'row')} with no times, the first on line {table.lines[remark][0]}"
         )
     table, time, local = table[np.flatnonzero(~remark)], time[:, ~remark], local[:, ~remark]
+    if start_dates is not None and start_dates == end_dates and (overnight := time[1] < time[0]).any():
+        time[1, overnight] += DAY
+        rows_said = counted(int(overnight.sum()), "row")
+        file.note(f"read {rows_said} as ending on the next day, the first on line {table.lines[overnight][0]}")
     _localise(time, local, table)
     labels, sensors = (table.texts(_NAMES[name], name in required) for name in ("label", "sensor"))
     labels = [" ".join(label.split()) for label in labels]  # a pasted one may hold no-break spaces or line breaks

@@ -14,6 +14,7 @@ from training.history.spellings import EPOCH_SECONDS, SERIAL_DAYS, formats_of, i
 NO_TIME = np.iinfo(np.int64).min
 _EARLIEST, _LATEST = -25_567 * DAY, 84_006 * DAY  # the years 1900 and 2200
 _MAX_SPELLINGS = 16
+_END_OF_DAY = r"([T _])24(:00(?::00(?:\.0+)?)?(?:$|[ Z+-]))"
 _FIXED_WIDTH = re.compile(r"\d{4}-\d\d-\d\d(?P<between>[T ])\d\d:\d\d:\d\d(\.(?P<fraction>\d{3}|\d{6}))?(?P<zone>Z?)")
 
 
@@ -48,6 +49,15 @@ def read_stamps(column: pl.Series, file: File) -> Stamps:
     return stamps
 
 
+def date_and_clock(dates: pl.Series, clocks: pl.Series) -> pl.Series:
+    """Two columns as one. A workbook gives a date a time of day, and a time of day a date."""
+    return dates.cast(pl.String).str.replace(" 00:00:00$", "") + " " + clock_texts(clocks)
+
+
+def clock_texts(clocks: pl.Series) -> pl.Series:
+    return clocks.cast(pl.String).str.replace("^1899-12-3[01] ", "")
+
+
 def _tidied(texts: pl.Series) -> pl.Series:
     texts = texts.str.strip_chars().str.replace_all(r"\s+", " ").str.replace(r"(:\d\d),(\d+)", "${1}.${2}")
     texts = texts.str.replace(r"Z([+-]\d)", "${1}")  # mosquitto_sub writes local time, then Z, then the offset
@@ -59,6 +69,18 @@ def _micros(moments: pl.Series) -> NDArray[np.int64]:
     return np.where((time >= _EARLIEST) & (time < _LATEST), time, NO_TIME)
 
 
+def _parsed(texts: pl.Series, spelling: str) -> NDArray[np.int64]:
+    def parse(some: pl.Series) -> NDArray[np.int64]:
+        return _micros(some.str.to_datetime(spelling, time_unit="us", strict=False, cache=False))
+
+    time = parse(texts)
+    if (time == NO_TIME).any():
+        late = np.flatnonzero(texts.str.contains(_END_OF_DAY).fill_null(False).to_numpy())
+        midnight = parse(texts.gather(late).str.replace(_END_OF_DAY, "${1}00${2}"))
+        time[late] = np.where(midnight == NO_TIME, NO_TIME, midnight + DAY)
+    return time
+
+
 def _spelt(texts: pl.Series, formats: list[str], example: str, file: File) -> tuple[NDArray[np.int64], bool]:
     local = "z" not in formats[0]
     if fixed := _FIXED_WIDTH.fullmatch(example):  # the library parses these three times as fast
@@ -66,7 +88,7 @@ def _spelt(texts: pl.Series, formats: list[str], example: str, file: File) -> tu
         formats = [f"%Y-%m-%d{fixed['between']}%H:%M:%S{fraction}{fixed['zone']}"]
     if len(formats) == 2 and formats[0].startswith("%d."):  # nobody writes month.day.year
         formats = formats[:1]
-    ways = [_micros(texts.str.to_datetime(each, time_unit="us", strict=False, cache=False)) for each in formats]
+    ways = [_parsed(texts, each) for each in formats]
     return ways[0] if len(ways) == 1 else _day_or_month_first(*ways, example=example, file=file), local
 
 
@@ -93,7 +115,7 @@ def _day_or_month_first(*ways: NDArray[np.int64], example: str, file: File) -> N
 
 
 def _numbered(texts: pl.Series) -> tuple[NDArray[np.int64], bool]:
-    """Seconds, milli-, micro- or nanoseconds since 1970, or a spreadsheet's days."""
+    """Seconds, milli-, micro- or nanoseconds since 1970, a spreadsheet's days, or hours such as 2026013114."""
     numbers = texts.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).to_numpy()
     time = np.full(len(numbers), NO_TIME)
     is_day = (numbers >= SERIAL_DAYS[0]) & (numbers <= SERIAL_DAYS[1])
@@ -103,6 +125,10 @@ def _numbered(texts: pl.Series) -> tuple[NDArray[np.int64], bool]:
         tick = SECOND if digits < len("45000.12345678") else SECOND // 1000
         time[is_day] = np.rint(seconds * (SECOND / tick)).astype(np.int64) * tick
         return time, True
+    if not ((numbers < 1900_01_01_00) | (numbers > 2099_12_31_23)).any():
+        hours = _parsed(texts + "00", "%Y%m%d%H%M")
+        if np.array_equal(hours != NO_TIME, np.isfinite(numbers)):  # seconds of the 2030s would not all be valid
+            return hours, True
     for per_second in (1, 1e3, 1e6, 1e9):
         rows = (numbers >= EPOCH_SECONDS[0] * per_second) & (numbers < EPOCH_SECONDS[1] * per_second)
         time[rows] = np.rint(numbers[rows] * (SECOND / per_second))

@@ -132,10 +132,10 @@ def _seconds(text: str | None) -> float | None:
 
 def _teach_table(gateways: Gateways, gateway: str, site: Site, path: Path) -> None:
     from edge_runtime.teaching.messages import Teach
-    from training.history.labels import read_intervals
+    from training.history.labels import read_lessons
     from training.teaching import teach
 
-    for row in read_intervals(path, site):
+    for row in read_lessons(path, site):
         request = Teach(label=row.label, sensor=row.sensor, start=to_datetime(row.start), end=to_datetime(row.end))
         try:
             _say("taught", teach(gateways, gateway, request), site)
