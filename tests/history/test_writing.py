@@ -10,7 +10,8 @@ from tests.history.reading import instant, long, rows, site, wide
 from tests.support.commands import kith
 from training.history.labels import read_labels
 from training.history.read import read_history
-from training.history.write import write_filled, write_long
+from training.history.rewrite import write_filled
+from training.history.write import write_long
 
 UTC = ("--set", "site.timezone=UTC")
 
@@ -66,17 +67,17 @@ def filled(loaded, path, *estimates):
 
 def test_a_filled_wide_table_keeps_its_cells(read, tmp_path):
     lines = ["heat;Zeit;door", "-20,50;14.03.2026 12:00;open", ";14.03.2026 12:01;", "21;14.03.2026 12:02;closed"]
-    loaded = read("\n".join(lines))
+    loaded = read("\n".join(lines), with_layout=True)
     estimates = ("2026-03-14 12:00", 1, 99), ("2026-03-14 12:01", 1, 20.75), ("2026-03-14 12:01", 0, 1)
     assert filled(loaded, tmp_path / "o", *estimates) == [*lines[:2], "20,75;14.03.2026 12:01;open", lines[3]]
 
 
 def test_an_estimate_between_rows_adds_one_in_local_time(read, tmp_path):
-    loaded = read(wide(120, heat=[20.5, 22.5]), "site.timezone=Europe/Berlin")
+    loaded = read(wide(120, heat=[20.5, 22.5]), "site.timezone=Europe/Berlin", with_layout=True)
     assert filled(loaded, tmp_path / "o", ("2026-03-14 11:01", 0, 21.5))[2] == "2026-03-14 12:01:00,21.5"
 
 
 def test_a_filled_long_table_replaces_its_empty_reading(read, tmp_path):
-    loaded = read(long([0, 60, 180], [1.5, "", 4.5]))
+    loaded = read(long([0, 60, 180], [1.5, "", 4.5]), with_layout=True)
     filled(loaded, tmp_path / "o", ("2026-03-14 12:01", 0, 2.5), ("2026-03-14 12:02", 0, 3.5))
     assert rows(read_history([tmp_path / "o"], site())) == rows(read(long([0, 60, 120, 180], [1.5, 2.5, 3.5, 4.5])))

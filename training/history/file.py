@@ -24,6 +24,8 @@ class File:
     path: Path
     site: Site
     notes: list[str] = field(default_factory=list)
+    rewritten: bool = False
+    """It will be written back, so its cells must be kept."""
 
     def note(self, text: str) -> None:
         if (line := f"{self.path.name}: {text}") not in self.notes:

@@ -46,7 +46,7 @@ def merged(parts: list[Rows], renamed: dict[str, str]) -> Merged:
         raise KithError(f"the files hold {len(names):,} sensors, but a site may have {MAX_SENSORS:,}; export fewer")
     position = {name: index for index, name in enumerate(names)}
     hints = {renamed[name]: hint for part in parts for name, hint in part.hints.items() if name in renamed}
-    wide = {renamed[name] for part in parts if part.layout.wide for name in part.names}
+    wide = {renamed[name] for part in parts if part.wide for name in part.names}
     words: list[str] = []
     pieces: list[list[NDArray]] = [[] for _ in range(6)]
     while parts:

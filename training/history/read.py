@@ -34,24 +34,28 @@ class Loaded:
     """Those that the history itself carries."""
     notes: list[str] = field(default_factory=list)
     """What was dropped or changed, and why."""
-    layout: Layout = field(default_factory=Layout)
+    layout: Layout | None = None
+    """If it was asked for, and the files are tables of one shape."""
 
 
 def read_history(
-    paths: Iterable[Path], site: Site, known: Sequence[Sensor] | None = None, for_training: bool = False
+    paths: Iterable[Path],
+    site: Site,
+    known: Sequence[Sensor] | None = None,
+    for_training: bool = False,
+    with_layout: bool = False,
 ) -> Loaded:
     """With `known`, a bundle's sensors, nothing is inferred and the history has exactly those sensors."""
     notes: list[str] = []
     paths = list(paths)
     site = replace(site, sensors=_wired(known or ()) | site.sensors)
-    parts = [read_rows(File(Path(path), site, notes)) for path in paths]
+    parts = [read_rows(File(Path(path), site, notes, with_layout)) for path in paths]
     if not parts:
         sensors = tuple(_configured(site).values()) if known is None else tuple(known)
         return Loaded(History(sensors, NO_READINGS), float(site.general.step or step_of(sensors, {})))
     renamed = renaming((name for part in parts for name in part.names), site, (each.name for each in known or ()))
     spans = [span for part in parts if part.labels for span in part.labels.spans()]
-    layout = Layout.joined([part.layout for part in parts])
-    layout = replace(layout, sensors=tuple(name and renamed[name] for name in layout.sensors))
+    layout = Layout.joined([part.layout and part.layout.renamed(renamed) for part in parts])
     rows = merged(parts, renamed)
     history, paces = _history(rows, site, known, notes)
     if not len(history.readings):

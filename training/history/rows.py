@@ -42,7 +42,8 @@ class Rows:
     hints: dict[str, Hint] = field(default_factory=dict)
     origin: NDArray[np.uint8] | None = None
     labels: Labels | None = None
-    layout: Layout = field(default_factory=Layout)
+    wide: bool = False
+    layout: Layout | None = None
 
 
 def long_rows(

@@ -1,6 +1,7 @@
 """Finds a table's time column and reads it."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,10 +12,11 @@ from edge_runtime.times import DAY, HOUR, MINUTE
 from training.history.daylight_saving import from_wall_clock
 from training.history.file import counted
 from training.history.header import TIME_NAMES, key
+from training.history.layout import Layout, Place, Shape
 from training.history.rows import numbered
 from training.history.spellings import is_clock, is_date, is_time
 from training.history.table import Table
-from training.history.timestamps import NO_TIME, read_stamps
+from training.history.timestamps import NO_TIME, date_and_clock, read_stamps
 
 _OFFSET = re.compile(r"(?:UTC|GMT)(?: ?(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?", re.IGNORECASE)
 """In the column's name, as in `Date Time, GMT-05:00`."""
@@ -30,6 +32,31 @@ class Timed:
     """The columns that the time came from."""
     local: bool
 
+    def shape(self, decimal_comma: bool) -> Shape:
+        table = self.table
+        return Shape(tuple(table.names), tuple(table.units), table.separator, decimal_comma, tuple(self.used))
+
+    def layout(
+        self,
+        shape: Shape,
+        subject: tuple[NDArray[np.int32], list[str]],
+        places: dict[str, Place],
+        carried: Iterable[int] = (),
+    ) -> Layout:
+        """`subject` is as `numbered` gives it."""
+        table, (which, subjects) = self.table, subject
+        return Layout(
+            shape=shape,
+            cells=tuple(table.columns[: len(shape.header)]),
+            times=self.time,
+            subject=which,
+            subjects=tuple(subjects),
+            places=places,
+            zone=table.file.site.timezone if self.local else None,
+            newest_first=bool(table.lines[0] > table.lines[-1]),
+            carried=frozenset(carried),
+        )
+
 
 def timed(table: Table, sensor_column: int | None = None) -> Timed:
     file = table.file
@@ -37,9 +64,8 @@ def timed(table: Table, sensor_column: int | None = None) -> Timed:
         raise file.error("there are no rows below the column names; export it again")
     used = _time_columns(table)
     column = table.columns[used[0]]
-    if len(used) == 2:  # a workbook gives a date a time of day, and a time of day a date
-        clock = table.columns[used[1]].cast(pl.String).str.replace("^1899-12-3[01] ", "")
-        column = column.cast(pl.String).str.replace(" 00:00:00$", "") + " " + clock
+    if len(used) == 2:
+        column = date_and_clock(column, table.columns[used[1]])
     stamps = read_stamps(column, file)
     time, local = stamps.time, stamps.local
     if named := _OFFSET.search(table.names[used[0]]):
@@ -59,7 +85,7 @@ def timed(table: Table, sensor_column: int | None = None) -> Timed:
         kept = np.flatnonzero(time != NO_TIME)
         table, time, local = table[kept], time[kept], local[kept]
     del column
-    if sensor_column is not None:  # only a wide table's text is written out again, and this is a long one's bulk
+    if not file.rewritten:  # this text is the bulk of a long table
         table.columns[used[0]] = pl.repeat(None, len(table), eager=True)
     if _newest_first(time, table.columns[sensor_column] if sensor_column is not None else None):
         table, time, local = table[np.arange(len(time))[::-1]], time[::-1].copy(), local[::-1]

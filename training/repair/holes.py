@@ -1,5 +1,6 @@
 """Where a history lacks readings: the instants that `kith fill` writes, and the grid that it estimates them on."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ from edge_runtime.sensors import Sensor
 from edge_runtime.times import iso, micros, spoken
 from training.history.layout import Layout
 from training.history.rhythm import beat, gaps_of
+from training.history.rows import rows_by_sensor
 
 _CELLS_PER_READING = 20
 _CELLS_ANYWAY = 5_000_000
@@ -53,24 +55,38 @@ class Track:
         return np.append(self.value, np.nan)[self.time.searchsorted(time, "right") - 1]
 
 
-def find_holes(history: History, step: float, layout: Layout, max_gap: float | None) -> tuple[Grid, list[Track]]:
-    """A wide table lacks its empty cells and its skipped rows. A long one lacks skipped beats and empty readings."""
-    readings, rows = history.readings, layout.times if layout.wide else np.zeros(0, np.int64)
-    start, end = min([history.start, *rows[:1].tolist()]), max([history.end, *rows[-1:].tolist()])
-    row_period, on_beat = beat(gaps_of(rows))
-    regular = on_beat >= 0.5
-    step = row_period if regular else step
+@dataclass(frozen=True)
+class _Sheet:
+    """The rows that some sensors share: all of a wide table's, or one device's."""
+
+    rows: NDArray[np.int64]
+    sensors: list[int]
+    step: float
+    regular: bool
+
+    @classmethod
+    def of(cls, times: NDArray[np.int64], sensors: list[int], site_step: float) -> "_Sheet":
+        rows = np.unique(times)
+        period, on_beat = beat(gaps_of(rows))
+        return cls(rows, sensors, period if on_beat >= 0.5 else site_step, on_beat >= 0.5)
+
+
+def find_holes(history: History, step: float, layout: Layout | None, max_gap: float | None) -> tuple[Grid, list[Track]]:
+    """Sensors that share rows lack their empty cells and skipped rows. Others lack skipped beats and empty readings."""
+    readings, sheets = history.readings, _sheets(history, layout, step)
+    start = min([history.start, *(int(sheet.rows[0]) for sheet in sheets)])
+    end = max([history.end, *(int(sheet.rows[-1]) for sheet in sheets)])
     most = max(_CELLS_ANYWAY, _CELLS_PER_READING * len(readings))
-    grid = _grid(rows if len(rows) else readings.time, start, end, micros(step), most // len(history.sensors))
-    order = np.argsort(readings.sensor.astype(np.uint16), kind="stable")
-    owns = np.split(order, np.cumsum(np.bincount(readings.sensor, minlength=len(history.sensors)))[:-1])
+    times, step = (sheets[0].rows, sheets[0].step) if len(sheets) == 1 else (readings.time, step)
+    grid = _grid(times, start, end, micros(step), most // len(history.sensors))
+    sheet_of = {n: sheet for sheet in sheets for n in sheet.sensors}
     tracks, room = [], most
-    for sensor, own in zip(history.sensors, owns, strict=True):
-        time, value = readings.time[own], readings.value[own]
-        holds = not (sensor.period or regular)
+    for n, own in enumerate(rows_by_sensor(readings.sensor, len(history.sensors))):
+        sensor, sheet, time, value = history.sensors[n], sheet_of.get(n), readings.time[own], readings.value[own]
+        holds = not (sensor.period or (sheet and sheet.regular))
         fillable = sensor.kind != "event" and not np.isnan(value).all()
-        holes, period = time[:0], micros(sensor.period or step)
-        if fillable and (not layout.wide or period >= micros(step) / 2):
+        holes, period = time[:0], micros(sensor.period or (sheet.step if sheet else step))
+        if fillable and (not sheet or period >= micros(sheet.step) / 2):
             posts, counts = _skipped(time, np.isnan(value) | (not holds), period, start, end, max_gap)
             if (room := room - int(counts.sum())) < 0:
                 raise KithError(_too_many(sensor, posts, counts, period, most))
@@ -79,12 +95,25 @@ def find_holes(history: History, step: float, layout: Layout, max_gap: float | N
             )
         if fillable:
             holes = np.concatenate([holes, time[np.isnan(value)]])
-        tracks.append(Track(sensor, time, value, holes, holds))
-    if layout.wide:
-        rows = _with_skipped_rows(rows, np.concatenate([track.holes for track in tracks]), grid)
-    return grid, [
-        _settled(track, rows if layout.wide else np.unique(track.holes), start, end, max_gap) for track in tracks
-    ]
+        tracks.append(Track(sensor, time, value, np.unique(holes), holds))
+    wanted = [track.holes for track in tracks]
+    for sheet in sheets:
+        slots = _grid(sheet.rows, start, end, micros(sheet.step), most // len(sheet.sensors))
+        rows = _with_skipped_rows(sheet.rows, np.concatenate([wanted[n] for n in sheet.sensors]), slots)
+        for n in sheet.sensors:
+            wanted[n] = rows
+    return grid, [_settled(track, own, start, end, max_gap) for track, own in zip(tracks, wanted, strict=True)]
+
+
+def _sheets(history: History, layout: Layout | None, step: float) -> list[_Sheet]:
+    if not (layout and layout.shape.dense):
+        return []
+    members = defaultdict(list)
+    for n, sensor in enumerate(history.sensors):
+        if place := layout.places.get(sensor.name):
+            members[place.subject].append(n)
+    owns = zip(layout.subjects, rows_by_sensor(layout.subject, len(layout.subjects)), strict=True)
+    return [_Sheet.of(layout.times[own], members[subject], step) for subject, own in owns if subject in members]
 
 
 def _grid(times: NDArray[np.int64], start: int, end: int, step: int, most_slots: int) -> Grid:

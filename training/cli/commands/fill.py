@@ -19,8 +19,8 @@ def command(
 ) -> None:
     """Fill the gaps of a history. Measured values stay as they are."""
     from training.history.read import read_history
+    from training.history.rewrite import write_filled
     from training.history.summary import describe
-    from training.history.write import write_filled
     from training.outputs import check_tables
     from training.repair.history import repair
     from training.repair.report import estimates_of, summary, write_cells
@@ -29,11 +29,13 @@ def command(
 
     site = Site.load(configs, overrides)
     check_tables([output, cells], [*histories, *site.own_files()])
-    loaded = read_history(histories, site)
+    loaded = read_history(histories, site, with_layout=True)
     describe(loaded, site)
     repaired = repair(loaded, site)
     write_filled(output, loaded.history, loaded.layout, estimates_of(repaired))
     if cells:
         write_cells(cells, repaired)
+    if loaded.layout is None:
+        note("Wrote time,sensor,value: only tables with the same columns keep their layout.")
     for line in summary(repaired):
         note(line)

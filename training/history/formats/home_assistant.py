@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from edge_runtime.times import HOUR, NEVER
 from training.history.file import counted, some
 from training.history.header import key
+from training.history.layout import Place
 from training.history.rows import Hint, Rows, long_rows, numbered
 from training.history.table import Table, is_empty
 from training.history.timed import timed
@@ -34,7 +35,8 @@ def read(table: Table) -> Rows:
     found = timed(table, entity_at)
     table, time = found.table, found.time
     entity, state = table.columns[entity_at], table.columns[state_at].cast(pl.String)
-    means = _hourly_means(time, numbered(entity, table.file)[0], state)
+    which, entities = numbered(entity, table.file)
+    means = _hourly_means(time, which, state)
     if means.all() or table.file.site.history.hourly_means:
         means[:] = False
     elif means.any():
@@ -43,8 +45,10 @@ def read(table: Table) -> Rows:
             "than live readings; keep them with --set history.hourly_means=true"
         )
     parts = [(time[~means], entity.filter(~means), state.filter(~means)) if means.any() else (time, entity, state)]
+    places = {each: Place(each, state_at) for each in entities}
     for name in _ATTRIBUTES:
         if (column := table.find([name])) is not None:
+            places |= {f"{each}/{name}": Place(each, column) for each in entities}
             given = ~is_empty(table.columns[column])
             named = (entity.filter(given).cast(pl.String).str.strip_chars() + f"/{name}").cast(entity.dtype)
             parts.append((time[given], named, table.columns[column].filter(given)))
@@ -55,6 +59,9 @@ def read(table: Table) -> Rows:
     texts = pl.concat([part.cast(pl.String) for part in values])
     rows = long_rows(np.concatenate(times), pl.concat(names), texts, table.file, table.separator)
     rows.hints = {name: hint(name) for name in rows.names}
+    if table.file.rewritten:  # a row gives an entity's whole state, which stands until its next
+        subject = np.where(means, np.int32(-1), which), entities
+        rows.layout = found.layout(found.shape(rows.cells.decimal_comma), subject, places, range(len(table.names)))
     return rows
 
 

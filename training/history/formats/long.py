@@ -1,12 +1,16 @@
 """A reading per row: `time,sensor,value`, under these names or a historian's."""
 
+from dataclasses import replace
+
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from edge_runtime.values import OFF_WORDS, ON_WORDS
 from training.history.file import counted, some
 from training.history.header import clean
-from training.history.layout import Layout
-from training.history.rows import Hint, Rows, long_rows
+from training.history.layout import Place
+from training.history.rows import Hint, Rows, long_rows, numbered
 from training.history.table import Table, holds_decimals, is_empty
 from training.history.timed import timed
 
@@ -42,12 +46,13 @@ def read(table: Table, sensor: int, value: int) -> Rows:
     file = table.file
     quantity, place = table.find(_QUANTITY), table.find(_PLACE)
     unit, quality = table.find(["unit", "units"]), table.find(["quality"])
-    converted = table.names[:3] == list(Layout.header)  # `kith convert` may add these two
+    converted = table.names[:3] == ["time", "sensor", "value"]  # `kith convert` may add these two
     category, retained = (table.find([name]) if converted else None for name in ("category", "retained"))
+    naming = [column for column in (sensor, quantity, place, unit) if column is not None]
     if quantity is not None and quantity != sensor:
-        _qualify(table, sensor, sensor, quantity)
+        sensor = _qualified(table, sensor, quantity)
     if place is not None and _names_repeat(table, sensor, place):
-        _qualify(table, sensor, place, sensor)
+        sensor = _qualified(table, place, sensor)
     found = timed(table, sensor)
     table = found.table
     values = table.columns[value]
@@ -64,7 +69,7 @@ def read(table: Table, sensor: int, value: int) -> Rows:
         if bad.any():
             file.note(f"read {counted(int(bad.sum()), 'value')} of bad quality as missing")
             values = values.clone().scatter(bad.arg_true(), None)
-    used = {*found.used, sensor, value, quantity, place, category, retained, unit, quality}
+    used = {*found.used, *naming, value, category, retained, quality}
     if unused := [name for column, name in enumerate(table.names) if column not in used and name]:
         file.note(f"left out the columns {some(unused)}")
 
@@ -74,17 +79,23 @@ def read(table: Table, sensor: int, value: int) -> Rows:
         pairs = pl.DataFrame({"name": table.columns[sensor], "unit": table.columns[unit]}).cast(pl.String)
         pairs = pairs.drop_nulls().unique(maintain_order=True)
         rows.hints = {clean(name): Hint(unit=clean(text)) for name, text in pairs.iter_rows()}
-    places = (found.used[0], sensor, value)
-    header = tuple(table.names[column] for column in sorted(places))
-    named = all(header) and len(found.used) == 1
-    rows.layout = Layout(
-        header=header if named else Layout.header,
-        order=tuple(sorted(places).index(column) for column in places) if named else Layout.order,
-        separator=table.separator,
-        decimal_comma=rows.cells.decimal_comma,
-        zone=file.site.timezone if found.local else None,
-    )
+    if file.rewritten:
+        marks_at = tuple(column for column in (quality, retained) if column is not None)
+        shape = replace(found.shape(rows.cells.decimal_comma), marks=marks_at, category=category)
+        which, names = numbered(table.columns[sensor], file)
+        carried = [*naming, *_constant(table, which, {*found.used, *naming, value, category, *marks_at})]
+        rows.layout = found.layout(shape, (which, names), {name: Place(name, value) for name in names}, carried)
     return rows
+
+
+def _constant(table: Table, sensor: NDArray[np.int32], known: set[int | None]) -> list[int]:
+    """The other columns that say the same in all rows of a sensor, such as its room or its description."""
+
+    def is_constant(column: int) -> bool:
+        pairs = pl.DataFrame({"sensor": sensor, "cell": table.columns[column]}).unique()
+        return not pairs["sensor"].is_duplicated().any()
+
+    return [column for column in range(len(table.names)) if column not in known and is_constant(column)]
 
 
 def _names_codes(sensors: pl.Series, texts: pl.Series, values: pl.Series) -> bool:
@@ -98,6 +109,8 @@ def _names_repeat(table: Table, sensor: int, place: int) -> bool:
     return bool(pairs["sensor"].is_duplicated().any())
 
 
-def _qualify(table: Table, into: int, place: int, quantity: int) -> None:
+def _qualified(table: Table, place: int, quantity: int) -> int:
+    """Adds a column of `place/quantity`, with no name, and gives its position."""
     parts = [table.columns[column].cast(pl.String).str.strip_chars() for column in (place, quantity)]
-    table.columns[into] = pl.select(pl.concat_str(parts, separator="/", ignore_nulls=True)).to_series()
+    table.columns.append(pl.select(pl.concat_str(parts, separator="/", ignore_nulls=True)).to_series())
+    return len(table.columns) - 1

@@ -1,10 +1,13 @@
 """A row per device and a column per quantity: `time,device,temperature,humidity`."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from training.history.cells import read_cells
 from training.history.formats.wide import unit_in, value_columns
 from training.history.header import TIME_NAMES
+from training.history.layout import Place
 from training.history.rows import Hint, Rows, check_sensors, numbered
 from training.history.table import Table, holds_decimals
 from training.history.timed import timed
@@ -37,4 +40,9 @@ def read(table: Table, device: int) -> Rows:
     cells = read_cells([table.columns[column] for column in columns], file, table.separator)
     sensor = (which[:, None] * len(columns) + np.arange(len(columns))).astype(np.int32).ravel()
     hints = {name: Hint(unit=unit_in(name)) for name in names}
-    return Rows(np.repeat(found.time, len(columns)), sensor, names, cells, hints)
+    rows = Rows(np.repeat(found.time, len(columns)), sensor, names, cells, hints)
+    if file.rewritten:
+        shape = replace(found.shape(cells.decimal_comma), dense=True)
+        places = dict(zip(names, (Place(each, column) for each in devices for column in columns), strict=True))
+        rows.layout = found.layout(shape, (which, devices), places, [device])
+    return rows

@@ -1,6 +1,7 @@
 """A time column, then a column per sensor. Grafana, PI DataLink, loggers and spreadsheets write this."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -8,7 +9,7 @@ import polars as pl
 from training.history.cells import read_cells
 from training.history.file import some
 from training.history.header import bracketed, key
-from training.history.layout import Layout
+from training.history.layout import Place
 from training.history.rows import Hint, Rows, check_sensors
 from training.history.table import Table, is_empty
 from training.history.timed import timed
@@ -30,18 +31,12 @@ def read(table: Table) -> Rows:
     units = dict(zip(table.names, table.units, strict=False))
     hints = {name: Hint(unit=units.get(name) or unit_in(name)) for name in names}
     sensor = np.tile(np.arange(len(names), dtype=np.int32), len(table))
-    layout = Layout(
-        wide=True,
-        header=tuple(table.names),
-        order=tuple(found.used),
-        separator=table.separator,
-        decimal_comma=cells.decimal_comma,
-        zone=file.site.timezone if found.local else None,
-        times=found.time,
-        cells=tuple(table.columns),
-        sensors=tuple(map({column: table.names[column] for column in columns}.get, range(len(table.names)))),
-    )
-    return Rows(np.repeat(found.time, len(names)), sensor, names, cells, hints, layout=layout)
+    rows = Rows(np.repeat(found.time, len(names)), sensor, names, cells, hints, wide=True)
+    if file.rewritten:
+        shape = replace(found.shape(cells.decimal_comma), dense=True)
+        places = {table.names[column]: Place("", column) for column in columns}
+        rows.layout = found.layout(shape, (np.zeros(len(table), np.int32), [""]), places)
+    return rows
 
 
 def value_columns(table: Table, used: list[int]) -> list[int]:
