@@ -22,6 +22,8 @@ from edge_runtime.times import zone
 T = TypeVar("T")
 MAX_BUNDLE_BYTES = 64 * 2**20
 MAX_UNPACKED_BYTES = 128 * 2**20
+MAX_MANIFEST_BYTES = 32 * 2**20
+"""Parsed JSON takes many times its size. Five tasks take about 1.3 KB for each sensor."""
 MAX_MEMBERS = 1000
 _MANIFEST = "manifest.json"
 _LISTED = b"PK\x01\x02"
@@ -119,6 +121,8 @@ def _unzip(data: bytes) -> dict[str, bytes]:
                 raise KithError(f"the path {entry.filename!r} leads out of the bundle")
             if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                 raise KithError(f"{entry.filename!r} is neither stored nor deflated")
+            if entry.filename == _MANIFEST and entry.file_size > MAX_MANIFEST_BYTES:
+                raise KithError(f"{_MANIFEST} may be {MAX_MANIFEST_BYTES // 2**20} MiB at most")
             with archive.open(entry) as member:
                 members[entry.filename] = member.read(entry.file_size)  # bounded, even if the stated size is a lie
         return members
@@ -145,5 +149,8 @@ def _array(content: bytes) -> NDArray:
     """Read in place, so that a header cannot ask for more memory than its file holds."""
     file = io.BytesIO(content)
     np.lib.format.read_magic(file)
-    shape, _, dtype = np.lib.format.read_array_header_1_0(file)
-    return np.frombuffer(content, dtype, offset=file.tell()).reshape(shape)
+    try:
+        shape, by_column, dtype = np.lib.format.read_array_header_1_0(file)
+    except Exception as error:  # numpy lets out whatever Python's parser raises
+        raise ValueError(f"an array's header cannot be read: {error}") from None
+    return np.frombuffer(content, dtype, offset=file.tell()).reshape(shape, order="F" if by_column else "C")

@@ -56,6 +56,12 @@ def test_a_bundle_reads_back_whole(bundle):
     assert again.graph("g").run(WINDOWS)[0].shape == (8, 6)
 
 
+def test_an_array_stored_by_column_keeps_its_values(bundle):
+    np.save(packed := io.BytesIO(), table := np.arange(6).reshape(2, 3).T)
+    content = repacked(bundle, lambda members: members.update({"arrays/x.npy": packed.getvalue()}))
+    np.testing.assert_array_equal(Bundle.from_bytes(content).arrays["x"], table)
+
+
 def test_export_fails_when_the_graph_differs_from_the_module():
     with pytest.raises(KithError, match="disagree"):
         freeze(Untraceable(), {"values": WINDOWS}, ["out"])
@@ -85,6 +91,8 @@ def with_manifest(**fields):
         (with_manifest(step=0), "step"),
         (with_manifest(timezone="Mars/Olympus"), "not a time zone"),
         (lambda members: members.update({"arrays/x.npy": pickled()}), "damaged"),
+        (lambda members: members.update({"arrays/x.npy": b"\x93NUMPY\1\0\2\0{("}), "header"),
+        (lambda members: members.update({"manifest.json": b" " * (32 * 2**20 + 1)}), "manifest.json may be 32 MiB"),
         (lambda members: members.update({"g.onnx": b"junk"}), "cannot load"),
     ],
 )
