@@ -29,10 +29,6 @@ class Switcher:
         """While a switch is prepared: the readings that its warming will not have seen."""
         self._jumps = 0
 
-    @property
-    def busy(self) -> bool:
-        return self._meanwhile is not None
-
     def start(self, bundle: Bundle | None) -> None:
         agent = self._agent
         if bundle is None:
@@ -41,17 +37,9 @@ class Switcher:
         span = agent.recording.span() if agent.config.clock == "data" else None
         self._install(self._warmed_if_possible(bundle, span[1] if span else agent.now))
 
-    def switch(
-        self,
-        bundle: Bundle,
-        done: Callable[[], object],
-        failed: Callable[[Exception], object],
-        commit: Callable[[], object] = lambda: None,
-    ) -> None:
-        """Warms an engine on the worker while the old one runs. `commit` comes just before the swap; if it raises,
-        there is none. Then one of `done` and `failed` is called.
-        """
-        if self.busy:
+    def switch(self, bundle: Bundle, done: Callable[[], object], failed: Callable[[Exception], object]) -> None:
+        """Warms an engine on the worker while the old one runs. Then `done` is called, or `failed` if the old stays."""
+        if self._meanwhile is not None:
             failed(KithError("another bundle is being prepared"))
             return
         agent, jumps = self._agent, self._jumps
@@ -65,15 +53,16 @@ class Switcher:
         def swap(warming: Warming) -> None:
             meanwhile, self._meanwhile = self._meanwhile or [], None
             if jumps != self._jumps:
-                self.switch(bundle, done, failed, commit)
+                self.switch(bundle, done, failed)
                 return
             try:
                 warming.take(meanwhile)
-                commit()
+                self._install(warming)
             except Exception as error:
-                failed(error)
-                return
-            self._install(warming)
+                if agent.engine is not warming.engine:
+                    failed(error)
+                    return
+                agent.failures.note("engine", error)  # which fails a trial
             done()
 
         agent.worker.run(lambda: self._warmed(bundle, end), swap, give_up)
@@ -118,11 +107,11 @@ class Switcher:
 
     def _install(self, warming: Warming) -> None:
         agent, bundle = self._agent, warming.engine.bundle
+        warming.engine.on_failure = partial(agent.failures.note, "engine")
         if agent.config.clock == "wall":
             warming.feed(NO_READINGS, agent.clock.now, agent.clock.now)
-        agent.engine = warming.engine
-        agent.engine.on_failure = partial(agent.failures.note, "engine")
         agent.intake.listen_for(bundle.manifest.sensors)
+        agent.engine = warming.engine
         for decoder in agent.intake.decoders.values():
             decoder.remember(warming.engine.stream.value.tolist())
         log.info("running bundle %s: %s", bundle.digest[:12], ", ".join(bundle.manifest.tasks) or "recording only")
