@@ -60,11 +60,21 @@ class Rollout:
     def way_back(self, name: str) -> str:
         """The bundle that undoes the last deploy, or nothing. A deploy that has not taken effect is called off."""
         status = self._gateways.statuses().get(name, Gateway()).status
-        verdict, envelope = status.update.verdict, self._gateways.releases().get(name, b"")
-        waiting = None if status.update.on(message_id(envelope)) else _unverified(envelope)
-        unseen = waiting is not None and waiting.sequence > status.update.sequence
-        digest = status.bundle if unseen or (verdict and verdict.is_pending) else status.update.previous
-        return digest if digest and re.fullmatch("[0-9a-f]{64}", digest) else ""
+        verdict, sent = status.update.verdict, _unverified(self._gateways.releases().get(name, b""))
+        unseen = sent is not None and sent.sequence > status.update.sequence
+        stays = unseen or (verdict and (verdict.is_pending or verdict.state == "refused"))
+        return _digest(status.bundle if stays else status.update.previous)
+
+    def ways_back(self, verdicts: Verdicts, before: Mapping[str, Status]) -> dict[str, str]:
+        """The bundle for each canary to return to. One that undid the release by itself keeps its reason in status."""
+        known, digests = self._gateways.statuses(), {}
+        for name, first in verdicts.items():
+            now, was = known.get(name, Gateway()).status, before[name].bundle
+            verdict = now.update.on(first.release) if first else None
+            if not (verdict and verdict.failed and not verdict.retrying):
+                # A bundle that was still on trial is not kept.
+                digests[name] = _digest(was if now.bundle in (was, None) else now.update.previous)
+        return {name: digest for name, digest in digests.items() if digest}
 
     def watch_canaries(self, verdicts: Verdicts, before: Mapping[str, Status], soak: float) -> str:
         """Why the canaries are not healthy, or nothing once all have passed their trial and run `soak` seconds."""
@@ -139,12 +149,13 @@ class Rollout:
         return verdicts
 
     def _highest(self) -> int:
-        """Among the site's releases on the broker. A gateway's own word for it is unsigned, so it is not used."""
+        """Among these keys' releases on the broker. A gateway's own word for it is unsigned, so it is not used."""
         highest = 0
         for envelope in {*self._gateways.releases().values()}:
             with suppress(KithError):
                 release = self._keys.trust.verified("release", Envelope.from_bytes(envelope).signed, Release)
-                highest = max(highest, release.sequence)
+                if release.trust_version == self._keys.trust.keys.version:
+                    highest = max(highest, release.sequence)
         return highest
 
 
@@ -154,6 +165,10 @@ def _unverified(envelope: bytes) -> Release | None:
         if signed := Envelope.from_bytes(envelope).signed:
             return msgspec.json.decode(signed.body, type=Release)
     return None
+
+
+def _digest(claimed: str | None) -> str:
+    return claimed if claimed and re.fullmatch("[0-9a-f]{64}", claimed) else ""
 
 
 def _chunks(envelopes: Collection[bytes]) -> set[bytes]:

@@ -135,3 +135,19 @@ def test_mistakes_are_named_before_anything_is_published(site, keys, tmp_path):
     assert "not online" in site.kith("deploy", site.file(A), "--gateway", "a", "--canary", "b", exits=2).stderr
     assert "kith keys new" in kith("deploy", site.file(A), "--keys", tmp_path, "--broker", site.url, exits=2).stderr
     assert listener.messages == []
+
+
+def test_rollback_leaves_a_gateway_that_refused_the_last_deploy_where_it_is(site, keys):
+    site.start(A)
+    site.kith("deploy", site.file(B))
+    assert site.publish(sign_release(keys, b"junk"), chunks_of(b"junk"))["state"] == "refused"
+    assert site.kith("rollback").stdout == f"gw: {B.digest[:12]} running, on trial\n"
+    assert site.kith("rollback").stdout == f"gw: {A.digest[:12]} running\n"
+
+
+def test_an_unhealthy_canary_whose_last_bundle_was_still_on_trial_returns_to_the_good_one(site, monkeypatch):
+    monkeypatch.setattr("training.rollout.Rollout.watch_canaries", lambda *_: "gw went offline")
+    site.start(A)
+    site.kith("deploy", site.file(version(2)))
+    told = site.kith("deploy", site.file(B), "--canary", "gw", exits=1).stdout
+    assert told.endswith(f"gw: {A.digest[:12]} running\n")

@@ -70,11 +70,5 @@ def _canaries_pass(
     if not (trouble := rollout.watch_canaries(verdicts, before, soak)):
         return True
     click.echo(f"Stopped, because {trouble}. No other gateway was sent the bundle.")
-    way_back, known = {}, gateways.statuses()
-    for name, status in before.items():
-        verdict = known[name].status.update.verdict if name in known else None
-        undone = verdict and verdict.failed and not verdict.retrying and verdict != status.update.verdict
-        if status.bundle and not undone:  # one that refused keeps its reason in its status
-            way_back[name] = status.bundle
-    exit_status(rollout.roll_back(way_back))
+    exit_status(rollout.roll_back(rollout.ways_back(verdicts, before)))
     return False
