@@ -12,6 +12,7 @@ from edge_runtime import __version__
 from edge_runtime.bundle import Bundle
 from edge_runtime.errors import KithError
 from edge_runtime.files import replacing
+from edge_runtime.updates.limits import MAX_SEQUENCE
 from edge_runtime.updates.release import FILE_HEADER, Release, split
 from export.keys import Keys
 
@@ -23,7 +24,9 @@ class Ledger(msgspec.Struct):
     """What was signed with a folder's keys. A gateway cannot tell that a release is withheld from it; this can."""
 
     format: Literal[1] = 1
+    trust_version: int = 1
     sequence: int = 0
+    """Of the last release under that version of the keys."""
     newest: dict[str, int] = {}
     """The number of the last release that named each gateway."""
 
@@ -66,16 +69,20 @@ def release_file(envelope: bytes, bundle: bytes) -> bytes:
 
 
 def _numbered(keys: Keys, digest: str, gateways: Sequence[str], above: int) -> Release:
-    ledger = Ledger.read(keys.folder)
+    ledger, version = Ledger.read(keys.folder), keys.trust.keys.version
+    if version > ledger.trust_version:
+        ledger.trust_version, ledger.sequence = version, 0
     # The counter alone keeps the order. The clock, when it is right, also orders copies and backups of the folder.
     sequence = ledger.sequence = max(ledger.sequence + 1, above + 1, int(time.time()))
+    if sequence > MAX_SEQUENCE:
+        raise KithError("a release has the highest number, so the release key may be stolen; run `kith keys rotate`")
     ledger.newest |= dict.fromkeys(gateways, sequence)
     with replacing(keys.folder / _LEDGER) as file:
         file.write(msgspec.json.encode(ledger))
     return Release(
         site=keys.trust.keys.site,
         gateways=tuple(gateways),
-        trust_version=keys.trust.keys.version,
+        trust_version=version,
         sequence=sequence,
         min_agent=_MIN_AGENT,
         bundle=digest,

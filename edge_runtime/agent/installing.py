@@ -52,6 +52,8 @@ def _install_alone(file: BinaryIO, trust: TrustStore, config: GatewayConfig) -> 
     slots, running = Slots(config.folder), None
     with suppress(KithError):  # whether to give a bundle up is for the agent to judge, at its start
         running = slots.load(slots.record.active) if slots.record.active else None
+    if not (slots.record.named or slots.record.active):
+        slots.insist(preinstalled=True)
     with closing(Recording(config.folder, config.recording)) as recording:
         check = Checker(config.updates, lambda: recent_readings(recording, running, NEVER) if running else None)
         host = Host(config.gateway, lambda: running, check, lambda _: None, time.monotonic)

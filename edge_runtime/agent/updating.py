@@ -91,6 +91,7 @@ class Updating(Service):
         if self._jobs:
             return
         if running and self._slots.record.trial and agent.failures.count["engine"] > self._engine_errors:
+            self._engine_errors = agent.failures.count["engine"]
             self._run(partial(self._updater.fail, running.digest, f"crashed: {agent.failures.problem}"))
         elif self._alerts_opened > agent.config.updates.max_extra_alerts:
             self._alerts_opened = 0

@@ -16,7 +16,7 @@ from edge_runtime.packing import pack_history
 from edge_runtime.recording import Recording
 from edge_runtime.sensors import Sensor
 from edge_runtime.times import MINUTE, micros, spoken
-from edge_runtime.updates.rehearsal import Request
+from edge_runtime.updates.rehearsal import Request, Scope
 from edge_runtime.updates.settings import UpdateSettings
 
 _FEWEST_STEPS, _MOST_STEPS = 400, 2000
@@ -50,14 +50,14 @@ class Checker:
         self._child: subprocess.Popen[bytes] | None = None
         self._stopped = False
 
-    def __call__(self, candidate: Path, running: Path | None, force: bool) -> str:
+    def __call__(self, candidate: Path, running: Path | None, scope: Scope) -> str:
         """Why the candidate must not run, or nothing. Raises KithError or OSError if it could not be checked."""
         settings, recent = self._settings, self._recent()
         request = Request(
             candidate=str(candidate),
             running=str(running or ""),
             recent=pack_history(recent) if recent else b"",
-            force=force,
+            scope=scope,
             cpu_seconds=float(settings.check_timeout),
             max_slowdown=settings.max_slowdown,
             max_extra_alerts=settings.max_extra_alerts,

@@ -5,6 +5,7 @@ MAX_MESSAGE_BYTES = 120 * 1024
 CHUNK_BYTES = 64 * 1024
 MAX_TRUST_VERSIONS = 64
 MAX_KEYS = 8
+MAX_SEQUENCE = 2**53
 MAX_REPLY_BYTES = 256 * 2**20
 """Of a whole reply, once it is unsealed and unpacked."""
 MAX_REASON_CHARACTERS = 400

@@ -7,20 +7,25 @@ import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 import numpy as np
 
 from edge_runtime.alerts.policy import AlertPolicy
-from edge_runtime.bundle import MAX_BUNDLE_BYTES, Bundle
+from edge_runtime.bundle import Bundle
 from edge_runtime.engine import Engine
 from edge_runtime.errors import KithError
 from edge_runtime.history import History
+from edge_runtime.memory import peak_bytes
 from edge_runtime.packing import unpack_history
 from edge_runtime.readings import Readings
 from edge_runtime.times import NEVER, SECOND, micros, spoken
 
+Scope = Literal["everything", "crashes", "start"]
+"""What is checked. `start` is for a bundle that has run well here before: its self-tests, and the last few steps."""
 _STEPS_AT_ONCE, _STEPS_SINGLY = 32, 6
 _MOST_WARMING_STEPS, _WARM_STEPS = 300, 48
 _MADE_UP_READINGS = 500_000
@@ -35,7 +40,7 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     """Paths. Empty if there is nothing to compare with."""
     recent: bytes
     """A packed history, or empty."""
-    force: bool
+    scope: Scope
     cpu_seconds: float
     max_slowdown: float
     max_extra_alerts: int
@@ -52,40 +57,57 @@ class Run:
 def objection(request: Request) -> str:
     """Why the candidate must not run, or nothing."""
     try:
-        new = _read(request.candidate)
+        new = Bundle.read(Path(request.candidate))
         Engine(new)  # runs the self-test of each graph that a task uses
         for name in new.graphs:
             if name.partition(".")[0] not in new.manifest.tasks:
                 new.graph(name)
     except KithError as error:
-        return f"bad bundle: {error}"
+        return "bad bundle: " + str(error).removeprefix(f"{request.candidate}: ")
     recent = unpack_history(request.recent) if request.recent else None
+    recent = recent if recent and len(recent.readings) else None
     step, budget = micros(new.manifest.step), request.cpu_seconds / 8
     # Until a gateway has recorded enough to fill the windows, only made-up readings reach the graphs.
-    enough = recent and len(recent.readings) and recent.end - recent.start >= _steps_to_time(new) * step
-    timed = recent if recent and enough else _made_up(new)
-    histories = [timed, *([recent] if recent and len(recent.readings) and not enough else [])]
+    timed = recent if recent and recent.end - recent.start >= _steps_to_time(new) * step else _made_up(new)
+    histories = [timed] if recent is None or recent is timed else [timed, recent]
+    if request.scope == "start":
+        histories = [_last(history, _STEPS_AT_ONCE * step) for history in histories]
     try:
         runs = [_run(new, history, step, budget) for history in histories]
     except Exception as error:
         return f"crashed: on recent readings it raised {type(error).__name__}: {error}"
-    if request.force:
+    if request.scope != "everything":
         return ""
-    is_quick = runs[0].load <= _MOST_OF_A_CORE and runs[0].load * new.manifest.step < _UNNOTICED_S
-    if is_quick and len(runs[-1].alerts) <= request.max_extra_alerts:
-        return _too_big()  # no comparison could fail it
-    old, old_runs = None, [Run(0, [], NEVER)]
-    with suppress(Exception):  # a broken bundle must not block the one that mends it
-        old = _read(request.running)
-        old_runs = [_run(old, history, step, budget) for history in histories]
-    slow = _too_slow(new, runs[0].load, old, old_runs[0].load, request.max_slowdown)
-    flood = _flood(runs[-1], old_runs[-1], recent, request.max_extra_alerts) if histories[-1] is recent else ""
-    return _too_big() or slow or flood
+    if too_big := _too_big():  # before the old bundle adds to the peak
+        return too_big
+    if (load := runs[0].load) > _MOST_OF_A_CORE:
+        return f"too slow: it would take {load:.0%} of a processor core"
+    old = _Baseline(request.running, step, budget)
+    slow = _too_slow(new, load, old, timed, request.max_slowdown)
+    return slow or (_flood(runs[-1], old, recent, request.max_extra_alerts) if recent else "")
 
 
-def _read(path: str) -> Bundle:
-    with Path(path).open("rb") as file:
-        return Bundle.from_bytes(file.read(MAX_BUNDLE_BYTES + 1))
+class _Baseline:
+    """The running bundle, replayed only for a comparison. If it is broken, that must not block one that mends it."""
+
+    def __init__(self, path: str, step: int, budget: float) -> None:
+        self._path, self._step, self._budget = path, step, budget
+
+    @cached_property
+    def bundle(self) -> Bundle | None:
+        with suppress(Exception):
+            return Bundle.read(Path(self._path))
+        return None
+
+    def run(self, history: History) -> Run:
+        with suppress(Exception):
+            if self.bundle:
+                return _run(self.bundle, history, self._step, self._budget)
+        return Run(0, [], NEVER)
+
+
+def _last(history: History, span: int) -> History:
+    return history.between(history.end - span + 1, history.end)
 
 
 def _run(bundle: Bundle, history: History, step: int, budget: float) -> Run:
@@ -132,29 +154,33 @@ def _made_up(bundle: Bundle) -> History:
     return History(sensors, Readings.of(times, np.tile(np.arange(len(sensors)), rows), values.ravel()))
 
 
-def _too_slow(new: Bundle, load: float, old: Bundle | None, old_load: float, max_slowdown: float) -> str:
-    if load > _MOST_OF_A_CORE:
-        return f"too slow: it would take {load:.0%} of a processor core"
-    if old is None or not old.manifest.tasks or not old_load or load * new.manifest.step < _UNNOTICED_S:
+def _too_slow(new: Bundle, load: float, old: _Baseline, timed: History, max_slowdown: float) -> str:
+    if load * new.manifest.step < _UNNOTICED_S or old.bundle is None or not old.bundle.manifest.tasks:
         return ""
-    sizes = [len(bundle.manifest.sensors) * len(bundle.manifest.tasks) for bundle in (new, old)]
-    if load > max_slowdown * old_load * max(1, sizes[0] / sizes[1]):
+    sizes = [len(bundle.manifest.sensors) * len(bundle.manifest.tasks) for bundle in (new, old.bundle)]
+    allowed = max_slowdown * max(1, sizes[0] / sizes[1])
+    # With its windows still empty the old bundle does no more work than usual, so a few steps can acquit the new one.
+    if load <= allowed * old.run(_last(timed, _STEPS_SINGLY * micros(new.manifest.step))).load:
+        return ""
+    if (old_load := old.run(timed).load) and load > allowed * old_load:
         return f"too slow: it takes {load / old_load:.0f} times as long as the bundle before it"
     return ""
 
 
-def _flood(new: Run, old: Run, recent: History | None, max_extra: int) -> str:
+def _flood(new: Run, baseline: _Baseline, recent: History, max_extra: int) -> str:
+    if len(new.alerts) <= max_extra:
+        return ""
+    old = baseline.run(recent)
     reached = min(new.reached, old.reached)
     raised, before = (sum(instant <= reached for instant in run.alerts) for run in (new, old))
-    if recent is None or raised <= 2 * before + max_extra:
+    if raised <= 2 * before + max_extra:
         return ""
     span = spoken((reached - recent.start) / SECOND)
     return f"alert flood: it opens {raised} alerts in {span} of the recording, and the bundle before it {before}"
 
 
 def _too_big() -> str:
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    fitted = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    peak, fitted = peak_bytes() or 0, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return f"too big: it took {peak >> 20} MiB of this machine's {fitted >> 20}" if peak > fitted / 2 else ""
 
 

@@ -8,7 +8,7 @@ import msgspec
 from edge_runtime import __version__
 from edge_runtime.bundle import MAX_BUNDLE_BYTES
 from edge_runtime.errors import KithError
-from edge_runtime.updates.limits import CHUNK_BYTES
+from edge_runtime.updates.limits import CHUNK_BYTES, MAX_SEQUENCE
 from edge_runtime.updates.trust import Hex32, Signed, Trust
 
 FILE_HEADER = b"kithwatch release 1\n"
@@ -20,7 +20,7 @@ class Release(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     gateways: tuple[str, ...] = ()
     """Empty is every gateway of the site."""
     trust_version: int
-    sequence: Annotated[int, msgspec.Meta(ge=1, le=2**53)]
+    sequence: Annotated[int, msgspec.Meta(ge=1, le=MAX_SEQUENCE)]
     min_agent: str
     bundle: Hex32
     size: Annotated[int, msgspec.Meta(ge=0)] = 0
@@ -32,6 +32,11 @@ class Release(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def is_rollback(self) -> bool:
         return not self.chunks
+
+    @property
+    def mark(self) -> tuple[int, int]:
+        """Orders a site's releases. New keys come first, which undoes a huge number signed with a stolen key."""
+        return self.trust_version, self.sequence
 
 
 def split(bundle: bytes) -> list[bytes]:
@@ -50,9 +55,7 @@ def admit(signed: Signed | None, trust: Trust, gateway: str, newest: Release | N
             f"old keys: the release is for trust version {release.trust_version} and the gateway has "
             f"{trust.keys.version}; deploy again with the newest keys"
         )
-    # A new trust version resets the mark, which undoes a huge number signed with a stolen key.
-    same_keys = newest is not None and (newest.site, newest.trust_version) == (release.site, release.trust_version)
-    if newest and same_keys and release.sequence <= newest.sequence:
+    if newest and newest.site == release.site and release.mark <= newest.mark:
         raise KithError(f"replayed: release {release.sequence} is not newer than release {newest.sequence}")
     if _numbers(release.min_agent) > _numbers(__version__):
         raise KithError(f"agent too old: the release needs {release.min_agent} and this is {__version__}; upgrade it")

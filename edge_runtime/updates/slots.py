@@ -1,5 +1,6 @@
 """The bundles that a gateway holds, and the one small record that says which of them runs."""
 
+import hashlib
 import logging
 from contextlib import suppress
 from dataclasses import replace
@@ -28,15 +29,19 @@ _QUARANTINED_AT_MOST = 50
 class Trial(msgspec.Struct, frozen=True):
     crashes: int = 0
     power_cuts: int = 0
+    forced: bool = False
+    """It is not compared with the bundle before it."""
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     active: str = ""
     previous: str = ""
-    """The last bundle known to be good. Never one that was still on trial."""
+    """The last bundle known to be good, or while there is none, the one that ran before."""
     named: str = ""
     """The last bundle named on the command line."""
+    preinstalled: bool = False
+    """`active` was installed before any start, so it is later than whatever the first start's command line names."""
     trial: Trial | None = None
     release: str = ""
     """The signed text of the newest release admitted, whose number is the mark against replays."""
@@ -77,6 +82,14 @@ class Slots:
         # A copy of the command line's bundle was zipped again here, and keeps the digest that it was known by.
         return replace(Bundle.read(self.path(digest)), file_digest=digest)
 
+    def holds_whole(self, digest: str) -> bool:
+        """Whether the file is there, and is still the one with this digest."""
+        try:
+            with self.path(digest).open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest() == digest
+        except OSError:
+            return False
+
     def keep(self, bundle: Bundle) -> None:
         if not self.path(bundle.digest).exists():
             with replacing(self.path(bundle.digest)) as file:
@@ -102,7 +115,7 @@ class Slots:
                 self.commit()
                 self.sweep()
 
-    def activate(self, digest: str, previous: str, verdict: Verdict) -> None:
+    def activate(self, digest: str, previous: str, verdict: Verdict, forced: bool = False) -> None:
         """The one step that makes an update take effect."""
         on_trial = verdict.state == "trial"
         if on_trial:
@@ -110,16 +123,15 @@ class Slots:
         self.commit(
             active=digest,
             previous=previous,
-            trial=Trial() if on_trial else None,
+            trial=Trial(forced=forced) if on_trial else None,
             verdict=verdict,
             quarantined={other: why for other, why in self.record.quarantined.items() if other != digest},
         )
 
     def revert(self, reason: str, quarantine: bool = True) -> None:
-        record, verdict = self.record, self.record.verdict
+        record = self.record
         log.error("bundle %.12s is given up: %s", record.active, reason)
-        if verdict and verdict.bundle == record.active:
-            verdict = structs.replace(verdict, state="reverted", reason=brief(reason))
+        verdict = reverted(record.verdict, record.active, reason)
         quarantined = self.with_quarantined(record.active, reason) if quarantine else record.quarantined
         self.insist(active=record.previous, previous="", trial=None, verdict=verdict, quarantined=quarantined)
 
@@ -130,6 +142,7 @@ class Slots:
         """The bundle to start on. One that the command line names for the first time wins over an earlier update."""
         if named and named.digest != self.record.named:
             self._adopt(named)
+        self.insist(preinstalled=False)
         if trial := self.record.trial:
             self._resume(trial)
         while self.record.active and not (named and named.digest == self.record.active):
@@ -145,20 +158,25 @@ class Slots:
             self._alive.unlink()
 
     def _adopt(self, named: Bundle) -> None:
-        if named.digest == self.record.active:
-            self.insist(named=named.digest)
+        record, digest = self.record, named.digest
+        if digest == record.active:
+            self.insist(named=digest)
             return
-        self.insist(named=named.digest, active="", previous="", trial=None)
+        if is_older := record.preinstalled and record.active:
+            self.insist(named=digest)
+        else:
+            verdict = reverted(record.verdict, record.active, "a bundle named on the command line took over")
+            self.insist(named=digest, active="", previous="", trial=None, verdict=verdict)
         with suppress(KithError):  # the copy is for rollbacks; the bundle runs without it
             self.keep(named)
-            self.insist(active=named.digest)
+            self.insist(**{"previous" if is_older else "active": digest})
 
     def _resume(self, trial: Trial) -> None:
         """An agent that died while the machine stayed up has crashed. If the machine restarted, it lost its power."""
         try:
             if self._alive.exists():
                 crashed = self._alive.read_bytes() == _boot_id()
-                trial = Trial(trial.crashes + crashed, trial.power_cuts + (not crashed))
+                trial = Trial(trial.crashes + crashed, trial.power_cuts + (not crashed), trial.forced)
             if trial.crashes >= _CRASHES_TO_FAIL:
                 self.revert(f"crashed: the agent died {trial.crashes} times during the trial")
             elif trial.power_cuts >= _POWER_CUTS_TO_GIVE_UP:
@@ -185,6 +203,13 @@ class Slots:
             for path in self.folder.iterdir():
                 if path.suffix == ".partial" or (path.suffix in (".kith", ".part") and path.stem not in wanted):
                     path.unlink()
+
+
+def reverted(verdict: Verdict | None, digest: str, reason: str) -> Verdict | None:
+    """The verdict, once the bundle `digest` has been given up."""
+    if verdict and verdict.bundle == digest:
+        return structs.replace(verdict, state="reverted", reason=brief(reason))
+    return verdict
 
 
 def _boot_id() -> bytes:

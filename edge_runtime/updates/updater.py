@@ -13,9 +13,10 @@ from msgspec.structs import asdict, replace
 from edge_runtime.bundle import Bundle
 from edge_runtime.errors import KithError
 from edge_runtime.updates.messages import Stage, UpdateStatus, Verdict, brief, message_id
+from edge_runtime.updates.rehearsal import Scope
 from edge_runtime.updates.release import Release, admit
 from edge_runtime.updates.settings import UpdateSettings
-from edge_runtime.updates.slots import Slots
+from edge_runtime.updates.slots import Slots, reverted
 from edge_runtime.updates.transfer import Transfer
 from edge_runtime.updates.trust import Envelope
 from edge_runtime.updates.trust_store import TrustStore
@@ -31,7 +32,7 @@ class Host:
 
     gateway: str
     running: Callable[[], Bundle | None]
-    check: Callable[[Path, Path | None, bool], str]
+    check: Callable[[Path, Path | None, Scope], str]
     """See `Checker`."""
     switch: Callable[[Bundle], None]
     """Returns once the bundle is live. If it raises, the old one still is."""
@@ -129,10 +130,10 @@ class Updater:
         slots, record = self._slots, self._slots.record
         if record.trial is None:
             return False
-        if not record.previous or (self._release and self._release.force and self._release.bundle == record.active):
+        if not record.previous or record.trial.forced:
             return True
         try:
-            objection = self._host.check(slots.path(record.active), slots.path(record.previous), False)
+            objection = self._host.check(slots.path(record.active), slots.path(record.previous), "everything")
         except _PASSING as error:
             log.warning("the trial goes on: %s", error)
             self._trial_ends = max(self._trial_ends, self._host.clock() + RETRY_S)
@@ -142,13 +143,12 @@ class Updater:
         return not objection
 
     def fail(self, digest: str, reason: str) -> None:
-        """The running bundle has gone wrong. If it is on trial, the last good one takes over."""
+        """The running bundle has gone wrong. If it is on trial, the one before takes over, if there is one."""
         slots = self._slots
-        if slots.record.trial is None or slots.record.active != digest:
+        if slots.record.trial is None or slots.record.active != digest or not slots.record.previous:
             return
         slots.revert(reason)
-        if self._verdict and self._verdict.bundle == digest:
-            self._verdict = replace(self._verdict, state="reverted", reason=brief(reason))
+        self._verdict = reverted(self._verdict, digest, reason)
         self._switch_back()
 
     def _proceed(self) -> None:
@@ -167,8 +167,12 @@ class Updater:
         if (release.site, release.trust_version) != (keys.site, keys.version):
             return self._settle("refused", "old keys: the site's keys changed before it was installed; deploy again")
         if slots.record.active == digest:
+            if slots.record.trial and release.force:
+                slots.commit(trial=replace(slots.record.trial, forced=True))
             return self._settle("trial" if slots.record.trial else "running")
-        if digest in slots.record.quarantined and not release.force:
+        # Going back to the last good bundle must work on the worst day, when every bundle raises many alerts.
+        going_back = release.is_rollback and digest == slots.record.previous
+        if digest in slots.record.quarantined and not (release.force or going_back):
             return self._settle("refused", f"quarantined: it failed before ({slots.record.quarantined[digest]})")
         if running and running.digest == digest:  # the command line's
             slots.keep(running)
@@ -176,7 +180,7 @@ class Updater:
             return self._settle("running")
         if release.is_rollback and not slots.path(digest).exists():
             return self._settle("refused", f"not held: the gateway no longer has bundle {digest[:12]}; deploy it")
-        if not slots.path(digest).exists():
+        if not (release.is_rollback or slots.holds_whole(digest)):
             transfer = self._transfer = self._transfer or Transfer(release, slots.path(digest, ".part"))
             if transfer.missing:
                 return self._show("fetching", percent=transfer.percent)
@@ -187,9 +191,8 @@ class Updater:
         if running:
             slots.keep(running)
         baseline = slots.path(running.digest) if running else None
-        # Going back to the last good bundle must work on the worst day, when every bundle raises many alerts.
-        going_back = release.is_rollback and digest == slots.record.previous
-        if objection := self._host.check(slots.path(digest), baseline, release.force or going_back):
+        scope: Scope = "start" if going_back else "crashes" if release.force else "everything"
+        if objection := self._host.check(slots.path(digest), baseline, scope):
             return self._settle("refused", objection, quarantine=not going_back)
         if self._settings.approval and not (self._approved or going_back):
             return self._settle("waiting")
@@ -198,11 +201,11 @@ class Updater:
     def _switch(self, release: Release, running: Bundle | None) -> None:
         """The record changes first, so that a bundle that kills the agent as it warms up counts as on trial."""
         slots, before, digest = self._slots, self._slots.record, release.bundle
-        good = before.previous if before.trial else running.digest if running else ""
-        if good == digest or (release.is_rollback and digest == before.previous):
-            good = ""  # a second rollback must not bring back what the first one left
-        bundle, verdict = slots.load(digest), self._staged("trial" if good or not running else "running")
-        slots.activate(digest, good, verdict)
+        good = before.previous if before.trial and before.previous else running.digest if running else ""
+        is_return = digest == good or (release.is_rollback and digest == before.previous)
+        bundle, verdict = slots.load(digest), self._staged("running" if is_return else "trial")
+        # After a return nothing is kept: a second rollback must not bring back what the first one left.
+        slots.activate(digest, "" if is_return else good, verdict, release.force)
         try:
             self._host.switch(bundle)
         except Exception as error:

@@ -55,3 +55,9 @@ def test_a_bare_bundle_is_no_release(site):
     with pytest.raises(KithError, match="kith sign"):
         install(site, site.file(A))
     assert not (site.live.folder / "gw").exists()
+
+
+def test_a_release_installed_before_the_first_start_takes_over_from_the_command_line(site):
+    install(site, stick(site, B))
+    site.start(A)
+    assert (site.status()["bundle"], site.status()["update"]["previous"]) == (B.digest, A.digest)

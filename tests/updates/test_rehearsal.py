@@ -1,5 +1,7 @@
 """Properly signed bundles that would hurt: a trained one, with its graph changed to crash or to crawl."""
 
+import subprocess
+import sys
 from dataclasses import replace
 
 import msgspec
@@ -10,9 +12,12 @@ import pytest
 
 from edge_runtime.bundle import Bundle
 from edge_runtime.history import History
+from edge_runtime.memory import peak_bytes
+from edge_runtime.packing import pack_history
 from edge_runtime.readings import Readings
 from edge_runtime.sensors import Sensor
-from edge_runtime.times import MINUTE
+from edge_runtime.times import MINUTE, SECOND
+from edge_runtime.updates import rehearsal
 from edge_runtime.updates.checks import Checker
 from edge_runtime.updates.settings import UpdateSettings
 from tests.support.live import wait_for
@@ -75,9 +80,9 @@ def sabotaged(bundle, nodes):
 
 @pytest.fixture
 def check(tmp_path):
-    def run(new, old, recent, force=False, **settings):
+    def run(new, old, recent, scope="everything", **settings):
         paths = saved(new, tmp_path / "new.kith"), saved(old, tmp_path / "old.kith")
-        return Checker(UpdateSettings(**settings), lambda: recent)(*paths, force)
+        return Checker(UpdateSettings(**settings), lambda: recent)(*paths, scope)
 
     return run
 
@@ -86,13 +91,46 @@ def test_a_first_model_may_follow_a_bundle_that_only_records(check, trained, rec
     assert check(trained, recording_bundle(*trained.manifest.sensors), recent) == ""
 
 
-def test_a_bundle_that_passes_its_self_test_and_then_crashes_even_with_nothing_recorded(check, trained):
-    assert check(sabotaged(trained, ONLY_THREE_ROWS), trained, None, force=True).startswith("crashed")
+@pytest.mark.parametrize("scope", ["crashes", "start"])
+def test_a_bundle_that_passes_its_self_test_and_then_crashes_even_with_nothing_recorded(check, trained, scope):
+    assert check(sabotaged(trained, ONLY_THREE_ROWS), trained, None, scope).startswith("crashed")
 
 
 def test_a_far_slower_bundle(check, trained, recent):
     slow = sabotaged(trained, BUSY)
     assert "times as long" in check(slow, trained, recent, check_timeout=6)
+
+
+@pytest.mark.parametrize(
+    ("scope", "old_load", "steps", "said"),
+    [("everything", 0.01, [399, 5], ""), ("everything", 0.001, [399, 5, 399], "too slow"), ("start", 0.001, [31], "")],
+)
+def test_no_more_is_replayed_than_the_verdict_needs(tmp_path, monkeypatch, trained, scope, old_load, steps, said):
+    new, old = version(1), replace(trained, manifest=msgspec.structs.replace(trained.manifest, step=1), file_digest="")
+    recent, spans = History(new.manifest.sensors, Readings.of(SECOND * np.arange(400), [0] * 400, [1] * 400)), []
+
+    def run(bundle, history, *_):
+        spans.append((history.end - history.start) // SECOND)
+        return rehearsal.Run(old_load if bundle.manifest.tasks else 0.05, [], history.end)
+
+    monkeypatch.setattr(rehearsal, "_run", run)
+    request = rehearsal.Request(
+        candidate=str(saved(new, tmp_path / "new.kith")),
+        running=str(saved(old, tmp_path / "old.kith")),
+        recent=pack_history(recent),
+        scope=scope,
+        cpu_seconds=120,
+        max_slowdown=10,
+        max_extra_alerts=10,
+    )
+    assert (rehearsal.objection(request).partition(":")[0], spans) == (said, steps)
+
+
+@pytest.mark.skipif(peak_bytes() is None, reason="needs Linux")
+def test_the_memory_of_the_agent_is_not_held_against_the_bundle_in_its_child():
+    code = "from edge_runtime.updates import rehearsal; print(rehearsal.peak_bytes())"
+    ballast = b"x" * 200 * 2**20
+    assert 0 < int(subprocess.check_output([sys.executable, "-c", code])) < len(ballast)
 
 
 def test_a_check_that_does_not_end(check, trained):
@@ -113,7 +151,7 @@ def test_a_flood_of_alerts_unless_forced_and_new_sensors_are_not_held_against_a_
     old = recording_bundle(patient, step=60)
     hasty = recording_bundle(msgspec.structs.replace(patient, period=10, max_age=30), step=60)
     assert check(hasty, old, recent).startswith("alert flood: it opens 39 alerts")
-    assert check(hasty, old, recent, force=True) == ""
+    assert check(hasty, old, recent, "crashes") == ""
     added = recording_bundle(patient, Sensor(name="new", period=10, max_age=30), step=60)
     assert check(added, old, recent, max_extra_alerts=0) == ""
 

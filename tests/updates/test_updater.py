@@ -163,3 +163,69 @@ def test_a_flipped_bit_in_the_recorded_release_does_not_stop_the_start(tmp_path,
     bench.slots.commit(release=bench.slots.record.release.replace("sequence", "sequenge"))
     again = Bench(tmp_path, A)
     assert (again.deliver(envelope).state, again.running.digest, again.switches) == ("running", B.digest, 0)
+
+
+def test_a_damaged_copy_of_the_bundle_before_is_fetched_again(bench, keys):
+    bench.deploy(keys, B)
+    bench.wait(600)
+    bench.deploy(keys, C)
+    bench.slots.path(B.digest).write_bytes(b"rot")
+    assert bench.deploy(keys, B).state == "running"
+    assert bench.running.to_bytes() == B.to_bytes()
+
+
+def test_a_rollback_is_not_barred_by_a_refused_deploy_of_the_same_bundle(bench, keys):
+    bench.deploy(keys, B)
+    bench.objection = "alert flood"
+    assert bench.deploy(keys, A).state == "refused"
+    bench.objection = ""
+    assert bench.deliver(sign_rollback(keys, A.digest, "gw")).state == "running"
+
+
+def test_a_bundle_that_follows_the_first_at_once_has_a_trial_too(tmp_path, keys):
+    bench = Bench(tmp_path)
+    bench.deploy(keys, B)
+    assert bench.deploy(keys, C).state == "trial"
+    bench.updater.fail(C.digest, "crashed: for the test")
+    assert bench.running.digest == B.digest
+
+
+def test_an_error_in_the_first_bundle_does_not_leave_the_gateway_with_none(tmp_path, keys):
+    bench = Bench(tmp_path)
+    bench.deploy(keys, B)
+    bench.updater.fail(B.digest, "crashed: for the test")
+    assert bench.updater.status.verdict.state == "trial"
+    assert Bench(tmp_path).running.digest == B.digest
+
+
+@pytest.mark.parametrize("at_first", [True, False])
+def test_a_forced_bundle_stays_forced_when_a_later_release_is_refused(bench, keys, at_first):
+    bench.deploy(keys, B, force=at_first)
+    if not at_first:
+        bench.deploy(keys, B, force=True)
+    bench.objection = "too slow"
+    bench.deploy(keys, C)
+    bench.wait(600)
+    assert (bench.running.digest, bench.slots.record.trial) == (B.digest, None)
+
+
+def test_the_verdict_says_when_the_command_line_has_taken_over(tmp_path, bench, keys):
+    bench.deploy(keys, B)
+    verdict = Bench(tmp_path, C).updater.status.verdict
+    assert (verdict.state, "command line" in verdict.reason) == ("reverted", True)
+
+
+def test_losing_the_learned_keys_does_not_let_a_revoked_release_back_in(tmp_path, bench, keys):
+    old = sign_release(keys, C.to_bytes())
+    bench.deploy(Keys.rotate(keys.folder, PASSPHRASE, ["release"]), B)
+    (bench.state / "learned-trust.json").write_text("rot")
+    again = Bench(tmp_path, A)
+    assert "replayed" in again.deliver(old, C.to_bytes()).reason
+    assert again.running.digest == B.digest
+
+
+def test_a_huge_number_seen_on_the_broker_does_not_outlive_the_keys(bench, keys):
+    bench.deploy(keys, B, above=2**53 - 1)
+    with pytest.raises(KithError, match="kith keys rotate"):
+        sign_release(keys, C.to_bytes())
+    assert bench.deploy(Keys.rotate(keys.folder, PASSPHRASE, ["release"]), C).state == "trial"

@@ -1,10 +1,8 @@
 """What a bundle takes of a processor and of memory. A child process measures it, free of torch and the history."""
 
-import re
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -12,6 +10,7 @@ import numpy as np
 from edge_runtime.bundle import Bundle
 from edge_runtime.engine import Engine
 from edge_runtime.history import History
+from edge_runtime.memory import peak_bytes
 from edge_runtime.packing import pack_history, unpack_history
 from edge_runtime.times import SECOND, micros
 
@@ -53,14 +52,9 @@ def _measure(bundle: Bundle, recent: History) -> Cost:
         first, reached = stop, int(readings.time[stop - 1])
         if time.process_time() - began > _MOST_S:
             break
-    return Cost((time.process_time() - began) * SECOND / max(reached - warm, micros(bundle.manifest.step)), _peak())
-
-
-def _peak() -> int | None:
-    """Not `ru_maxrss`, which a child inherits from its parent."""
-    status = Path("/proc/self/status")
-    found = re.search(r"VmHWM:\s*(\d+) kB", status.read_text()) if status.exists() else None
-    return int(found[1]) * 1024 if found else None
+    return Cost(
+        (time.process_time() - began) * SECOND / max(reached - warm, micros(bundle.manifest.step)), peak_bytes()
+    )
 
 
 if __name__ == "__main__":
