@@ -1,5 +1,6 @@
 """Summaries and the journal, as the console asks for them."""
 
+import socket
 from itertools import pairwise
 
 import numpy as np
@@ -71,3 +72,8 @@ def test_a_window_that_is_topped_up_equals_a_new_one_and_the_journal_outlives_a_
         live.agent(*arguments, "--trust", keys.folder / "trust.json")
         assert Remote(gateways, "gw").journal(DAY, None).cleared == before
         assert Remote(gateways, "gw").journal(HOUR, None).cleared == before[1:]
+
+
+def test_a_command_is_not_held_back_to_fill_a_packet(live):
+    with Gateways(BrokerSettings(url=live.new_broker().url)) as gateways:
+        assert gateways.connection._client.socket().getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)

@@ -1,10 +1,12 @@
 """The simulated home on a real agent and broker, seen through Chromium."""
 
+import re
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import pairwise
 
+import numpy as np
 import pytest
 
 from edge_runtime.broker import BrokerSettings
@@ -15,6 +17,7 @@ from edge_runtime.times import DAY, HOUR, MINUTE, iso, to_datetime, to_instant
 from tests.support.browser import PHONE, expect, overflows
 from tests.support.live import Live, wait_for
 from tests.support.sites import recording_bundle, saved
+from training.console.remote import Remote
 from training.console.server import serving
 from training.demo.home import FIRST_MONDAY, FREEZER
 from training.gateways import Gateways
@@ -34,6 +37,9 @@ class Site:
     def lessons(self):
         return list_lessons(self.gateways, "gw")
 
+    def wait_until(self, instant):
+        wait_for(lambda: Remote(self.gateways, "gw").glance()[1].now >= instant, "the gateway's clock")
+
 
 @pytest.fixture(scope="module")
 def site(browser, home, keys, tmp_path_factory):
@@ -51,7 +57,9 @@ def site(browser, home, keys, tmp_path_factory):
         live.listener.wait("kith/gw/forecast", lambda result: result["time"] >= iso(morning.end - 5 * MINUTE))
         broker = BrokerSettings(url=live.broker.url)
         with serving(broker, keys) as address, Gateways(broker, keys) as gateways:
-            yield Site(live, address, gateways, morning.end)
+            ready = Site(live, address, gateways, morning.end)
+            ready.wait_until(morning.end)
+            yield ready
     finally:
         live.close()
 
@@ -66,10 +74,25 @@ def drag(page, start, end):
 
 
 def place_of(page, instant):
-    area = page.locator(".nsewdrag")
+    area = page.locator(".area[data-range]")
     area.scroll_into_view_if_needed()
-    box, (low, high) = area.bounding_box(), page.locator(".chart").evaluate("chart => chart.layout.xaxis.range")
+    box, (low, high) = area.bounding_box(), shown_range(page)
     return box["x"] + box["width"] * (instant / 1000 - low) / (high - low), box["y"] + box["height"] / 2
+
+
+def shown_range(page):
+    return [float(each) for each in page.locator(".area").get_attribute("data-range").split(",")]
+
+
+def line_of(page, name):
+    """Its milliseconds and values, as one would read them off the chart's axes."""
+    outline, ticks = page.locator(f"path.js-line.{name}").evaluate(
+        """path => [path.getAttribute("d"), [...document.querySelectorAll(".yticks span")]
+            .map(tick => [parseFloat(tick.style.top), parseFloat(tick.textContent)])]"""
+    )
+    left, top = np.array(re.findall(r"[ML](\S+) ([-\d.]+)", outline), float).T
+    low, high = shown_range(page)
+    return low + left / 100 * (high - low), np.polyval(np.polyfit(*np.transpose(ticks), 1), top)
 
 
 def is_near(moment, instant, minutes=10):
@@ -78,15 +101,16 @@ def is_near(moment, instant, minutes=10):
 
 def test_a_chart_shows_the_readings_what_was_expected_and_the_forecast(site, visit, home):
     page = visit(f"{site.address}#/gateway=gw&sensor={PROBE}")
-    expect(page.locator(".legendtext")).to_contain_text(["Expected", "Measured", "Forecast"])
-    traces = {each.get("name"): each for each in page.locator(".chart").evaluate("chart => chart.data")}
+    expect(page.locator(".legend span")).to_contain_text(["Expected", "Measured", "Forecast"])
     truth = dict(zip((home.simulated.time // 1000).tolist(), home.simulated.measured[PROBE].round(2), strict=True))
-    measured = dict(zip(traces["Measured"]["x"], traces["Measured"]["y"], strict=True))
+    times, measured = line_of(page, "measured")
     assert len(measured) > 280
-    assert all(value == truth[time] for time, value in list(measured.items())[:-1])
-    errors = [abs(a - b) for a, b in zip(traces["Expected"]["y"], traces["Measured"]["y"], strict=True)]
-    assert 0 < sum(errors) / len(errors) < 0.15
-    assert traces["Forecast"]["x"][-1] > site.end / 1000 + 45 * 60_000
+    assert measured[:-1].round(2).tolist() == [truth[round(time, -4)] for time in times[:-1]]
+    assert 0 < abs(line_of(page, "expected")[1] - measured).mean() < 0.15
+    assert line_of(page, "forecast")[0][-1] > site.end / 1000 + 45 * 60_000
+    pointed = site.end - site.end % HOUR - 2 * HOUR
+    page.mouse.move(*place_of(page, pointed))
+    expect(page.locator(".tip")).to_contain_text(f"{iso(pointed)[11:19]}Measured {truth[pointed // 1000]:g}Expected")
     expect(page.locator(".sensor")).to_have_count(13)
     expect(page.locator(".sensor", has_text=PROBE)).to_contain_text("fresh")
     expect(page.locator(".sensor", has_text="hall/door")).to_contain_text("held")
@@ -106,8 +130,15 @@ def test_dragging_teaches_a_fault_and_it_can_be_undone(site, visit):
     assert is_near(lesson.start, start)
     assert is_near(lesson.end, end)
 
-    drag(page, start, end)  # the chart takes a second drag, and what was taught is on offer
-    expect(page.locator("dialog .choices")).to_contain_text("loose <wire>")
+    def is_on_offer():
+        """The chart takes more drags. A dialog offers the labels that the page knew when it opened."""
+        expect(page.locator(".picked")).to_be_hidden()
+        drag(page, start, end)
+        if not (offered := "loose <wire>" in page.locator("dialog .choices").inner_text()):
+            page.get_by_role("button", name="Cancel").click()
+        return offered
+
+    wait_for(is_on_offer)
     page.get_by_label("Fault", exact=True).fill("bias")
     page.get_by_label("To", exact=True).fill("2020-01-01T00:00")
     page.get_by_role("button", name="Teach", exact=True).click()
@@ -137,9 +168,9 @@ def test_a_finger_labels_an_activity_on_a_phone(site, visit):
     assert is_near(lesson.end, end)
     page.get_by_role("button", name="Undo").tap()
     wait_for(lambda: site.lessons() == [])
-    for tab, shown in (("Activity", ".nsewdrag"), ("Sensors", ".sensor"), ("Alerts", "text=Cleared in")):
+    for tab, shown in (("Activity", ".lane"), ("Sensors", "path.js-line"), ("Alerts", "text=Cleared in")):
         page.get_by_role("link", name=tab).tap()
-        page.locator(shown).first.wait_for()
+        page.locator(shown).first.wait_for(state="attached")
         assert not overflows(page), tab
 
 
@@ -150,6 +181,7 @@ def test_an_alert_arrives_and_is_acknowledged_snoozed_and_called_normal(site, vi
     expect(page.locator(".alert", has_text=FREEZER)).to_have_count(0)
     for instant, name, value in home.simulated.rows(site.end + 1, site.end + HOUR):
         listener.send(name, -5 if name == FREEZER else value, instant)
+    site.wait_until(instant)  # so that the alerts no longer change places
 
     crossed = page.locator(".alert", has_text=f"{FREEZER} is above -12")
     crossed.get_by_role("button", name="Acknowledge").click()
@@ -172,15 +204,16 @@ def test_an_alert_arrives_and_is_acknowledged_snoozed_and_called_normal(site, vi
     wait_for(lambda: site.lessons() == [])
 
     crossed.get_by_role("link", name=FREEZER).click()  # its alerts overlap, and are shaded as one
-    expect(page.locator(".legendtext", has_text="Alert")).to_be_visible()
-    shapes = page.locator(".chart").evaluate("chart => chart.layout.shapes.filter(shape => shape.type === 'rect')")
-    assert all(first["x1"] < second["x0"] for first, second in pairwise(shapes))
+    expect(page.locator(".legend span", has_text="Alert")).to_be_visible()
+    spans = np.array(re.findall(r"M(\S+) 0H(\S+?)V", page.locator("path.alerted").get_attribute("d")), float)
+    assert len(spans)
+    assert all(first[1] < second[0] for first, second in pairwise(spans))
 
 
 def test_without_keys_it_shows_published_results_only(site, visit):
     with serving(BrokerSettings(url=site.live.broker.url), None) as address:
         page = visit(f"{address}#/gateway=gw&sensor={PROBE}")
-        expect(page.locator(".legendtext")).to_have_text(["Forecast"])
+        expect(page.locator(".legend span")).to_have_text(["Forecast"])
         expect(page.locator("#page")).to_contain_text("need the site's keys")
         expect(page.get_by_role("button", name="Teach a fault")).to_have_count(0)
         page.get_by_role("link", name="Activity").click()
@@ -205,10 +238,41 @@ def test_names_that_look_like_markup_are_shown_as_text(live, keys, visit):
         page = visit(f"{address}#/gateway=gw")
         expect(page.locator(".sensor .name")).to_have_text([name, "__proto__"])
         expect(page.locator(".alert")).to_contain_text(f"{name} is above 1 {unit}")
-        expect(page.locator(".ytick").first).to_contain_text(unit)
+        expect(page.locator(".yticks span").first).to_contain_text(unit)
         page.locator(".sensor", has_text="__proto__").click()
-        expect(page.locator(".ytick")).to_have_text([mode, "off"])
-        assert page.locator("main script, main b, main svg a").count() == 0
+        expect(page.locator(".yticks span")).to_have_text([mode, "off"])
+        assert page.locator("main script, main b, .chart a").count() == 0
+
+
+def test_a_line_breaks_where_nothing_was_heard_and_a_drag_zooms_in(live, keys, visit):
+    with recording_site(live, keys, Sensor(name="t", period=60, max_age=90)) as address:
+        for minute in (*range(20), *range(40, 61)):
+            live.listener.send("t", 5, FIRST_MONDAY + minute * MINUTE)
+        page = visit(f"{address}#/gateway=gw&span={HOUR // 1000}")
+        expect(page.locator(".area")).to_have_attribute(
+            "data-range", f"{FIRST_MONDAY // 1000},{(FIRST_MONDAY + HOUR) // 1000}"
+        )
+        expect(page.locator("path.js-line")).to_have_attribute("d", re.compile(r"^(M[^M]+){2}L100 50$"))
+        page.mouse.move(*place_of(page, FIRST_MONDAY + 30 * MINUTE))
+        expect(page.locator(".tip")).to_contain_text("No reading")
+        drag(page, FIRST_MONDAY + 35 * MINUTE, FIRST_MONDAY + 25 * MINUTE)
+        expect(page.locator(".chart")).to_contain_text("Nothing was recorded")
+        assert np.allclose(np.array(shown_range(page)) * 1000 - FIRST_MONDAY, [25 * MINUTE, 35 * MINUTE], rtol=0.02)
+
+
+def test_a_click_is_not_lost_when_an_alert_arrives_in_the_middle_of_it(live, keys, visit):
+    with recording_site(live, keys, Sensor(name="t", high=1), Sensor(name="u", high=1)) as address:
+        page = visit(address)
+        for minute in range(3):
+            live.listener.send("t", 5, FIRST_MONDAY + minute * MINUTE)
+        page.get_by_role("button", name="Acknowledge").hover()
+        page.mouse.down()
+        for minute in range(3, 6):
+            live.listener.send("u", 5, FIRST_MONDAY + minute * MINUTE)
+        expect(page).to_have_title("(2) Kithwatch")
+        page.mouse.up()
+        expect(page.locator(".alert", has_text="t is above")).to_contain_text("acknowledged")
+        expect(page.locator(".alert")).to_have_count(2)
 
 
 def test_it_says_when_the_broker_or_the_gateway_is_away_and_recovers(live, keys, visit):

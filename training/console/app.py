@@ -23,7 +23,6 @@ from training.console import views
 from training.console.fleet import Fleet
 from training.console.guard import Guard
 from training.report import ASSETS as SHARED_ASSETS
-from training.report import plotly_js
 
 T = TypeVar("T")
 _ASSETS = Path(__file__).parent / "assets"
@@ -46,9 +45,8 @@ def console_app(fleet: Fleet, guard: Guard) -> Starlette:
     reach = fleet.reachable
     routes = [
         Route("/", lambda _: FileResponse(_ASSETS / "index.html")),
-        Route("/plotly.js", lambda _: FileResponse(plotly_js(), headers={"cache-control": "max-age=3600"})),
         Mount("/assets", StaticFiles(directory=_ASSETS)),
-        Mount("/shared", StaticFiles(directory=SHARED_ASSETS)),
+        Route("/theme.css", lambda _: FileResponse(SHARED_ASSETS / "theme.css")),
         Route("/api/fleet", lambda _: _json(views.overview(fleet))),
         _api("GET", "sensors", Nothing, lambda gateway, _: views.sensors(fleet, gateway)),
         _api("GET", "trends", _Range, lambda gateway, asked: views.trends(fleet, gateway, *asked.instants)),

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from edge_runtime.broker import BrokerSettings
 from edge_runtime.errors import KithError
+from edge_runtime.topics import topic
 from export.keys import Keys
 from training.connection import Connection
 from training.console.overheard import TOPICS, Overheard
@@ -61,4 +62,5 @@ def fleet_on(broker: BrokerSettings, keys: Keys | None) -> Iterator[Fleet]:
     with Connection(broker, overheard.take) as listening, Gateways(broker, keys) as gateways:
         listening.on_connect = overheard.forget_retained
         listening.subscribe(*TOPICS)
+        listening.subscribe(topic("+", "alerts"))  # not retained; the answer comes after what is, such as who is online
         yield Fleet(gateways, overheard, listening)

@@ -9,11 +9,9 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 
 API_HEADER = "x-kithwatch"
 """No other site's page can send it, as the console answers no preflight."""
-_EMPTY_STYLE = "'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='"
-"""plotly.js adds an empty style element, and fills it through the CSS object model. Its maps' styles stay blocked."""
 _HEADERS = {
     "content-security-policy": (
-        f"default-src 'none'; script-src 'self'; style-src 'self' {_EMPTY_STYLE}; img-src 'self'; connect-src 'self'; "
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
         "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
     ),
     "cross-origin-opener-policy": "same-origin",

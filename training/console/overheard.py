@@ -21,7 +21,7 @@ from edge_runtime.viewing.messages import Spell
 from training.connection import Message
 
 T = TypeVar("T", bound="Result | Alert | _Timed")
-_LEAVES = ("availability", "alerts", "alerts/+", "activity", "anomaly", "faults/#", "fill", "forecast")
+_LEAVES = ("availability", "alerts/+", "activity", "anomaly", "faults/#", "fill", "forecast")
 TOPICS = [topic("+", leaf) for leaf in _LEAVES]
 MAX_GATEWAYS = 1000
 _MAX_OPEN_ALERTS = 1000

@@ -72,13 +72,15 @@ def chart(fleet: Fleet, gateway: str, name: str, span: int, end: int | None) -> 
     if not fleet.is_open(gateway):  # the step is not published, so the forecast is shown by steps ahead
         return {"forecast": _forecast(heard, name, None)}
     remote = fleet.remote(gateway)
+    # Asked for first, so that they do not add their round trips to the wait for a long summary.
+    now, kept = remote.glance()[1].now, remote.journal(span, end)
     window = remote.window(span, end)
     names = [sensor.name for sensor in window.layout.sensors]
     if name not in names:
         raise KithError(f"the gateway's bundle has no sensor {name[:100]!r}")
     series = (_shortest(each) for each in window.grid[..., names.index(name)])
-    last = min(end or NEVER, remote.glance()[1].now)
-    alerts = [*heard.open_alerts.values(), *_cleared(heard, remote.journal(span, end))]
+    last = min(end or NEVER, max(now, window.as_of))
+    alerts = [*heard.open_alerts.values(), *_cleared(heard, kept)]
     return dict(zip(("value", "low", "high", "expected"), series, strict=True)) | {
         "start": _ms(last - span),
         "end": _ms(last),

@@ -1,4 +1,4 @@
-"""The report: one HTML file that works offline. The console shares its look and its way of drawing."""
+"""The report: one HTML file that works offline. The console shares its look."""
 
 from importlib.resources import files
 from pathlib import Path

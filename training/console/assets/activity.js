@@ -1,15 +1,15 @@
 // What people were doing, a lane for each activity, and which sensors decided each change.
 import { action, get, link } from "./api.js";
-import { plain, range, showRangeButtons, timeChart } from "./chart.js";
+import { range, showRangeButtons, timeChart } from "./chart.js";
 import { empty, h, show, table } from "./dom.js";
 import { interval, lasting, moment } from "./format.js";
+import { along, box, timeAxis } from "./plot.js";
 import { askToTeach, zoomTo } from "./teach.js";
 
-const COLOURS = ["#12948d", "#7c5cdb", "#e08a1e", "#3b82d6", "#d6558f", "#6a9a2d", "#8b93a1", "#c2583b"];
-const LISTED = 100;
+const COLOURS = 8, LISTED = 100;
 
 export function activityTab() {
-  const chart = timeChart(dragged), buttons = h(".row"), foot = h(".foot"), changes = h("section.card.stack.tight");
+  const chart = timeChart(dragged), buttons = h(".row.ranges"), foot = h(".foot"), changes = h("section.card.stack.tight");
   let gateway, journal;
 
   function dragged(picked) {
@@ -30,7 +30,7 @@ export function activityTab() {
       h("h2", "Changes, and why"),
       newest.length ? reasons(gateway, newest) : empty("No activity was recognised in this time."),
     ]);
-    await chart.draw(timeline(journal, gateway.timezone));
+    chart.draw((pixels) => timeline(journal, gateway.timezone, pixels));
   }
 
   const card = h("section.card.stack.charted", h(".row.spread", h("h2", "Timeline"), buttons), chart.element, foot);
@@ -50,18 +50,18 @@ function reasons(gateway, spells) {
   ]));
 }
 
-function timeline({ spells, labels, start, end }, zone) {
+function timeline({ spells, labels, start, end }, zone, pixels) {
   const lanes = [...new Set([...labels, ...spells.map((spell) => spell.label)])];
-  const lane = spells.map((spell) => lanes.indexOf(spell.label));
-  const bars = {
-    type: "bar", orientation: "h", width: 0.62, y: lane, hoverinfo: "text",
-    base: spells.map((spell) => spell.time),
-    x: spells.map((spell) => Math.max(spell.end - spell.time, (end - start) / 600)),
-    marker: { color: lane.map((n) => COLOURS[n % COLOURS.length]) },
-    unselected: { marker: { opacity: 1 } },
-    hovertext: spells.map((spell) => [plain(spell.label), interval(spell.time, spell.end, zone),
-      ...spell.sensors.map(plain)].join("<br>")),
-  };
-  const yaxis = { tickvals: lanes.map((_, n) => n), ticktext: lanes.map(plain), range: [lanes.length - 0.5, -0.5] };
-  return { traces: [bars], layout: { height: Math.max(280, 60 + 30 * lanes.length), yaxis }, shown: [start, end], zone };
+  const x = timeAxis([start, end], zone, pixels), y = { range: [-0.5, lanes.length - 0.5], ticks: [...lanes.entries()] };
+  const left = along(x), top = along(y), shortest = (end - start) / pixels;
+  const bar = (spell, n) => box(left(spell.time), left(Math.max(spell.end, spell.time + shortest)), top(n - 0.31), top(n + 0.31));
+  const marks = lanes.map((label, n) =>
+    [`lane.colour${n % COLOURS}`, spells.filter((spell) => spell.label === label).map((spell) => bar(spell, n)).join("")]);
+
+  function tell(at) {
+    const spell = spells.findLast((each) => each.time <= at);
+    return spell && [at, interval(spell.time, spell.end, zone), h("strong", spell.label), ...spell.sensors];
+  }
+
+  return { x, y, marks, tell, isEmpty: !spells.length, height: 30 * lanes.length };
 }

@@ -26,7 +26,6 @@ async function refresh(urgent) {
   const { gateway = "", tab = "" } = place();
   if (pageKey !== `${gateway}/${tab}`) {
     pageKey = `${gateway}/${tab}`;
-    for (const plot of container.querySelectorAll(".js-plotly-plot")) Plotly.purge(plot);
     page = gateway ? gatewayPage(gateway, tab) : fleetPage();
     container.replaceChildren(...page.elements);
   }

@@ -1,26 +1,12 @@
 // A chart over time that can be dragged over, and the buttons that move it.
 import { go, place } from "./api.js";
 import { h, show } from "./dom.js";
-import { clock, day, DAY, HOUR, MINUTE, wallTime } from "./format.js";
+import { DAY, HOUR } from "./format.js";
+import { along, plot } from "./plot.js";
 
 const SPANS = [["1 h", HOUR], ["6 h", 6 * HOUR], ["Day", DAY], ["Week", 7 * DAY]];
-const TICKS = [10_000, 30_000, ...[1, 2, 5, 10, 15, 30].map((n) => n * MINUTE),
-  ...[1, 2, 3, 6, 12].map((n) => n * HOUR), ...[1, 2, 7, 30, 90].map((n) => n * DAY)];
-const PIXELS_A_TICK = 64;
+const LEAST_DRAG_PIXELS = 8;
 
-let loading;
-
-/** plotly.js takes a moment to parse, so only a page with a chart loads it, while the gateway is being asked. */
-function loadPlotly() {
-  loading ??= new Promise((onload, failed) => {
-    const onerror = () => ((loading = null), failed(new Error("the chart library did not load")));
-    document.head.append(h("script", { src: "plotly.js", onload, onerror }));
-  });
-  return loading;
-}
-
-/** plotly.js reads a few tags in any text that it draws. */
-export const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 export const range = () => ({ span: Number(place().span) || DAY, end: Number(place().end) || 0 });
 
 export function showRangeButtons(element, shownEnd) {
@@ -35,50 +21,79 @@ export function showRangeButtons(element, shownEnd) {
   ]);
 }
 
-/** The axis holds plain instants, and is labelled here: plotly.js knows no time zones. */
-function timeAxis([start, end], zone, pixels) {
-  const every = TICKS.find((ms) => (end - start) / ms <= pixels / PIXELS_A_TICK) ?? TICKS.at(-1);
-  const tickvals = [];
-  for (let wall = Math.ceil(wallTime(start, zone) / every) * every; wall <= wallTime(end, zone); wall += every) {
-    const near = 2 * wall - wallTime(wall, zone);
-    tickvals.push(wall + near - wallTime(near, zone));
-  }
-  const text = (ms) => (wallTime(ms, zone) % DAY ? clock(ms, zone, every < MINUTE) : day(ms, zone));
-  return { type: "linear", range: [start, end], tickvals, ticktext: tickvals.map(text), tickangle: 0 };
-}
-
-/** `onDrag([start, end])` may give a promise; the chart stands still until it settles. */
+/**
+ * `draw` takes a function that gives a figure for a width in pixels. Beside what `plot` needs, a figure has
+ * `tell(x)`, which gives [x, ...lines] for the pointer, or nothing. One that is `fixed` cannot be dragged over.
+ * `onDrag([start, end])` may give a promise; the chart stands still until it settles.
+ */
 export function timeChart(onDrag) {
-  const element = h(".plot.chart");
-  let newest, drawn, held = false, asking = false, wired = false;
-  element.addEventListener("pointerdown", () => {
-    held = true;
-    const released = new AbortController();
-    const release = () => (released.abort(), setTimeout(() => ((held = false), redraw()), 200));
-    for (const name of ["pointerup", "pointercancel"]) addEventListener(name, release, { signal: released.signal });
-  });
+  const parts = Object.fromEntries(["legend", "yticks", "xticks", "picture"].map((name) => [name, h(`.${name}`)]));
+  const picked = h(".picked", { hidden: true }), cursor = h(".cursor", { hidden: true }), tip = h(".tip", { hidden: true });
+  const area = h(".area", { onpointerdown, onpointermove: point, onpointerup, onpointercancel: release, onpointerleave },
+    parts.picture, picked, cursor, tip);
+  const element = h(".chart", parts.legend, parts.yticks, area, parts.xticks);
+  let figureFor, figure, pointer, pressed, asking = false;
 
-  async function selected(event) {
-    if (!event?.range || asking) return;
-    asking = true;
-    await onDrag([...event.range.x].sort((a, b) => a - b));
-    [asking, drawn] = [false, null];
+  function shareOf({ clientX }) {
+    const { left, width } = area.getBoundingClientRect();
+    return Math.min(1, Math.max(0, (clientX - left) / width));
+  }
+  const valueAt = (share, [from, to] = figure.x.range) => from + share * (to - from);
+  const draggedTo = (event) => pressed && Math.abs(event.clientX - pressed.clientX) >= LEAST_DRAG_PIXELS
+    && [shareOf(pressed), shareOf(event)].sort((a, b) => a - b);
+
+  function onpointerdown(event) {
+    if (figure && !figure.fixed && !asking && event.isPrimary && event.button === 0) {
+      pressed = event;
+      area.setPointerCapture(event.pointerId);
+    }
+    point(event);
+  }
+
+  function point(event) {
+    if (!figure || asking) return;
+    pointer = event;
+    const shares = event && draggedTo(event), [at, ...lines] = (event && figure.tell(valueAt(shareOf(event)))) ?? [];
+    picked.hidden = !shares;
+    if (shares) picked.style.inset = `0 ${100 - 100 * shares[1]}% 0 ${100 * shares[0]}%`;
+    cursor.hidden = tip.hidden = !lines.length;
+    if (tip.hidden) return;
+    const left = Math.max(0, along(figure.x)(at));
+    cursor.style.left = `${left}%`;
+    tip.style.inset = left > 50 ? `4px ${102 - left}% auto auto` : `4px auto auto ${left + 2}%`;
+    tip.replaceChildren(...lines.map((line) => h("", line)));
+  }
+
+  function onpointerleave({ pointerType }) {
+    if (pointerType !== "touch") point(null); // a finger leaves as it lifts, before the tip can be read
+  }
+
+  async function onpointerup(event) {
+    const shares = draggedTo(event);
+    pressed = null;
+    if (!shares) return redraw();
+    asking = cursor.hidden = tip.hidden = true;
+    await onDrag(shares.map((share) => valueAt(share)));
+    asking = false;
+    release();
+  }
+
+  function release() {
+    pressed = pointer = null;
     redraw();
   }
 
-  async function redraw() {
-    await loadPlotly();
-    const key = JSON.stringify([newest, element.clientWidth, matchMedia("(prefers-color-scheme: dark)").matches]);
-    if (held || asking || key === drawn || !newest || !element.isConnected) return;
-    drawn = key;
-    const { traces, layout, shown, zone } = structuredClone(newest);
-    const xaxis = shown ? timeAxis(shown, zone, element.clientWidth - 60) : layout.xaxis;
-    const dragging = { dragmode: shown ? "select" : false, selectdirection: "h", selections: [] };
-    await drawPlot(element, traces, { ...layout, ...dragging, xaxis }, { doubleClick: false });
-    if (!wired) element.on("plotly_selected", selected);
-    wired = true;
+  function redraw() {
+    if (pressed || asking || !figureFor || !element.clientWidth) return;
+    figure = figureFor(element.clientWidth - 60);
+    const { x, y, marks, height = 0 } = figure, drawn = plot(figure);
+    area.dataset.range = x.range;
+    area.style.minHeight = `${height}px`;
+    area.classList.toggle("fixed", Boolean(figure.fixed));
+    for (const [name, part] of Object.entries(parts)) show(part, [x, y, marks], () => drawn[name]);
+    point(pointer);
   }
 
-  loadPlotly().catch(() => {}); // told of when the chart is drawn
-  return { element, draw: (figure) => ((newest = figure), redraw()) };
+  new ResizeObserver(() => requestAnimationFrame(redraw)).observe(element);
+  return { element, draw: (given) => ((figureFor = given), redraw()) };
 }

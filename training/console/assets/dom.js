@@ -1,8 +1,12 @@
 // Pages are built from elements and text nodes only, so a name from a gateway can never become markup.
+const SVG = "http://www.w3.org/2000/svg";
 
-export function h(spec, ...children) {
+export const h = (spec, ...children) => built((tag) => document.createElement(tag || "div"), spec, children);
+export const svg = (spec, ...children) => built((tag) => document.createElementNS(SVG, tag), spec, children);
+
+function built(create, spec, children) {
   const [tag, ...classes] = spec.split(".");
-  const element = document.createElement(tag || "div");
+  const element = create(tag);
   element.classList.add(...classes.filter(Boolean));
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
   for (const [name, value] of Object.entries(attributes)) {
@@ -15,11 +19,14 @@ export function h(spec, ...children) {
 
 const present = (children) => [children].flat(9).filter((child) => child || child === 0);
 const shownFor = new WeakMap();
+let pressed = null;
+addEventListener("pointerdown", (event) => (pressed = event.button === 0 ? event.target : null), true);
+for (const name of ["pointerup", "pointercancel"]) addEventListener(name, () => (pressed = null), true);
 
-/** Rebuilds an element's content only when `facts` have changed, so that a click or the focus is not lost. */
+/** Rebuilds an element's content only when `facts` have changed, and never mid-click, so that no click or focus is lost. */
 export function show(element, facts, build) {
   const key = JSON.stringify(facts);
-  if (shownFor.get(element) === key) return;
+  if (shownFor.get(element) === key || element.contains(pressed)) return;
   shownFor.set(element, key);
   element.replaceChildren(...present(build()));
 }
@@ -34,10 +41,12 @@ export function table(columns, rows) {
   return h(".scrolls", h("table", h("thead", head), h("tbody", body)));
 }
 
+/** One with a button stays until it is closed or replaced, so that it is not gone just as it is reached for. */
 export function toast(text, button) {
-  const element = h(".toast", h("span", text), button);
+  const close = button && h("button.close", { "aria-label": "Close", onclick: () => element.remove() }, "×");
+  const element = h(".toast", h("span", text), button, close);
   document.getElementById("toasts").replaceChildren(element);
-  setTimeout(() => element.remove(), 10_000);
+  if (!button) setTimeout(() => element.remove(), 10_000);
 }
 
 export function dialog(title, ...content) {

@@ -25,7 +25,8 @@ const days = new Intl.DateTimeFormat("en-GB", { timeZone: "UTC", day: "numeric",
 export const localIso = (ms, zone) => new Date(wallTime(ms, zone)).toISOString().slice(0, 19);
 export const day = (ms, zone) => days.format(wallTime(ms, zone));
 export const clock = (ms, zone, seconds = false) => localIso(ms, zone).slice(11, seconds ? 19 : 16);
-export const moment = (ms, zone) => (Number.isFinite(ms) ? `${day(ms, zone)} ${clock(ms, zone)}` : "an unknown time");
+export const moment = (ms, zone, seconds = false) =>
+  (Number.isFinite(ms) ? `${day(ms, zone)} ${clock(ms, zone, seconds)}` : "an unknown time");
 
 export function interval(start, end, zone) {
   return `${moment(start, zone)} to ${(day(start, zone) === day(end, zone) ? clock : moment)(end, zone)}`;

@@ -1,53 +1,57 @@
 // One sensor's readings, what its neighbours expected, its forecast, its limits and its alerts.
-import { plain } from "./chart.js";
-import { clock, day, reading } from "./format.js";
+import { moment, reading } from "./format.js";
+import { along, around, band, box, course, numberAxis, timeAxis } from "./plot.js";
 
-const READ = "#12948d", EXPECTED = "#8b93a1", FORECAST = "#7c5cdb", LIMIT = "#d64545", ALERT = "#e9a23b";
+const NAMES_SHOWN = 12;
 
-export function sensorFigure(sensor, chart, zone) {
-  const { forecast, time } = chart, discrete = ["state", "category"].includes(sensor.kind);
-  const when = (x) => (time ? `${day(x, zone)} ${clock(x, zone, true)}` : `${x} steps ahead`);
-  const line = (name, x, y, style) => ({
-    name, x, y, mode: "lines", line: { width: 1.8, ...style }, hoverinfo: "text",
-    text: y.map((value, n) => `${name} ${plain(reading(value, sensor))}<br>${when(x[n])}`),
-  });
-  const traces = [];
-  if (time) {
-    if (sensor.kind === "measurement") traces.push(band(time, chart.low, chart.high, `${READ}2e`));
-    if (chart.expected.some((value) => value !== null)) {
-      traces.push(line("Expected", time, chart.expected, { color: EXPECTED, width: 1.4 }));
-    }
-    traces.push(line("Measured", time, chart.value, { color: READ, shape: discrete ? "vh" : "linear" }));
-  }
-  if (forecast) {
-    traces.push(band(forecast.time, forecast.low ?? [], forecast.high ?? [], `${FORECAST}30`));
-    traces.push(line("Forecast", forecast.time, forecast.value, { color: FORECAST }));
-  }
-  const names = sensor.kind === "state" ? ["off", "on"] : sensor.categories;
-  const yaxis = discrete
-    ? { tickvals: names.map((_, n) => n), ticktext: names.map(plain), range: [-0.3, names.length - 0.7] }
-    : { ticksuffix: sensor.unit ? ` ${plain(sensor.unit)}` : "" };
-  const layout = { height: innerWidth > 700 ? 340 : 280, showlegend: true, hovermode: "closest", hoverdistance: 60, yaxis };
-  if (!time) return { traces, layout: { ...layout, xaxis: { title: { text: "Steps ahead" } } } };
+export function sensorFigure(sensor, chart, zone, pixels) {
+  const { time = [], value = [], expected = [] } = chart, discrete = ["state", "category"].includes(sensor.kind);
+  const [low, high] = chart.time && sensor.kind === "measurement" ? [chart.low, chart.high] : [[], []];
+  const ahead = chart.forecast ?? { time: [], value: [] }, [least, most] = [ahead.low ?? [], ahead.high ?? []];
+  const limits = [sensor.low, sensor.high].filter((limit) => limit != null);
   // A short span would be crowded out by the whole horizon.
-  const end = Math.min(forecast?.time.at(-1) ?? chart.end, chart.end + (chart.end - chart.start));
-  return { traces, layout: { ...layout, shapes: shapes(sensor, chart) }, shown: [chart.start, Math.max(end, chart.end)], zone };
+  const end = Math.max(chart.end, Math.min(ahead.time.at(-1) ?? chart.end, chart.end + (chart.end - chart.start)));
+  const x = chart.time ? timeAxis([chart.start, end], zone, pixels) : stepsAxis(ahead.time);
+  const known = [value, expected, low, high, ahead.value, least, most].flat().filter((each) => each != null);
+  const y = discrete ? namesAxis(sensor)
+    : known.length + limits.length ? numberAxis(around([...known, ...limits]), sensor.unit) : { range: [0, 1], ticks: [] };
+  y.range.reverse();
+  const left = along(x), top = along(y), past = (n) => left(time[n]), future = (n) => left(ahead.time[n]);
+  const marks = [
+    ["alerted", chart.time && alerted(chart).map(([from, to]) => box(left(from), left(to), 0, 100)).join(""), "Alert"],
+    ["limit", limits.map((limit) => `M0 ${top(limit)}H100`).join(""), "Limit"],
+    ["band.measured", band(past, top, low, high)],
+    ["band.forecast", band(future, top, least, most)],
+    ["js-line.expected", course(past, top, expected), "Expected"],
+    ["js-line.measured", course(past, top, value, discrete), "Measured"],
+    ["js-line.forecast", course(future, top, ahead.value), "Forecast"],
+  ];
+
+  function tell(pointed) {
+    const times = [...time, ...ahead.time.filter((at) => at <= x.range[1])];
+    const nearest = (best, at, n) => (Math.abs(at - pointed) < Math.abs(times[best] - pointed) ? n : best);
+    const n = times.reduce(nearest, 0), m = n - time.length;
+    if (!times.length) return null;
+    const said = (name, middle, from, to) => middle != null && `${name} ${reading(middle, sensor)}`
+      + (from < to ? ` (${reading(from, { ...sensor, unit: "" })} to ${reading(to, { ...sensor, unit: "" })})` : "");
+    const lines = m >= 0 ? [said("Forecast", ahead.value[m], least[m], most[m])]
+      : [said("Measured", value[n], low[n], high[n]) || "No reading", said("Expected", expected[n])];
+    return [times[n], chart.time ? moment(times[n], zone, true) : steps(times[n]), ...lines.filter(Boolean)];
+  }
+
+  return { x, y, marks, tell, isEmpty: !known.length, fixed: !chart.time };
 }
 
-/** One closed outline for each run without a gap. */
-function band(time, low, high, fillcolor) {
-  const x = [], y = [];
-  let run = [];
-  for (let n = 0; n <= time.length; n++) {
-    if (low[n] != null && high[n] != null) run.push(n);
-    else if (run.length) {
-      const back = [...run].reverse();
-      x.push(...run.map((at) => time[at]), ...back.map((at) => time[at]), null);
-      y.push(...run.map((at) => low[at]), ...back.map((at) => high[at]), null);
-      run = [];
-    }
-  }
-  return { x, y, fill: "toself", fillcolor, mode: "lines", line: { width: 0 }, hoverinfo: "skip", showlegend: false };
+const steps = (count) => `${count} ${count === 1 ? "step" : "steps"} ahead`;
+
+function stepsAxis(counts) {
+  const { range, ticks } = numberAxis(around(counts), "", Math.max(1, counts.length / 3));
+  return { range, ticks: ticks.map(([count]) => [count, steps(count)]) };
+}
+
+function namesAxis({ kind, categories }) {
+  const names = kind === "state" ? ["off", "on"] : categories, every = Math.ceil(names.length / NAMES_SHOWN);
+  return { range: [-0.3, names.length - 0.7], ticks: [...names.entries()].filter(([n]) => n % every === 0) };
 }
 
 /** Alerts that overlap are one span, or their washes would add up to a shade that the legend lacks. */
@@ -59,15 +63,4 @@ function alerted({ alerts, end }) {
     else spans.push([alert.start, stop]);
   }
   return spans;
-}
-
-function shapes(sensor, chart) {
-  const inLegend = (name) => (shape, n) => ({ ...shape, name, showlegend: n === 0 });
-  const alerts = alerted(chart).map(([x0, x1]) => ({
-    type: "rect", yref: "paper", y0: 0, y1: 1, x0, x1, fillcolor: `${ALERT}2b`, line: { width: 0 }, layer: "below",
-  }));
-  const limits = [sensor.low, sensor.high].filter((limit) => limit != null).map((limit) => ({
-    type: "line", xref: "paper", x0: 0, x1: 1, y0: limit, y1: limit, line: { color: LIMIT, width: 1.2, dash: "dot" },
-  }));
-  return [...alerts.map(inLegend("Alert")), ...limits.map(inLegend("Limit"))];
 }

@@ -1,10 +1,10 @@
 // Every sensor with its value, status, age and a small line of its course. Rows are kept and only changed.
 import { link, place } from "./api.js";
-import { empty, h, pill, show } from "./dom.js";
+import { empty, h, pill, show, svg } from "./dom.js";
 import { ago, reading } from "./format.js";
+import { canvas, course } from "./plot.js";
 
 const SHOWN = 500;
-const SVG = "http://www.w3.org/2000/svg";
 
 export function sensorList() {
   const search = h("input", { type: "search", placeholder: "Find a sensor", "aria-label": "Find a sensor", oninput: render });
@@ -50,11 +50,8 @@ export function sensorList() {
 }
 
 function newRow(name) {
-  const svg = document.createElementNS(SVG, "svg"), path = svg.appendChild(document.createElementNS(SVG, "path"));
-  svg.setAttribute("viewBox", "0 0 100 100");
-  svg.setAttribute("preserveAspectRatio", "none");
-  const state = h(".muted.small"), value = h(".number");
-  return { element: h("a.sensor", h("", h(".name", { title: name }, name), state), svg, value), state, value, path };
+  const state = h(".muted.small"), value = h(".number"), path = svg("path");
+  return { element: h("a.sensor", h("", h(".name", { title: name }, name), state), canvas(path), value), state, value, path };
 }
 
 function fill(row, sensor, trouble, trend) {
@@ -64,7 +61,6 @@ function fill(row, sensor, trouble, trend) {
   const expected = sensor.expected == null ? ""
     : `${sensor.value == null ? "estimate" : "expected"} ${reading(sensor.expected, { ...sensor, unit: "" })}`;
   show(row.value, [value, expected], () => [h("", value), h(".muted.small", expected)]);
-  const course = trend.map((y, n) => (y === null ? ""
-    : `${trend[n - 1] == null ? "M" : "L"}${(100 * n / Math.max(1, trend.length - 1)).toFixed(1)} ${100 - y}h0`)).join("");
-  if (row.path.getAttribute("d") !== course) row.path.setAttribute("d", course);
+  const outline = course((n) => (100 * n / Math.max(1, trend.length - 1)).toFixed(1), (y) => 100 - y, trend);
+  if (row.path.getAttribute("d") !== outline) row.path.setAttribute("d", outline);
 }

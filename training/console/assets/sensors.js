@@ -10,7 +10,8 @@ import { askToTeach, zoomTo } from "./teach.js";
 
 export function sensorsTab() {
   const list = sensorList(), chart = timeChart(dragged);
-  const title = h(".row.spread"), buttons = h(".row.spread"), foot = h(".foot"), alerts = h("section.card");
+  const title = h(".title"), buttons = h(".row.spread.ranges"), foot = h(".foot");
+  const alerts = h("section.card");
   const card = h("section.card.stack.charted", { hidden: true }, title, buttons, chart.element, foot);
   let gateway, sensor, labels, shown, opening;
 
@@ -39,7 +40,7 @@ export function sensorsTab() {
     describe();
     follow(gateway);
     chart.element.hidden = !series.time && !series.forecast;
-    await chart.draw(sensorFigure(sensor, series, gateway.timezone));
+    if (!chart.element.hidden) chart.draw((pixels) => sensorFigure(chosen, series, gateway.timezone, pixels));
     if (moved) card.scrollIntoView({ block: "nearest" });
   }
 

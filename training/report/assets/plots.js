@@ -1,5 +1,5 @@
-// Draws with plotly.js in the page's colours, for the report and the console alike.
-globalThis.drawPlot = (element, data, layout, config = {}) => {
+// Draws with plotly.js in the page's colours.
+globalThis.drawPlot = (element, data, layout) => {
   const style = getComputedStyle(document.body);
   const colour = (name) => style.getPropertyValue(name).trim();
   const axis = { gridcolor: colour("--grid"), linecolor: colour("--line"), zeroline: false, automargin: true };
@@ -14,5 +14,5 @@ globalThis.drawPlot = (element, data, layout, config = {}) => {
     xaxis: { ...axis, ...layout.xaxis },
     yaxis: { ...axis, ticklabelstandoff: 6, ...layout.yaxis },
   };
-  return Plotly.react(element, data, themed, { displayModeBar: false, responsive: true, showTips: false, ...config });
+  return Plotly.react(element, data, themed, { displayModeBar: false, responsive: true, showTips: false });
 };
