@@ -102,17 +102,14 @@ class Recording:
                 found = [History(_sensors(each), unpack_readings(*(row[0] for row in rows))) for (each,) in described]
             except (KithError, msgspec.DecodeError):  # only the damaged one is lost
                 found = [chunk for number in numbers if (chunk := self._chunk(number, "readings"))]
-            for piece in found:
-                time = piece.readings.time
-                yield History(piece.sensors, piece.readings[(time >= start) & (time <= end)])
+            yield from (_within(piece, start, end) for piece in found)
 
     def numbered_chunks(self, start: int, end: int, after: int) -> Iterator[tuple[int, History]]:
         """As `chunks`, from just past the one numbered `after`. Numbers only grow."""
         query = "SELECT id FROM chunks WHERE last >= ? AND first <= ? AND +id > ? ORDER BY +id"
         for (number,) in self._query(query, start, end, after):
             if chunk := self._chunk(number, "readings"):
-                time = chunk.readings.time
-                yield number, History(chunk.sensors, chunk.readings[(time >= start) & (time <= end)])
+                yield number, _within(chunk, start, end)
 
     def start_within(self, start: int, size: int) -> int:
         """`start`, or a later instant from which the recording takes no more than `size` bytes."""
@@ -188,6 +185,11 @@ class Recording:
 @lru_cache(maxsize=2)
 def _sensors(layout: bytes) -> tuple[Sensor, ...]:
     return msgspec.json.decode(layout, type=tuple[Sensor, ...])
+
+
+def _within(piece: History, start: int, end: int) -> History:
+    inside = (piece.readings.time >= start) & (piece.readings.time <= end)
+    return piece if inside.all() else History(piece.sensors, piece.readings[inside])
 
 
 def _newest(parts: Sequence[Readings]) -> Readings:
