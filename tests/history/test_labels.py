@@ -1,5 +1,9 @@
+import io
+from datetime import date
+
 import numpy as np
 import pytest
+import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -39,6 +43,17 @@ def test_a_diary_s_night_ends_on_the_next_day(read, capsys):
         (instant("2026-03-29 20:00"), instant("2026-03-29 22:00"), "Read"),
     ]
     assert "1 row as ending on the next day" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("date_1904", [False, True])
+def test_a_diary_in_a_workbook(read, date_1904):
+    with xlsxwriter.Workbook(content := io.BytesIO(), {"date_1904": date_1904}) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["Date", "Start", "End", "Label"])
+        sheet.write(1, 0, date(2026, 3, 14), book.add_format({"num_format": "dd.mm.yy"}))
+        sheet.write_row(1, 1, [12 / 24, 13 / 24], book.add_format({"num_format": "hh:mm"}))
+        sheet.write(1, 3, "Cook")
+    assert read_labels(read.file(content.getvalue()), site()).spans() == [(instant(A), instant(B), "Cook")]
 
 
 def test_a_label_that_covers_no_time_is_reported(read, capsys):

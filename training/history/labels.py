@@ -13,9 +13,8 @@ from edge_runtime.times import DAY, iso
 from training.history.daylight_saving import from_wall_clock, passes
 from training.history.file import File, counted, some
 from training.history.header import gist, key
-from training.history.spellings import is_clock
 from training.history.table import Table, is_empty, read_table
-from training.history.timestamps import NO_TIME, clock_texts, date_and_clock, read_stamps
+from training.history.timestamps import NO_TIME, date_and_clock, holds_clocks, read_stamps
 from training.labels import Labels
 from training.site import Site
 from training.terminal import note
@@ -79,7 +78,7 @@ def _table(path: Path, site: Site) -> Table:
 def _times(table: Table, side: str) -> tuple[pl.Series, int | None]:
     """The starts or the ends, and the column that gave their dates if they are bare times of day, as in a diary."""
     column, dates = table.column(_NAMES[side]), table.find([f"{side}_date", "date", "start_date"])
-    if dates is None or not any(map(is_clock, clock_texts(column.head(20)).drop_nulls())):
+    if dates is None or not holds_clocks(column):
         return column, None
     return date_and_clock(table.columns[dates], column).fill_null(column.cast(pl.String)), dates
 

@@ -14,9 +14,9 @@ from training.history.file import counted
 from training.history.header import TIME_NAMES, key
 from training.history.layout import Layout, Place, Shape
 from training.history.rows import numbered
-from training.history.spellings import is_clock, is_date, is_time
+from training.history.spellings import is_date, is_time
 from training.history.table import Table
-from training.history.timestamps import NO_TIME, date_and_clock, read_stamps
+from training.history.timestamps import NO_TIME, date_and_clock, holds_clocks, read_stamps
 
 _OFFSET = re.compile(r"(?:UTC|GMT)(?: ?(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?", re.IGNORECASE)
 """In the column's name, as in `Date Time, GMT-05:00`."""
@@ -121,6 +121,6 @@ def _time_columns(table: Table) -> list[int]:
         raise table.file.error("found no column of times; write them as 2026-01-31 14:05:00, under the name `time`")
     if not any(":" in text.removesuffix(" 00:00:00") for text in examples(found)):
         for other in dict.fromkeys([*named, *range(found + 1, min(found + 2, len(keys)))]):
-            if any(is_clock(text.removeprefix("1899-12-31 ").removeprefix("1899-12-30 ")) for text in examples(other)):
+            if holds_clocks(table.columns[other]):
                 return [found, other]
     return [found]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from edge_runtime.times import DAY, SECOND
 from training.history.file import File
-from training.history.spellings import EPOCH_SECONDS, SERIAL_DAYS, formats_of, is_time
+from training.history.spellings import EPOCH_SECONDS, SERIAL_DAYS, formats_of, is_clock, is_time
 
 NO_TIME = np.iinfo(np.int64).min
 _EARLIEST, _LATEST = -25_567 * DAY, 84_006 * DAY  # the years 1900 and 2200
@@ -51,11 +51,16 @@ def read_stamps(column: pl.Series, file: File) -> Stamps:
 
 def date_and_clock(dates: pl.Series, clocks: pl.Series) -> pl.Series:
     """Two columns as one. A workbook gives a date a time of day, and a time of day a date."""
-    return dates.cast(pl.String).str.replace(" 00:00:00$", "") + " " + clock_texts(clocks)
+    return dates.cast(pl.String).str.replace(" 00:00:00$", "") + " " + _clock_texts(clocks)
 
 
-def clock_texts(clocks: pl.Series) -> pl.Series:
-    return clocks.cast(pl.String).str.replace("^1899-12-3[01] ", "")
+def holds_clocks(column: pl.Series) -> bool:
+    return any(map(is_clock, _clock_texts(column.head(20)).drop_nulls()))
+
+
+def _clock_texts(clocks: pl.Series) -> pl.Series:
+    """Without the first day of either of a workbook's calendars."""
+    return clocks.cast(pl.String).str.replace("^(1899-12-3[01]|1904-01-01) ", "")
 
 
 def _tidied(texts: pl.Series) -> pl.Series:
