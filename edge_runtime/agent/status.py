@@ -26,6 +26,7 @@ class StatusBoard:
         self._started = self._published_at = time.monotonic()
         self._problems: list[str] = []
         self._bad_payloads = 0
+        self._most_heard = 0
 
     def tick(self) -> None:
         agent, problems = self._agent, self.problems()
@@ -34,6 +35,9 @@ class StatusBoard:
                 log.warning("%s", problem)
         changed, self._problems = problems != self._problems, problems
         refresh_s = _REFRESH_S if agent.intake.bad_payloads == self._bad_payloads else _REFRESH_IN_TROUBLE_S
+        heard = int(np.isfinite(agent.engine.stream.value).sum()) if agent.engine else 0
+        if heard > self._most_heard:  # a new gateway is watched closely; a flapping sensor sets no record
+            changed, self._most_heard = True, heard
         if changed or agent.status_is_stale or time.monotonic() - self._published_at >= refresh_s:
             self.publish()
 

@@ -46,6 +46,14 @@ def test_aliases_are_not_trusted_after_the_broker_was_away(live, tmp_path):
     assert status["missing"] == ["flow"]
 
 
+def test_the_status_follows_a_new_gateway_s_first_readings(live, tmp_path):
+    live.agent(saved(recording_bundle(Sensor(name="room")), tmp_path / "site.kith"))
+    first = live.listener.wait("kith/gw/status")
+    live.listener.send("room", 21)
+    status = live.listener.wait("kith/gw/status", lambda status: not status["sensors_missing"])
+    assert status["uptime_s"] - first["uptime_s"] < 59  # not the status of each minute
+
+
 def test_a_sensor_in_another_unit_is_reported_until_a_new_bundle_mends_it(live, tmp_path):
     def bundle(usual):
         return saved(recording_bundle(Sensor(name="room", unit="°C", usual=usual)), tmp_path / "site.kith")
