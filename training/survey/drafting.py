@@ -43,7 +43,10 @@ def survey_brokers(heard: Mapping[str, Sequence[Message]], diagnostics: bool) ->
     name_all(whole.found)
     if not whole.found:
         count = sum(map(len, heard.values()))
-        remedy = " ".join(whole.notes) or "Listen longer with --seconds, and check that the login may read the topics."
+        remedy = " ".join(whole.notes) or (
+            "Listen longer with --seconds, and check that the login may read the topics. "
+            "If no sensor publishes yet, leave out --broker and draft from a history alone."
+        )
         raise KithError(printable(f"found no sensor in {count} messages. {remedy}"))
     if len(whole.found) > MAX_SENSORS:
         raise KithError(f"found {len(whole.found):,} sensors and a site may have {MAX_SENSORS:,}; choose with --topic")
