@@ -150,7 +150,19 @@ def test_constant_and_unheard_sensors_beside_a_lone_one():
     (last,) = results_of(bundle, history(values, SENSORS[:3]))[-1:]
     assert set(last.values) == set(TANKS[:2])
     assert last.values[TANKS[1]] == 7.3
-    assert any(TANKS[2] in note for note in bundle.manifest.tasks["fill"].notes)
+    *_, constant, unheard = bundle.manifest.tasks["fill"].notes
+    assert constant.endswith(f"held, for {TANKS[1]}") and unheard.endswith(f"no estimates, for {TANKS[2]}")
+
+
+def test_a_bound_holds_until_the_sensor_breaks_it_and_a_month_off_does_not_stop_training():
+    """A meter that rested at 0 starts to export."""
+    wave = 500 * np.sin(np.arange(700) / 20)
+    values = np.column_stack([wave.clip(min=0), wave])
+    bundle = trained(np.insert(values[:600], [300] * 4320, np.nan, 0), SENSORS[:2])
+    resting, exporting = values[:100].copy(), np.column_stack([wave, wave])[:100]
+    resting[80:, 0] = exporting[90:, 0] = np.nan
+    assert filled(bundle, resting)[:, 80:, 0].min() == 0
+    assert filled(bundle, exporting)[0, 90:93, 0].max() < -300
 
 
 @pytest.mark.parametrize(("values", "reason"), [(table(50), "100 steps"), (np.ones((200, 7)), "varies")])

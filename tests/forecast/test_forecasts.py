@@ -41,6 +41,13 @@ def test_a_dead_time_between_two_sensors_is_found_exactly(later, plant, bundle):
     assert any("linear model" in note and "downstream" in note for note in bundle.manifest.tasks["forecast"].notes)
 
 
+def test_a_neighbours_glitch_does_not_pass_through_the_linear_model(bundle, plant):
+    glitched = plant.copy()
+    glitched[-2, NAMES.index("twin")] = -127
+    path = forecasts(bundle, glitched, len(plant) - 1)[-1].values["downstream"]
+    assert np.abs(path).max() < np.abs(plant[:, NAMES.index("downstream")]).max()
+
+
 def test_intervals_cover_about_nine_readings_in_ten_on_later_time(later, plant):
     assert 0.85 < np.mean([covered(later, future(plant, name, LATER), name) for name in MOVING]) < 0.95
 

@@ -63,7 +63,7 @@ class GapBlend(nn.Module):
         middle = torch.where(self.trust[sensor] > 0, middle, estimates[:, 1])
         down, up = (self.stretch[sensor, None] * (_nearness(context) @ self.reach)).unbind(1)
         ends = torch.stack([middle, middle - down * below, middle + up * above])
-        return tuple(self.warp.undo(ends, sensor).unbind(0))
+        return tuple(self.warp.undo(ends, sensor, estimates[:, 1]).unbind(0))
 
     def standard(self, sensor: Tensor, estimates: Tensor, unit: Tensor, context: Tensor) -> tuple[Tensor, ...]:
         """The median and the interval's extent below and above it, each (FOLDS, cells).

@@ -14,7 +14,8 @@ _READINGS = LAGS.index(24) + 1
 _RIDGE = 1e-4
 _ROWS_PER_WEIGHT = 3
 _FARTHEST = 50
-_LEEWAY = 1.25
+_LEEWAY, _WILD = 1.25, 3
+"""Times the furthest that it was fitted on: for the sensor's present reading, and for any other."""
 
 
 class LaggedRegression(nn.Module):
@@ -26,7 +27,7 @@ class LaggedRegression(nn.Module):
     centre: Tensor
     spread: Tensor
     bound: Tensor
-    """How far out, in spreads, the sensor itself may be. Beyond what it was fitted on, a line is confidently wrong."""
+    """How far out, in spreads, each reading may be. Beyond what it was fitted on, a line is confidently wrong."""
 
     def __init__(self, index: Tensor, centre: Tensor, spread: Tensor, horizon: int) -> None:
         """`index` has each of its sensors and then their neighbours. `centre` and `spread` are (nodes, 1)."""
@@ -43,7 +44,8 @@ class LaggedRegression(nn.Module):
         given, usable = self._given(torch.from_numpy(inputs))
         change = torch.from_numpy(future - inputs[:, self.index[:, 0].numpy(), :1])
         usable = usable[..., 0] & ~change.isnan().any(2)
-        self.bound = _LEEWAY * (given[..., :1].abs() * usable[..., None]).amax(0)
+        furthest = (given.abs() * usable[..., None]).amax(0)
+        self.bound = torch.cat([_LEEWAY * furthest[:, :1], _WILD * furthest[:, 1:].clamp(min=1)], 1)
         for sensor, rows in enumerate(usable.T):
             if rows.sum() >= _ROWS_PER_WEIGHT * given.shape[2]:
                 known = given[rows, sensor].double()
@@ -63,7 +65,6 @@ class LaggedRegression(nn.Module):
         readings = ((theirs[..., :_READINGS] - self.centre) / self.spread).clamp(-_FARTHEST, _FARTHEST)
         given = readings.reshape(-1, sensors, linked * _READINGS)
         sound = theirs[..., TRUSTED] * (theirs[..., UNBROKEN] > LAGS[_READINGS - 1])
-        usable = sound.reshape(-1, sensors, linked).sum(2, keepdim=True)
-        return torch.cat([given, torch.ones_like(usable)], 2), (usable > linked - 0.5) & (
-            given[..., :1].abs() <= self.bound
-        )
+        sound = sound.reshape(-1, sensors, linked).sum(2, keepdim=True)
+        given = torch.cat([given, torch.ones_like(sound)], 2)
+        return given, (sound > linked - 0.5) & ((given.abs() - self.bound).amax(2, keepdim=True) <= 0)

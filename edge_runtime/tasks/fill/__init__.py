@@ -87,7 +87,7 @@ class Fill(Task):
         rows, clues = self._evidence.gather(self._current(steps), distrusted[members], clock, overdue)
         if clues is not None:
             tens = self._tens[clues.sensor]
-            rounded = np.rint(np.array(self._blend.run(*clues)) * tens) / tens
+            rounded = np.rint(np.array(self._blend.run(*clues)) * tens) / tens + 0.0  # never -0
             yield from zip(rows.tolist(), members[clues.sensor].tolist(), *rounded.tolist(), strict=True)
 
     def _last_values(self, steps: Steps, missing: NDArray) -> Iterator[_Estimate]:

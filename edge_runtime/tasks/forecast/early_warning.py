@@ -39,7 +39,7 @@ class EarlyWarning:
         limits, inputs = self._limits, inputs[:, self._column]
         now, path = limits.signed(steps), forecasts[:, self._column] * limits.sign[:, None]
         line = (inputs[..., :1] + runaway(inputs, self._usual)[..., None] * self._ahead) * limits.sign[:, None]
-        by_trend = ~self._beyond(path).any(2)
+        by_trend = ~np.asarray(self._beyond(path).any(2))
         path = np.where(by_trend[..., None], line, path)
         beyond = self._beyond(path)
         crossed = steps.last[:, limits.index] * limits.sign > limits.limit  # also while it is silent since

@@ -15,7 +15,7 @@ from edge_runtime.tasks.forecast.bridge import BridgeWeights
 from edge_runtime.tasks.forecast.early_warning import EarlyWarning
 from edge_runtime.tasks.forecast.inputs import Inputs
 from edge_runtime.tasks.forecast.runaway import follow_runaways
-from edge_runtime.tasks.forecast.spec import LONGEST_SILENCE, SILENCE, Spec
+from edge_runtime.tasks.forecast.spec import HELD, LONGEST_SILENCE, SILENCE, Spec
 from edge_runtime.times import to_datetime
 
 _NUMBERS_AT_ONCE = 2**18  # keeps memory flat while a long recording passes
@@ -44,7 +44,8 @@ class Forecasting(Task):
         self._warning = EarlyWarning(manifest.sensors, forecast, spec.horizon, manifest.step)
         self._names = [manifest.sensors[index].name for index in forecast]
         self._quanta = 10.0 ** np.array(spec.decimals)[:, None]
-        self._records = bundle.arrays["forecast.records"]
+        self._records, self._bounds = bundle.arrays["forecast.records"], bundle.arrays["forecast.bounds"]
+        self._any_bound = np.isfinite(self._bounds).any()
         self.keys = self._warning.keys
         self._rows_at_once = max(1, _NUMBERS_AT_ONCE // (len(spec.nodes) * (spec.channels + spec.horizon)))
 
@@ -59,12 +60,20 @@ class Forecasting(Task):
             return
         bands, inputs = self._graph.run(inputs)[0], inputs[:, : len(self._names)]  # (steps, 3, sensors, horizon)
         follow_runaways(bands, inputs, self._records)
+        if self._any_bound:
+            self._keep_bounds(bands, inputs[..., HELD])
         bands = np.rint(bands * self._quanta) / self._quanta
         given = (inputs[..., SILENCE] <= LONGEST_SILENCE) & np.isfinite(bands).all((1, 3))
         self._report(steps.time[wanted], bands, given, out)
         if self.keys:
             values = np.where(given[..., None], bands[:, 0], np.nan)
             self._warning.check(steps[-len(inputs) :], inputs, values, distrusted, out)
+
+    def _keep_bounds(self, bands: NDArray[np.float32], last: NDArray[np.float32]) -> None:
+        """A bound that the sensor's last reading has broken is none."""
+        floor, ceiling = self._bounds
+        np.maximum(bands, np.where(last < floor, -np.inf, floor)[:, None, :, None], out=bands)
+        np.minimum(bands, np.where(last > ceiling, np.inf, ceiling)[:, None, :, None], out=bands)
 
     def _report(self, time: NDArray[np.int64], bands: NDArray, given: NDArray[np.bool_], out: Output) -> None:
         for instant, band, shown in zip(time.tolist(), bands, given, strict=True):

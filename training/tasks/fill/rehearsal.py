@@ -29,7 +29,7 @@ class Rehearsal:
     clock: NDArray[np.float32]
     is_measurement: NDArray[np.bool_]
 
-    def dynamics(self, rows: NDArray[np.bool_] | None = None) -> list[NDArray]:
+    def dynamics(self, rows: NDArray[np.bool_]) -> list[NDArray]:
         return [fit_dynamics(self.complete[:, group], self.clock, SPANS, rows=rows) for group in self.groups]
 
     def run(self, rows: int, effort: float, rng: np.random.Generator) -> tuple[Clues, NDArray, NDArray]:

@@ -15,6 +15,7 @@ from edge_runtime.tasks.fill import Held, Spec
 from edge_runtime.tasks.fill.evidence import Clues
 from edge_runtime.tasks.fill.tracker import SPANS
 from export.freeze import freeze
+from training.blackouts import without_blackouts
 from training.job import Job, NotEnoughData, Part
 from training.models.fill_screen import Screen
 from training.models.gap_blend import COVERAGE, trained_blend
@@ -40,7 +41,7 @@ _LOOKBACK_STEPS = 6 * SPANS[-1]
 
 def train(job: Job) -> Part:
     settings, sensors = job.site.task("fill", Settings), job.history.sensors
-    steps = job.steps[-min(_MOST_ROWS, max(1000, _MOST_CELLS // len(sensors))) :]
+    steps = without_blackouts(job)[-min(_MOST_ROWS, max(1000, _MOST_CELLS // len(sensors))) :]
     rows = len(steps) - int(np.clip(_TEST_ROWS, len(steps) // 20, len(steps) // 10))
     members, groups = _grouped_members(job, steps, rows)
     value = Current(sensors, members, job.step)(steps)
@@ -75,7 +76,8 @@ def train(job: Job) -> Part:
         ),
         "fill": freeze(blend, _sample(clues), ["value", "low", "high"]),
     }
-    tested = Part(entry, graphs, _arrays(rehearsal.dynamics(np.arange(len(steps)) < rows)))
+    dynamics = rehearsal.dynamics(np.arange(len(steps)) < rows)
+    tested = Part(entry, graphs, {f"fill.dynamics{n}": group for n, group in enumerate(dynamics)})
     scores = evaluate(job, job.bundle({"fill": tested}), [], int(steps.time[rows]))
     return replace(tested, entry=msgspec.structs.replace(entry, scores=scores))
 
@@ -112,6 +114,9 @@ def _notes(job: Job, members: list[int], unhelped: NDArray[np.bool_], held: list
     covered = {*members, *(each.sensor for each in held)}
     lists = {
         "nothing beat the last value, so it is held, for": [sensors[n].name for n in np.array(members)[unhelped]],
+        "too little change to learn from, so the last value is held, for": [
+            sensors[each.sensor].name for each in held if sensors[each.sensor].kind == "measurement"
+        ],
         "no readings to learn from, so no estimates, for": [
             sensor.name for n, sensor in enumerate(sensors) if n not in covered and sensor.kind == "measurement"
         ],
@@ -126,7 +131,3 @@ def _notes(job: Job, members: list[int], unhelped: NDArray[np.bool_], held: list
 def _sample(clues: Clues) -> dict[str, NDArray]:
     cells = np.linspace(0, len(clues.sensor) - 1, 256).astype(int)
     return {name: column[cells] for name, column in clues._asdict().items()}
-
-
-def _arrays(dynamics: list[NDArray]) -> dict[str, NDArray]:
-    return {f"fill.dynamics{n}": group for n, group in enumerate(dynamics)}

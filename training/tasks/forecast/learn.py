@@ -29,7 +29,9 @@ _FARTHEST = 200
 def units_of(value: NDArray[np.float32], sensors: Sequence[Sensor], horizon: int) -> tuple[Units, NDArray[np.float64]]:
     """Also each sensor's weight in the loss, by which a degree counts about the same in every thermometer."""
     centre, span = mean_known(value), max(1, horizon // 2)
-    floor = np.maximum(1e-6 * np.abs(centre), 1e-9)
+    size = mean_known(np.abs(value))
+    least = np.where(size > 0, (1e-6 * size).clip(1e-30, 1e-9), 1e-9)  # all of a vacuum gauge's range may be below 1e-9
+    floor = np.maximum(1e-6 * np.abs(centre), least)
     spread = np.sqrt(mean_known(np.square(value - centre))).clip(floor)
     move = np.maximum(mean_known(np.abs(value[span:] - value[:-span])), np.maximum(1e-3 * spread, floor))
     weight = np.ones(len(move))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from edge_runtime.sensors import Sensor
 from edge_runtime.tasks.forecast.runaway import steady_slope
 from edge_runtime.tasks.forecast.spec import KNOTS, LAGS, SLOTS_AHEAD
+from training.models.warp import FULL, rests_at_bounds
 from training.tasks.forecast.settings import Settings
 
 _DAY = 86400
@@ -58,6 +59,17 @@ def records(value: NDArray[np.float32]) -> NDArray[np.float32]:
         level, slope = column[rows], steady_slope(column[windows])
         low, high = np.nanquantile(column, [0.1, 0.9])
         found.append((level[slope < 0].min(initial=low), level[slope > 0].max(initial=high)))
+    return np.array(found, np.float32).T
+
+
+def bounds(value: NDArray[np.float32], sensors: Sequence[Sensor]) -> NDArray[np.float32]:
+    """(2, sensors): the floor and ceiling of each one's forecasts. A user's limit says that it can get beyond that."""
+    found = []
+    for column, sensor in zip(value.T, sensors, strict=True):
+        at_zero, at_full = rests_at_bounds(column[~np.isnan(column)])
+        at_zero &= sensor.low is None or sensor.low > 0
+        at_full &= sensor.high is None or sensor.high < FULL
+        found.append((0 if at_zero else -np.inf, FULL if at_full else np.inf))
     return np.array(found, np.float32).T
 
 

@@ -19,6 +19,7 @@ from edge_runtime.tasks.forecast.seasons import is_weekend
 from edge_runtime.tasks.forecast.spec import Spec
 from edge_runtime.times import DAY, micros, spoken
 from export.freeze import freeze
+from training.blackouts import without_blackouts
 from training.job import Job, NotEnoughData, Part
 from training.models.attention_forecaster import AttentionForecaster
 from training.models.forecaster import Ensemble, Forecaster, Network, Units
@@ -29,7 +30,7 @@ from training.tasks.forecast.evaluate import COVERED, evaluate
 from training.tasks.forecast.examples import Examples, Source, outages, roughen
 from training.tasks.forecast.learn import MANY_SENSORS, learn, units_of
 from training.tasks.forecast.neighbours import affinity, fit_bridge, no_bridge, strongest
-from training.tasks.forecast.plan import memory, records, tamed
+from training.tasks.forecast.plan import bounds, memory, records, tamed
 from training.tasks.forecast.settings import Settings
 
 _MOST_ROWS, _MOST_CELLS = 150_000, 8_000_000
@@ -52,7 +53,8 @@ def train(job: Job) -> Part:
         raise NotEnoughData("it needs a sensor that measures something, such as a temperature")
     horizon = settings.horizon_steps(job.step, measured)
     edges = edge_weights(job.site.folder / settings.edges, sensors, job.site) if settings.edges else None
-    steps = job.steps[-min(_MOST_ROWS, max(_MOST_CELLS // len(sensors), 10 * horizon)) :]
+    recorded = without_blackouts(job)
+    steps = recorded[-min(_MOST_ROWS, max(_MOST_CELLS // len(sensors), 10 * horizon)) :]
     if len(steps) < (needed := max(_FEWEST_ROWS, 8 * horizon)):
         raise NotEnoughData(
             f"to look {horizon} steps ahead it needs {needed} steps ({spoken(needed * job.step)}) of history, "
@@ -65,8 +67,7 @@ def train(job: Job) -> Part:
     calm = tamed(value[:cut])
     units, weight = units_of(calm, linked, horizon)
     slot, days, weeks = memory(settings, horizon, job.step, len(nodes), cut)
-    finest = np.maximum(units.move / 100, 1e-6 * np.abs(units.centre))[:forecast]  # float32 has seven digits
-    decimals = np.ceil(-np.log10(finest)).clip(3, 9).astype(int).tolist()
+    decimals = _decimals(units)[:forecast]
     spec = Spec(horizon=horizon, nodes=nodes, decimals=decimals, slot=slot, days=days, weeks=weeks)
     is_plain = settings.method == "st-gat"
     bridge = no_bridge(calm) if is_plain else fit_bridge(calm, index)
@@ -93,11 +94,12 @@ def train(job: Job) -> Part:
         lookback=spec.lookback(job.step),
         spec=plain(spec),
         neighbours={names[own]: [names[n] for n in row if n != own] for own, *row in index[:forecast].tolist()},
-        notes=_notes(job, spec, model, len(steps)),
+        notes=_notes(job, spec, model, len(steps), len(recorded)),
     )
     samples = with_outages.inputs[np.linspace(0, len(rows) - 1, 8).astype(int)]
     graphs = {"forecast": freeze(model, {"readings": samples}, ["forecast"])}
-    arrays = vars(bridge) | {"records": records(calm[:, :forecast])}
+    past = calm[:, :forecast]
+    arrays = vars(bridge) | {"records": records(past), "bounds": bounds(past, linked[:forecast])}
     part = Part(entry, graphs, {f"forecast.{name}": array for name, array in arrays.items()})
     scores = _scores(job, part, int(steps.time[max(cut, len(steps) - len(rows) - 1)]))
     return replace(part, entry=msgspec.structs.replace(entry, scores=scores))
@@ -117,6 +119,12 @@ def _graph(
         strength = edges[np.ix_(usable, usable)] * (1 + 1e-4 * strength)  # the data only settle ties
     kept = np.unique(strongest(strength, neighbours)[: len(forecast)])
     return len(forecast), usable[kept].tolist(), strongest(strength[np.ix_(kept, kept)], neighbours)
+
+
+def _decimals(units: Units) -> list[int]:
+    finest = np.maximum(units.move / 100, 1e-6 * np.abs(units.centre))  # float32 has seven digits
+    most = np.where(units.centre == 0, 9, 30)  # a sensor that stayed at 0 has shown no scale
+    return np.ceil(-np.log10(finest)).clip(3, most).astype(int).tolist()
 
 
 def usual_networks(nodes: int) -> int:
@@ -153,12 +161,12 @@ def _some(
     return rows if len(rows) <= most else np.sort(rng.choice(rows, most, replace=False))
 
 
-def _notes(job: Job, spec: Spec, model: Forecaster, rows: int) -> list[str]:
+def _notes(job: Job, spec: Spec, model: Forecaster, rows: int, recorded: int) -> list[str]:
     sensors, forecast = job.history.sensors, spec.nodes[: model.sensors]
     views = [f"{count} earlier {unit}(s)" for unit, count in (("day", spec.days), ("week", spec.weeks)) if count]
     notes = [f"Looks {spec.horizon} steps ({spoken(spec.horizon * job.step)}) ahead"]
     notes[0] += f", with views of {' and '.join(views)}." if views else "."
-    if rows < len(job.steps):
+    if rows < recorded:
         notes.append(f"Trained on the newest {spoken(rows * job.step)} of the history.")
     names, linear = [sensors[node].name for node in forecast], model.linear.index[:, 0].tolist() if model.linear else []
     if linear:
