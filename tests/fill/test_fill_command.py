@@ -115,6 +115,26 @@ def test_a_counter_rises_when_its_neighbour_says_so_and_holds_across_a_reset(tmp
     assert np.abs(energy - total)[2:480].mean() < 0.3 * np.abs(line - total)[2:480].mean()
 
 
+def test_a_gap_within_a_rare_steady_level_gets_that_level_but_one_after_an_error_code_does_not(tmp_path):
+    seen = TRUTH[TANKS[:2]].copy()
+    seen.iloc[300:312, 0], seen.iloc[600, 0] = 2000, 2000
+    seen.iloc[[305, 306, 601, 602], 0] = np.nan
+    fill(tmp_path, seen.to_csv())
+    out = written(tmp_path).iloc[:, 0]
+    assert out.iloc[305:307].tolist() == [2000, 2000]
+    assert (out - TRUTH.iloc[:, 0]).iloc[601:603].abs().max() < 1
+
+
+def test_a_replaced_sensor_is_not_guessed_far_out_of_range_and_the_user_is_told(tmp_path):
+    seen = TRUTH[TANKS[:2]].copy()
+    seen.iloc[:450, 0] = seen.iloc[450:, 1] = np.nan
+    _, said = fill(tmp_path, seen.to_csv(), "--cells", tmp_path / "cells.csv")
+    deep = (written(tmp_path) - TRUTH).iloc[600:][TANKS[1]]
+    assert deep.abs().mean() < 1.5 * TRUTH[TANKS[1]].std()
+    assert written(tmp_path, "cells.csv")["low"].isna().tolist()[-300:] == [True] * 300
+    assert f"unknown deep inside the longest gaps of {TANKS[0]!r}, {TANKS[1]!r}" in said
+
+
 def test_a_tiny_file_gets_straight_lines_and_its_skipped_row(tmp_path):
     text = "time;t\n" + "".join(
         f"2026-01-01 0{h}:00:00;{v}\n" for h, v in [(0, "1,5"), (1, ""), (2, "2,5"), (3, "3"), (5, "4"), (6, "5")]

@@ -13,8 +13,8 @@ from training.models.gap_blend import FOLDS, GapBlend, joined, picked, trained_b
 from training.models.neighbour_regression import standardise
 from training.models.site_dynamics import related_groups
 from training.models.warp import Warp
-from training.repair.gaps import gaps_like
-from training.repair.rivals import Rivals
+from training.repair.gaps import gaps_like, longest_made
+from training.repair.rivals import Cells, Rivals
 from training.repair.smoother import interpolated
 from training.repair.tatd import Decomposition, tensor_axes
 from training.tasks.fill.settings import Method, Settings
@@ -46,14 +46,30 @@ class Estimates:
     """(3, cells): the value, low and high of each wanted cell, row by row. Bounds that were not measured are NaN."""
     method: Method
     trial: Trial | None
+    untried: NDArray[np.bool_]
+    """The columns with cells deeper in a gap than any gap that could be made in them."""
 
 
 def estimate(
     value: NDArray, wanted: NDArray[np.bool_], sensors: Sequence[Sensor], clock: NDArray, settings: Settings, seed: int
 ) -> Estimates:
     """`value` is (steps, sensors), with NaN at least where `wanted`. Every column has a reading."""
+    wild = _wild(value)
+    made = _modelled(_without_error_codes(value, wild), wanted, sensors, clock, settings, seed)
+    if wild.any():
+        # The models know nothing of a level that the sensor seldom has, but both ends of the gap agree on it.
+        cells = Cells(np.isnan(value), wanted)
+        sides = wild[cells.before, cells.sensor] * wild[cells.after, cells.sensor]
+        far_out = (sides > 0) & (cells.before != cells.after)
+        made.cells[0, far_out], made.cells[1:, far_out] = cells.line(value)[far_out], np.nan
+    return made
+
+
+def _modelled(
+    value: NDArray, wanted: NDArray[np.bool_], sensors: Sequence[Sensor], clock: NDArray, settings: Settings, seed: int
+) -> Estimates:
     seed_everything(seed)
-    rng, value = np.random.default_rng(seed), _without_error_codes(value)
+    rng = np.random.default_rng(seed)
     rounds = int(np.clip(_ROUND_CELLS // value.size, 1, _MOST_ROUNDS))
     hidings = [gaps_like(wanted, ~np.isnan(value), rng) for _ in range(rounds)]
     hidings = [hidden for hidden in hidings if hidden.any()]
@@ -62,7 +78,7 @@ def estimate(
     testable = min(np.bincount(part, minlength=FOLDS + 1)) >= _LEAST_TRIALS
     method = settings.method
     if method == "blend" and not (testable and len(value) >= _LEAST_ROWS):
-        note("The history is too short to weigh estimates on, so gaps get straight lines.")
+        note("There are too few readings to weigh estimates on, so gaps get straight lines.")
         method = "linear"
     warp = Warp(value, bends=method == "blend")
     clues_of = _estimator(method, warp, value, hidings, sensors, clock, settings)
@@ -70,7 +86,7 @@ def estimate(
         clues = clues_of(value, wanted)
         cells = np.full((3, len(clues.sensor)), np.nan, np.float32)
         cells[0] = warp.raw(clues.estimates[:, 0], clues.sensor)
-        return Estimates(cells, method, None)
+        return Estimates(cells, method, None, np.zeros(len(sensors), bool))
 
     tried = []
     with progress("trying made-up gaps", len(hidings)) as report:
@@ -92,7 +108,14 @@ def estimate(
     tested, truth = picked(clues, ~teaches), truth[~teaches]
     line = warp.raw(tested.estimates[:, 1], tested.sensor)
     trial = Trial(tested.sensor, np.abs(blend.apply_to(tested)[0] - truth), np.abs(line - truth))
-    return Estimates(blend.apply_to(clues_of(value, wanted)), method, trial)
+    clues = clues_of(value, wanted)
+    cells = blend.apply_to(clues)
+    # So far from any reading the networks would only guess, at the value and at its interval.
+    deep = clues.context[:, 0] > np.log1p(longest_made(~np.isnan(value)) + 0.5)[clues.sensor]
+    first, plain = clues.estimates[deep, :2].T
+    sensor = clues.sensor[deep]
+    cells[0, deep], cells[1:, deep] = warp.raw(np.where(blend.trust.numpy()[sensor] > 0, first, plain), sensor), np.nan
+    return Estimates(cells, method, trial, np.bincount(sensor, minlength=len(sensors)) > 0)
 
 
 def _estimator(
@@ -123,11 +146,17 @@ def _parts(rows: NDArray) -> NDArray:
     return bounds.searchsorted(rows) % (FOLDS + 1)
 
 
-def _without_error_codes(value: NDArray) -> NDArray[np.float32]:
+def _wild(value: NDArray) -> NDArray[np.int8]:
+    """1 for a reading far above the sensor's others, and -1 for one far below."""
+    wild = np.zeros(value.shape, np.int8)
+    for marks, column in zip(wild.T, value.T, strict=True):
+        (centre,), _, standard = standardise(column[:, None])
+        rows = np.isnan(standard[:, 0]) & ~np.isnan(column)
+        marks[rows] = np.sign(column[rows] - centre)
+    return wild
+
+
+def _without_error_codes(value: NDArray, wild: NDArray[np.int8]) -> NDArray[np.float32]:
     """A wild reading is kept beside another that differs from it: a real burst varies, and a code does not."""
-    value = value.astype(np.float32)
-    for column in value.T:
-        wild = np.isnan(standardise(column[:, None])[2][:, 0]) & ~np.isnan(column)
-        pairs = wild[1:] & wild[:-1] & (column[1:] != column[:-1])
-        column[wild & ~np.append(pairs, False) & ~np.append(False, pairs)] = np.nan
-    return value
+    pairs = np.pad((wild[1:] * wild[:-1] != 0) & (value[1:] != value[:-1]), ((1, 1), (0, 0)))
+    return np.where((wild != 0) & ~pairs[1:] & ~pairs[:-1], np.nan, value).astype(np.float32, copy=False)

@@ -15,6 +15,11 @@ def ends(missing: NDArray[np.bool_]) -> tuple[NDArray[np.int32], NDArray[np.int3
     return before, after
 
 
+def longest_made(known: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """Rows, for each column: a made-up gap must leave most of its readings to learn from."""
+    return np.maximum(known.sum(0) // 4, 1)
+
+
 def gaps_like(wanted: NDArray[np.bool_], known: NDArray[np.bool_], rng: np.random.Generator) -> NDArray[np.bool_]:
     """Hides about a tenth of the known cells of each column with gaps, by moving the `wanted` gaps in time.
 
@@ -23,7 +28,7 @@ def gaps_like(wanted: NDArray[np.bool_], known: NDArray[np.bool_], rng: np.rando
     rows = len(wanted)
     sensor, edge = np.diff(wanted.T, prepend=False, append=False).nonzero()
     sensor, start = sensor[::2], edge[::2]
-    length = np.minimum(edge[1::2] - start, np.maximum(known.sum(0) // 4, 1)[sensor])
+    length = np.minimum(edge[1::2] - start, longest_made(known)[sensor])
     copies = (_SHARE * rows / np.maximum(np.bincount(sensor, length, wanted.shape[1]), 1))[sensor]
     marks = np.zeros((2 * rows + 1, wanted.shape[1]), np.int16)
     for shift in range(min(_MOST_SHIFTS, int(np.ceil(copies.max(initial=0))))):

@@ -28,6 +28,8 @@ class Filled:
 class Repair:
     sensors: list[Filled]
     method: Method
+    untried: list[str]
+    """The measurements with a gap too long for the measured error to hold in it."""
 
 
 def repair(loaded: Loaded, site: Site) -> Repair:
@@ -41,6 +43,7 @@ def repair(loaded: Loaded, site: Site) -> Repair:
     guesses: dict[int, NDArray] = {}
     errors: dict[int, NDArray] = {}
     method = settings.method
+    untried: list[str] = []
     if any(cells.any() for cells in wanted.values()):
         from training.repair.estimates import estimate  # torch is slow to import, and holding states needs none
 
@@ -50,6 +53,8 @@ def repair(loaded: Loaded, site: Site) -> Repair:
         method, column_of = made.method, mask.nonzero()[1]
         by_column = _split(made.cells, column_of, len(columns))
         guesses = {n: cells.astype(np.float64) + offsets[n] for n, cells in zip(columns, by_column, strict=True)}
+        deep = (tracks[n].sensor for n, is_deep in zip(columns, made.untried, strict=True) if is_deep)
+        untried = [sensor.name for sensor in deep if sensor.kind == "measurement"]
         if trial := made.trial:
             tried = _split(np.stack([trial.error, trial.linear_error]), trial.sensor, len(columns))
             errors = {n: pair for n, pair in zip(columns, tried, strict=True) if tracks[n].sensor.kind == "measurement"}
@@ -60,7 +65,7 @@ def repair(loaded: Loaded, site: Site) -> Repair:
             slots = np.full((3, grid.slots), np.nan)
             slots[0], slots[:, wanted[n]] = columns[n], guesses[n]
         filled.append(Filled(track, _cells(track, grid, slots), errors.get(n)))
-    return Repair(filled, method)
+    return Repair(filled, method, untried)
 
 
 def _on_grid(track: Track, grid: Grid) -> NDArray[np.float64]:

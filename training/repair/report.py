@@ -40,6 +40,11 @@ def summary(repair: Repair) -> Iterator[str]:
     yield f"Filled {counted(total, 'reading')} of {counted(len(filled), 'sensor')}."
     if held := [each.track.sensor.name for each in filled if each.track.sensor.kind in ("state", "category")]:
         yield f"Held at the last value: {some(held)}."
+    if repair.untried:
+        yield (
+            f"The error is unknown deep inside the longest gaps of {some(repair.untried)}, as none so long could be "
+            "tried. To leave long gaps open, use --set fill.max_gap=1d."
+        )
     tried = [(each.track, each.errors) for each in filled if each.errors is not None and each.errors.size]
     if not tried:
         if any(each.track.sensor.kind == "measurement" for each in filled):
