@@ -38,6 +38,7 @@ class Bundle:
     arrays: dict[str, NDArray] = field(default_factory=dict)
     """By name: `<task>.<part>`."""
     file_digest: str = ""
+    _loaded: dict[str, Graph] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @cached_property
     def digest(self) -> str:
@@ -52,15 +53,24 @@ class Bundle:
         return typed(self.manifest.tasks[task].spec, kind, _MANIFEST, f"tasks.{task}.spec")
 
     def graph(self, name: str) -> Graph:
-        """A graph that has passed its self-test."""
-        if name not in self.graphs:
-            raise KithError(f"{name}.onnx is missing from the bundle")
-        try:
-            return load_tested(self.graphs[name])
-        except KithError as error:
-            raise KithError(f"{name}.onnx: {error}") from None
+        """A graph that has passed its self-test. It keeps no state, so all who ask share it."""
+        if name not in self._loaded:
+            if name not in self.graphs:
+                raise KithError(f"{name}.onnx is missing from the bundle")
+            try:
+                self._loaded[name] = load_tested(self.graphs[name])
+            except KithError as error:
+                raise KithError(f"{name}.onnx: {error}") from None
+        return self._loaded[name]
+
+    def shed(self) -> None:
+        """Frees the loaded graphs' bytes, of which onnxruntime has a copy. It then runs, but cannot be written."""
+        for name in self._loaded:
+            self.graphs.pop(name, None)
 
     def to_bytes(self) -> bytes:
+        if self._loaded.keys() - self.graphs.keys():
+            raise KithError("the running bundle's file is gone from the state folder; restart the agent")
         members = {_MANIFEST: msgspec.json.format(msgspec.json.encode(plain(self.manifest)), indent=1)}
         members |= {f"arrays/{name}.npy": _npy(array) for name, array in self.arrays.items()}
         for name, graph in self.graphs.items():

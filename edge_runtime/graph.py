@@ -37,6 +37,8 @@ class Graph:
             self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise KithError(f"onnxruntime cannot load the graph: {error}") from None
+        self._session.disable_fallback()
+        self._session._model_bytes = None  # kept only for falling back to another provider
         self._inputs = [each.name for each in self._session.get_inputs()]
         self._outputs = [each.name for each in self._session.get_outputs()]
 

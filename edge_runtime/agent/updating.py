@@ -77,6 +77,9 @@ class Updating(Service):
 
     def on_switch(self) -> None:
         self._engine_errors, self._alerts_opened = self.agent.failures.count["engine"], 0
+        bundle = self.agent.required_engine().bundle
+        if self._slots.path(bundle.digest).exists():  # otherwise the next update must first write it, to go back to
+            bundle.shed()
 
     def on_alert(self, change: Change) -> None:
         if self._slots.record.trial and change.is_news and change.alert.state == "open":

@@ -111,3 +111,14 @@ def test_no_flipped_byte_gets_past_as_anything_but_a_refusal(bundle):
         except KithError:
             refused += 1
     assert refused > len(whole) / 3 / 2
+
+
+def test_a_bundle_that_shed_its_bytes_still_runs_and_is_never_written_without_them(bundle):
+    opened = Bundle.from_bytes(bundle.to_bytes())
+    (before,) = opened.graph("g").run(WINDOWS)
+    opened.shed()
+    assert not opened.graphs
+    assert opened.digest == bundle.digest
+    np.testing.assert_array_equal(opened.graph("g").run(WINDOWS)[0], before)
+    with pytest.raises(KithError, match="restart the agent"):
+        opened.to_bytes()

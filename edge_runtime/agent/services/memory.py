@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import ctypes
 import gc
 import time
 from typing import TYPE_CHECKING
 
 from edge_runtime.agent.service import Service
+from edge_runtime.memory import trim
 
 if TYPE_CHECKING:
     from edge_runtime.agent.agent import Agent
 
 _EVERY_S = 10.0
-_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
 
 
 class Memory(Service):
@@ -23,11 +22,11 @@ class Memory(Service):
         self._due, self._has_old_engine = 0.0, True
 
     def tick(self) -> None:
-        if _trim and time.monotonic() >= self._due:
+        if time.monotonic() >= self._due:
             if self._has_old_engine:
                 gc.collect()
             self._due, self._has_old_engine = time.monotonic() + _EVERY_S, False
-            _trim(0)
+            trim()
 
 
 def start(agent: Agent) -> Service:

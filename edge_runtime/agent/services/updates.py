@@ -27,6 +27,9 @@ class NoUpdates(Service):
         slots.stop()  # nothing will judge its trial
         return bundle
 
+    def on_switch(self) -> None:
+        self.agent.required_engine().bundle.shed()
+
     def topics(self) -> list[str]:
         return [release_topic(self.agent.config.gateway)]
 

@@ -26,7 +26,9 @@ def command(bundle: Path | None, config: GatewayConfig) -> None:
     from edge_runtime.agent.agent import Agent
     from edge_runtime.agent.state_folder import owning
     from edge_runtime.bundle import Bundle
+    from edge_runtime.memory import share_one_heap
 
+    share_one_heap()
     gc.freeze()  # what the imports made need never be searched for garbage again
     logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
     named = Bundle.read(path) if (path := bundle or config.bundle) else None
