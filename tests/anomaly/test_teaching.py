@@ -6,6 +6,7 @@ import pytest
 from edge_runtime.engine import Engine
 from edge_runtime.errors import KithError
 from tests.anomaly.simulated import at, history_of, normal, plant, run
+from tests.support.streams import roughly
 
 
 def opened_at(bundle, columns, *taught):
@@ -45,6 +46,18 @@ def test_another_sensor_s_fault_shows_during_a_taught_pattern(bundle, later):
     history = history_of(later)
     second = run(bundle, history, [normal(history, 200, 240)]).alerts[1]
     assert second.opened == at(610) and "tank/temperature" not in second.alert.sensors
+
+
+def test_scores_after_a_lesson_do_not_depend_on_batching(bundle):
+    columns = {name: column[:330] for name, column in plant(1200, seed=1).items()}
+    for name in columns:
+        columns[name][100:120] *= 2
+    history, scores = history_of(columns), []
+    for size in (len(history.readings), len(columns)):
+        (engine := Engine(bundle)).teach(normal(history, 100, 120))
+        pieces = (history.readings[start : start + size] for start in range(0, len(history.readings), size))
+        scores.append([result.score for piece in pieces for result in engine.feed(piece).results])
+    assert scores[0] == roughly(scores[1])
 
 
 def test_forgetting_undoes_it(bundle, later):

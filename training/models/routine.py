@@ -21,7 +21,7 @@ _LEAVING = 120.0
 """Any sensor that was active in these last seconds before a silence may be where it began."""
 _LEAST_BOUTS = 25
 """A sensor that was used less often than this is never missed."""
-_MOST_VALUES = 64
+_MOST_VALUES = 128
 ABSENCE = 20 * 3600
 """Seconds. A crowd that was silent for longer was away or not recorded, which says nothing of an ordinary day."""
 

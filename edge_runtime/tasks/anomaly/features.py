@@ -53,7 +53,7 @@ class Features:
             self.group_of[group.sensors] = number
         sizes = np.array([len(group.sensors) for group in spec.groups])
         self._members = np.concatenate([group.sensors for group in spec.groups])
-        self._first_member, self._half = sizes.cumsum() - sizes, sizes / 2
+        self._first_member, self._quorum = sizes.cumsum() - sizes, np.array([group.quorum for group in spec.groups])
         self._gate, self._blind = Gate(spec.groups), Latest(len(sizes))
         self._unwatched = Latest(len(sensors))
 
@@ -79,7 +79,7 @@ class Features:
         """Pushes the steps `fed`. Gives the rows among those `wanted` that can be judged, their features, and for
         which groups they can be."""
         features = np.empty((int(wanted.sum()), self.width), np.float32)
-        judged, rows = np.empty((len(features), len(self._half)), bool), np.empty(len(features), np.intp)
+        judged, rows = np.empty((len(features), len(self._quorum)), bool), np.empty(len(features), np.intp)
         trusted, done, fed_rows = np.zeros(len(self.group_of), bool), 0, np.flatnonzero(fed)
         for part in np.array_split(fed_rows, 1 + len(fed_rows) // (4 * self.rows_at_once)):
             seen = self.push(steps[part], trusted, np.flatnonzero(wanted[part]))
@@ -90,8 +90,8 @@ class Features:
         return rows[:done], features[:done], judged[:done]
 
     def _reasons(self, steps: Steps, restarts: NDArray[np.bool_]) -> tuple[NDArray[np.int8], NDArray[np.bool_]]:
-        missing = np.add.reduceat(np.isnan(steps.value[:, self._members]), self._first_member, axis=1, dtype=np.int32)
-        blind = missing > self._half
+        present = np.add.reduceat(~np.isnan(steps.value[:, self._members]), self._first_member, axis=1, dtype=np.int32)
+        blind = present < self._quorum
         warming = self._blind.since(steps.time, blind | restarts) < _WARM_UP_STEPS * self._step
         reason = warming.astype(np.int8) + blind
         gated_off = np.zeros(reason.shape, bool)

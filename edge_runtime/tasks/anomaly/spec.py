@@ -14,6 +14,8 @@ class Group(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     name: str
     sensors: list[int]
+    quorum: float = 0.0
+    """With fewer of them present, the group is not judged."""
     run_sensor: int | None = None
     running_above: float = 0.0
     settle: float = 0.0

@@ -80,8 +80,8 @@ class Taught:
         capped = deviation.copy()
         for pattern in self._patterns:
             own = deviation[:, pattern.channels]
-            if np.abs(own).max() >= _STIRRED:
-                rows = self._repeats(pattern, time, own, raised[pattern.channels], features)
+            if (stirred := np.abs(own).max(axis=1) >= _STIRRED).any():
+                rows = stirred & self._repeats(pattern, time, own, raised[pattern.channels], features)
                 capped[rows, pattern.channels] = own[rows].clip(-_EXCUSED_SCORE, _EXCUSED_SCORE)
         return capped
 

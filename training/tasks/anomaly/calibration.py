@@ -34,7 +34,12 @@ def threshold(scores: NDArray, clears_in: int, allowed: float, cycle: int = 0) -
         estimate = max(estimate, _level(peaks, max(2, int(allowed) + 1)) * _JUST_ABOVE)
     # The less the history shows, the less it may undercut the limits that each view derived for itself.
     estimate = max(estimate, min(1.0, _LEAST * math.exp(0.15 * rarer)))
-    return estimate * (1 + _FEW_CYCLES * rarer * cycle / len(scores))
+    return estimate * room(allowed, cycle, len(scores))
+
+
+def room(allowed: float, cycle: int, steps: int) -> float:
+    """The factor on the threshold of a shape of which so many steps were seen."""
+    return 1 + _FEW_CYCLES * max(0, math.log(SHOWN / allowed)) * cycle / steps
 
 
 def gains(deviation: NDArray, kind: NDArray, clears_in: int, allowed: float, cycle: int) -> NDArray[np.float32]:

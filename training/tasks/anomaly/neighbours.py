@@ -8,6 +8,7 @@ from training.models.neighbour_estimate import NeighbourEstimate
 _NEIGHBOURS = 4
 _RELATED = 0.7
 """Neighbours count when they cut a sensor's spread to this share."""
+_ENOUGH_ROWS = 2000
 
 
 def fit_neighbours(departures: NDArray, group: NDArray) -> tuple[NeighbourEstimate, NDArray[np.bool_]]:
@@ -19,7 +20,10 @@ def fit_neighbours(departures: NDArray, group: NDArray) -> tuple[NeighbourEstima
     for number in np.unique(group):
         own = np.flatnonzero(group == number)
         if len(own) > 1:
-            part = NeighbourEstimate.fit(departures[:, own], neighbours=_NEIGHBOURS)
+            # What a newcomer shares with the others by chance would be taken to hold for all their history.
+            heard = np.isfinite(departures[:, own]).sum(axis=0)
+            settled = heard >= min(heard.max() / 4, _ENOUGH_ROWS)
+            part = NeighbourEstimate.fit(np.where(settled, departures[:, own], np.nan), neighbours=_NEIGHBOURS)
             k = part.index.shape[1]
             rows = part.table.numpy().reshape(len(own), 2**k, k + 1)
             centre[own], scale[own], index[own, :k] = part.centre.numpy(), part.scale.numpy(), own[part.index.numpy()]

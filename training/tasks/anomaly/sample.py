@@ -12,6 +12,7 @@ from edge_runtime.times import micros
 from training.job import Job
 
 _STRETCHES = 48
+_LATE_SHARE, _LATE_STRETCHES = 8, 12
 
 
 @dataclass(frozen=True)
@@ -40,10 +41,21 @@ def take_sample(job: Job, spec: Spec, neighbours: Graph | None, lookback: float,
     length = max(16, most_floats // layout.width // _STRETCHES)
     chosen, fed = np.full((2, len(steps)), len(steps) <= length * _STRETCHES)
     if not chosen.any():
-        # Uneven starts keep the stretches from all falling on the same hour of the day.
-        room = len(steps) / _STRETCHES
-        starts = np.arange(_STRETCHES) * room + np.random.default_rng(0).random(_STRETCHES) * (room - length)
-        for start in starts.astype(int).tolist():
+        watched = [index for group in spec.groups for index in group.sensors]
+        for start in _starts(len(steps), length, int(np.isnan(steps.last)[:, watched].argmin(axis=0).max())):
             chosen[start : start + length] = True
             fed[max(0, start - round(lookback / job.step)) : start + length] = True
     return Sample(layout, *layout.gather(steps, fed, chosen))
+
+
+def _starts(steps: int, length: int, newest: int) -> list[int]:
+    """They lie ever closer towards the end if a sensor began there, at step `newest`, or it might be missed."""
+    rng, starts, span, count = np.random.default_rng(0), list[int](), steps, _STRETCHES
+    while span >= steps - newest:
+        # Uneven starts keep the stretches from all falling on the same hour of the day.
+        room = span / count
+        starts += (
+            (steps - span + np.arange(count) * room + rng.random(count) * max(0, room - length)).astype(int).tolist()
+        )
+        span, count = span // _LATE_SHARE, _LATE_STRETCHES
+    return starts

@@ -16,6 +16,7 @@ from training.tasks.anomaly.settings import Settings
 
 LEAST_STEPS = 100
 DAY_S = 86400.0
+TRACKED = ("measurement", "counter")
 _SPANS = 1, 4, 16, 64
 _POINTS = {"default": 24, "rrn": 64}
 _ACCEPT_AFTER_S, _ACCEPT_AFTER_STEPS = 2 * DAY_S, (32, 7200)
@@ -26,11 +27,15 @@ _NO_CYCLE = 72
 """The longest window of a sensor that does not repeat."""
 _FLAT_STEPS = 16
 _NEGLIGIBLE_CHANGE = 0.05
+_ERAS = 10
 
 
 @dataclass(frozen=True)
 class Survey:
     spec: Spec
+    """For training, whose groups may have had fewer sensors than they have now."""
+    groups: list[Group]
+    """For the gateway."""
     quantum: NDArray
     """Each track's smallest change, in units of its scale."""
     flatness: NDArray
@@ -54,7 +59,8 @@ def survey(job: Job, settings: Settings) -> Survey:
         wanted = min(_ACCEPT_AFTER_S / job.step, max(1440, _ACCEPT_AFTER_CELLS / len(sensors)))
         accept_after = np.clip(wanted, *_ACCEPT_AFTER_STEPS) * job.step
     block = int(np.ceil(2 * accept_after / job.step / BLOCKS))
-    groups, switches, found, left_out, rows = [], [], [], [], 0
+    groups, earlier_groups, switches, found, left_out, rows = [], [], [], [], [], 0
+    present = ~np.isnan(steps.value)
     for group in resolve_groups(settings, sensors):
         watched, kept = running(group, steps.time, steps.value), []
         if group.run_sensor is not None and not watched.any():
@@ -69,19 +75,22 @@ def survey(job: Job, settings: Settings) -> Survey:
                 continue
             kept.append(index)
             rows = max(rows, known)
-            if sensors[index].kind in ("measurement", "counter"):
+            if sensors[index].kind in TRACKED:
                 found.append(_track(index, column, settings, job.step, block))
             else:
                 switches.append(index)
         if kept:
-            groups.append(_with_busiest(replace(group, sensors=kept), switches, steps.changes))
+            group = _with_busiest(replace(group, sensors=kept), switches, steps.changes)
+            now, earlier = _quorums(present[:, kept][watched])
+            groups.append(replace(group, quorum=now))
+            earlier_groups.append(replace(group, quorum=earlier))
     if not groups:
         raise NotEnoughData(
             f"it needs {LEAST_STEPS} steps of {spoken(job.step)} from at least one sensor that it watches"
         )
     spans = [span for span in _SPANS if span == 1 or (20 * span <= rows and span * job.step <= DAY_S)]
     spec = Spec(
-        groups=groups,
+        groups=earlier_groups,
         tracks=[each[0] for each in found],
         switches=switches,
         spans=spans,
@@ -96,7 +105,7 @@ def survey(job: Job, settings: Settings) -> Survey:
     longest = max([*spec.noise_spans, *(max(track.windows) for track in spec.tracks)])
     lookback = ((BLOCKS + 1) * block * bool(found) + 2 * longest + 8) * job.step + max(each.settle for each in groups)
     lookback = max(lookback, spec.horizon + 8 * job.step) if switches else lookback
-    return Survey(spec, quantum, flatness, wanders > 0, cycles.astype(int).tolist(), lookback, left_out)
+    return Survey(spec, groups, quantum, flatness, wanders > 0, cycles.astype(int).tolist(), lookback, left_out)
 
 
 def cycles_of(column: NDArray) -> list[int]:
@@ -132,7 +141,7 @@ def _track(
     known = column[np.isfinite(column)].astype(np.float64)
     low, centre, high = np.quantile(known, [0.002, 0.5, 0.998], method="nearest")
     changes = np.abs(np.diff(known))
-    quantum = _quantum(changes[changes > 0], centre)
+    quantum = _quantum(changes[changes > 0], float(centre))
     known = known.clip(low - (high - low), high + (high - low))
     scale = max(float(known.std()), quantum)
     changes = np.abs(np.diff(known)) / scale
@@ -176,6 +185,16 @@ def _quantum(changes: NDArray, centre: float) -> float:
     else:
         smallest = 10.0 ** -len(np.format_float_positional(np.float32(centre), trim="-").partition(".")[2])
     return max(smallest, 1e-6 * abs(centre), 1e-30)
+
+
+def _quorums(present: NDArray[np.bool_]) -> tuple[float, float]:
+    """Half of the sensors that were in use at the end; and a lower one if most had yet to come at some earlier time.
+
+    Otherwise sensors that were taken away would blind their group for good, and new ones would hide its past.
+    """
+    in_use = [count for era in np.array_split(present, _ERAS) if (count := int(era.any(axis=0).sum()))]
+    quorum = in_use[-1] / 2
+    return quorum, quorum if min(in_use) >= quorum else min(in_use) / 2
 
 
 def _with_busiest(group: Group, switches: list[int], changes: NDArray) -> Group:

@@ -20,8 +20,9 @@ from training.job import Job, NotEnoughData, Part
 from training.models.routine import ABSENCE
 from training.models.window_memory import WindowMemory
 from training.tasks.anomaly import reconstruction
-from training.tasks.anomaly.calibration import SHOWN, gains
+from training.tasks.anomaly.calibration import SHOWN, gains, room
 from training.tasks.anomaly.detector import Detector, View, shape_channels, switch_views, track_views
+from training.tasks.anomaly.glitches import Mended, without_glitches
 from training.tasks.anomaly.neighbours import fit_neighbours
 from training.tasks.anomaly.sample import Sample, take_sample
 from training.tasks.anomaly.settings import Settings
@@ -44,7 +45,8 @@ def train(job: Job) -> Part:
     return replace(part, entry=msgspec.structs.replace(part.entry, scores=_trial_scores(job, settings)))
 
 
-def build(job: Job, settings: Settings) -> Part:
+def build(given: Job, settings: Settings) -> Part:
+    job = without_glitches(given)
     found = survey(job, settings)
     spec, graphs, neighbours = _with_neighbours(job, found, settings)
     estimate = Graph(graphs["anomaly.neighbours"].model) if graphs else None
@@ -66,7 +68,7 @@ def build(job: Job, settings: Settings) -> Part:
         "anomaly.ordinary": _ordinary(detector),
     }
     lookback = found.lookback + (DAYS + 1) * day_of(spec) * job.step * bool(spec.tracks)
-    notes = _notes(job, found, weeks)
+    spec, notes = msgspec.structs.replace(spec, groups=found.groups), _notes(job, found, weeks)
     return Part(TaskEntry(lookback=lookback, spec=plain(spec), neighbours=neighbours, notes=notes), graphs, arrays)
 
 
@@ -150,11 +152,17 @@ def _gains(job: Job, found: Survey, channels: NDArray, held_out: NDArray, judged
     per_step = job.site.alerts.false_alarms_per_week / len(spec.groups) * job.step / _WEEK_S
     clears_in = max(1, round(spec.clear_after / job.step))
     cycle = {track.sensor: steps or track.windows[0] for track, steps in zip(spec.tracks, found.cycles, strict=True)}
+    present = (~np.isnan(job.steps.value)).sum(axis=0)
     for group, rows in zip(spec.groups, judged.T, strict=True):
         if rows.any():
             own, typical = np.isin(sensor, group.sensors), [cycle[each] for each in group.sensors if each in cycle]
             deviation, allowed = held_out[np.ix_(rows, own)], per_step * rows.sum()
             gain[own] = gains(deviation, kind[own], clears_in, allowed, int(np.median(typical or 1)))
+            # A sensor that came late, or left early, was hardly ever both learned from and held out.
+            heard = present[group.sensors]
+            for index, steps in zip(group.sensors, heard.tolist(), strict=True):
+                if index in cycle and steps < heard.max() / 2:
+                    gain[(sensor == index) & (kind == Kind.SHAPE)] /= room(per_step * steps, cycle[index], steps)
     return gain
 
 
@@ -188,7 +196,7 @@ def _trial_scores(job: Job, settings: Settings) -> list[Score]:
     return evaluate(job.bundle({"anomaly": part}), later, since).scores["anomaly"]
 
 
-def _notes(job: Job, found: Survey, weeks: NDArray) -> list[str]:
+def _notes(job: Mended, found: Survey, weeks: NDArray) -> list[str]:
     budget, notes = job.site.alerts.false_alarms_per_week, []
     held_out, needed = spoken(weeks.min() * _WEEK_S), SHOWN * len(weeks) / budget
     if weeks.min() < needed:
@@ -201,7 +209,12 @@ def _notes(job: Job, found: Survey, weeks: NDArray) -> list[str]:
     if cycles := [cycle for cycle in found.cycles if cycle]:
         typical = spoken(sorted(cycles)[len(cycles) // 2] * job.step)
         notes.append(f"{len(cycles)} of {len(found.cycles)} measurements repeat, typically every {typical}")
-    if names := found.left_out:
-        listed = ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if len(names) > _NAMED else "")
-        notes.append(f"not watched, for want of {LEAST_STEPS} steps with readings: {listed}")
+    if job.glitched:
+        notes.append(f"a few wild readings were not learned as normal, in: {_listed(job.glitched)}")
+    if found.left_out:
+        notes.append(f"not watched, for want of {LEAST_STEPS} steps with readings: {_listed(found.left_out)}")
     return notes
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if len(names) > _NAMED else "")
