@@ -1,14 +1,21 @@
 import numpy as np
 import pytest
 
+from edge_runtime.agent.warming import Warming
 from edge_runtime.alerts.policy import AlertPolicy
 from edge_runtime.engine import Engine
+from edge_runtime.history import History
+from edge_runtime.readings import Readings
+from edge_runtime.sensors import Sensor
 from edge_runtime.tasks.faults.task import FaultResult
-from edge_runtime.times import to_instant
+from edge_runtime.times import MINUTE, micros, to_instant
 from tests.faults.house import BEDROOM, HALL, PIPE, hum
 from tests.support.commands import kith
 from tests.support.streams import roughly, run_in_pieces
 from training.demo.home import FREEZER, STEP
+from training.job import Job
+from training.pipeline import train_bundle
+from training.site import Site
 
 FAULTS = {
     "bias": np.full(48, 0.8),
@@ -90,6 +97,39 @@ def test_one_spike_is_labelled_but_opens_no_alert(house):
     days.measured[BEDROOM][150] += 3
     assert days.labels()[BEDROOM][170] == "spike"
     assert not [alert for alert in alerts_of(days) if alert.source == "faults"]
+
+
+def test_time_in_which_a_sensor_is_silent_does_not_make_its_fault_last(house):
+    days = house.later()
+    days.measured[BEDROOM][95] += 3
+    days.measured[BEDROOM][100:] = np.nan
+    days.measured[HALL][100:] += 1
+    days.measured[HALL][110:200] = days.measured[HALL][300:] = np.nan
+    days.labels()
+    (alert,) = [alert for alert in alerts_of(days) if alert.source == "faults"]
+    assert (alert.key, alert.state) == (f"faults/{HALL}", "open")
+    assert days.time[200] < to_instant(alert.time) < days.time[224]
+    assert alert.seen[HALL] - alert.expected[HALL] == pytest.approx(1, abs=0.2)
+
+
+def test_an_offset_with_no_onset_in_sight_outlasts_a_gap_unless_it_was_mended(house):
+    days = house.later(600)
+    days.measured[BEDROOM][:450] += 1.0
+    days.measured[BEDROOM][150:250] = days.measured[BEDROOM][400:450] = np.nan
+    labels = days.labels()[BEDROOM]
+    assert set(labels[72:450]) == {"bias"} and set(labels[450:]) == {"normal"}
+
+
+def test_a_restart_remembers_that_a_sensor_which_rests_every_night_is_stuck():
+    minute = np.arange(3500)
+    light = np.random.default_rng(0).normal(100, 5, len(minute)) * (minute % 800 < 400) * (minute < 1700)
+    sensors = (Sensor(name="light", period=60, max_age=240),)
+    history = History(sensors, Readings.of(minute * MINUTE, 0 * minute, light))
+    site = Site.from_table({"faults": {"steps": 60}})
+    bundle = train_bundle(Job(site, history.between(0, 1600 * MINUTE), 60), ["faults"])
+    warming = Warming(Engine(bundle))
+    warming.take([history.between(history.end - micros(bundle.lookback), history.end)], history.end - MINUTE)
+    assert "may be stuck" in warming.verdicts["faults/light"].message
 
 
 def test_a_periodic_sensor_that_repeats_itself_is_stuck_but_a_quiet_on_change_sensor_is_not(house):

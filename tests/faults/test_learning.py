@@ -45,6 +45,18 @@ def test_undo_forgets_the_kind(house):
     assert "loose_wire" not in labels
 
 
+def test_undo_also_takes_the_name_from_an_offset_that_goes_on(house):
+    days, engine = house.later(), Engine(house.bundle)
+    days.measured[BEDROOM][100:] += 1
+    history, undone = days.history(), int(days.time[300])
+    engine.teach(example := days.example("knocked", BEDROOM, 100, 147))
+    before = engine.feed(history.between(0, undone).readings).results
+    engine.forget(example.id)
+    after = engine.feed(history.between(undone + 1, history.end).readings).results
+    assert [result.label for result in before if result.sensor == BEDROOM][-1] == "knocked"
+    assert {result.label for result in after if result.sensor == BEDROOM} == {"bias"}
+
+
 @pytest.mark.parametrize("label", ["loose_wire", "drift"])
 def test_a_mistaken_example_of_healthy_time_flags_no_healthy_sensor(house, label):
     days = house.later(800)

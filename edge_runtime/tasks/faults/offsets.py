@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Container
 from dataclasses import dataclass, field
 from statistics import median
 
@@ -83,6 +84,11 @@ class Offset:
         fading = label in (NORMAL, UNKNOWN) or (shape and self.steps > DESCRIBED)
         return held if off and fading else label
 
+    def keep_only(self, labels: Container[str]) -> None:
+        """Votes for a name that was undone go to the built-in kind that it was like."""
+        for label, shape in [vote for vote in self.votes if vote[0] not in labels]:
+            self.votes[shape, shape] += self.votes.pop((label, shape))
+
     def _still_off(self, sudden: bool, level: float) -> bool:
         if abs(level) < abs(self.near) / 2:  # it moved to where training says that it belongs
             return False
@@ -93,6 +99,10 @@ class Offset:
             return size >= wander and size / 3 <= shift <= 2 * size
         # Sun on one room parts it from the others just as a drift does, so a drift needs more proof than a jump.
         return shift >= max(size / 4, wander if self.votes.total() >= _PERSISTENT else self.watched.ceiling)
+
+
+def is_beyond(residuals: NDArray, low: float, high: float) -> bool:
+    return (level := _level(residuals)) < low or level > high
 
 
 def out_of_bounds(residuals: NDArray, low: NDArray, high: NDArray) -> NDArray[np.bool_]:

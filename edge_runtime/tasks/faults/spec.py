@@ -8,6 +8,8 @@ BUILT_IN = (NORMAL, *BUILT_IN_FAULTS)
 WINDOW = 72
 """Steps that the encoder sees: those that a label describes, and the ones before them to compare with."""
 DESCRIBED = 48
+WARMING = 8 * WINDOW
+"""Steps that a new engine judges before its results are wanted."""
 OWN, EXPECTED, SHARED, UNREST, SUPPORT, SEEN, FROZEN = range(CHANNELS := 7)
 """A sensor's evidence at one step: its change; the change that its neighbours predict; their median change; how much
 they move; how much of it they can explain; whether it reported; and whether it has held still for too long."""

@@ -3,19 +3,21 @@
 from collections.abc import Hashable
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from edge_runtime.bundle import Bundle
 from edge_runtime.errors import KithError
-from edge_runtime.examples import NORMAL, UNKNOWN, Example, covered
+from edge_runtime.examples import NORMAL, Example, covered
 from edge_runtime.results import Concern, Output, Result
 from edge_runtime.steps import Steps, all_steps
 from edge_runtime.tasks.base import Task
+from edge_runtime.tasks.faults.case import Case
 from edge_runtime.tasks.faults.changes import Changes
 from edge_runtime.tasks.faults.evidence import Evidence
 from edge_runtime.tasks.faults.kinds import Kinds
-from edge_runtime.tasks.faults.offsets import MEMORY, Offset, out_of_bounds
-from edge_runtime.tasks.faults.spec import CHANNELS, DESCRIBED, FROZEN, SEEN, WINDOW, Spec
+from edge_runtime.tasks.faults.offsets import MEMORY, Offset, is_beyond, out_of_bounds
+from edge_runtime.tasks.faults.spec import CHANNELS, DESCRIBED, FROZEN, SEEN, WARMING, WINDOW, Spec
 from edge_runtime.times import micros, to_datetime
 from edge_runtime.windows import Windows
 
@@ -23,20 +25,8 @@ SUSPECT_AFTER = 24
 """Steps of fault after which a sensor no longer informs its neighbours' estimates."""
 STEADIED = 4
 """A verdict is on the mean of this many embeddings, so that a close call does not flicker."""
-_STEADY = ("bias", "drift", "stuck")
-_OUTLASTS_ONE_EVENT = DESCRIBED + 12
-"""One spike or knock is reported for as long as it is in the window, and is no lasting fault."""
-_CLEAR_AFTER = 12
 _REPEAT_EVERY = 12
 _WINDOWS_PER_EXAMPLE = 128
-_SAID = {
-    "bias": "reads with an offset that its neighbours do not share",
-    "drift": "is drifting away from its neighbours",
-    "spike": "keeps giving spikes",
-    "noise": "has become noisy",
-    "stuck": "repeats one value and may be stuck",
-    UNKNOWN: "misbehaves in a way that has no name yet",
-}
 
 
 class FaultResult(Result, tag="faults"):
@@ -60,7 +50,8 @@ class Faults(Task):
         self._sensors, self._seconds = bundle.manifest.sensors, bundle.manifest.step
         self._step, count = micros(self._seconds), len(spec.watched)
         self.names = [self._sensors[each.sensor].name for each in spec.watched]
-        self.keys = [f"faults/{name}" for name in self.names]
+        self._cases = [Case(name, spec.lasting, self._step) for name in self.names]
+        self.keys = [case.key for case in self._cases]
         self.kinds = Kinds(spec, self.names, bundle.arrays["faults.prototypes"], bundle.arrays["faults.healthy"])
         self._encoder = bundle.graph("faults")
         self._evidence = Evidence(bundle.graph("faults.neighbours"), spec.watched)
@@ -72,9 +63,7 @@ class Faults(Task):
         self._bound = np.array([each.bound or np.inf for each in spec.watched])
         self._offsets: dict[int, Offset] = {}
         self._outstanding = [0.0] * count
-        self._was_in_bounds = np.zeros(count, bool)
-        self._label: list[str | None] = [None] * count
-        self._flagged_for = np.zeros(count, int)
+        self._was_in_bounds = [False] * count
         self._unsettled = set(range(count))
         """Sensors that need a closer look at each step: all but those last reported as plain `normal`."""
         self._unannounced = False
@@ -82,36 +71,50 @@ class Faults(Task):
         self._time = 0
 
     def on_steps(self, steps: Steps, distrusted: NDArray[np.bool_], out: Output) -> None:
-        rows, residual, familiar = self._evidence.rows(steps.value, self._changes.of(steps), distrusted)
+        moves = self._changes.of(steps)
+        if not self._taken and steps.time[-1] < out.wanted_from - WARMING * self._step:
+            return  # so long ago, all that matters is since when each value has repeated
+        rows, residual, familiar = self._evidence.rows(steps.value, moves, distrusted)
         embedded = self._recent.push(self._embed(self._windows.push(rows)))
         embedded = np.nanmean(embedded, axis=1) if self._taken < STEADIED else embedded.mean(axis=1)
         kind, confidence = self.kinds.judge(embedded, rows[..., FROZEN] > 0, familiar)
         residuals = self._residuals.extend(residual)
-        low, high = self.kinds.accepted
-        astray = out_of_bounds(self._discounted.extend(residual * familiar), low - self._bound, high + self._bound)
-        present = ~np.isnan(steps.value[:, self._evidence.columns])
-        odd, labels = (kind > 0) | astray, self.kinds.labels
+        low, high = self.kinds.accepted[0] - self._bound, self.kinds.accepted[1] + self._bound
+        discounted = self._discounted.extend(residual * familiar)
+        astray = out_of_bounds(discounted, low, high)
+        value = steps.value[:, self._evidence.columns]
+        present, odd, labels = ~np.isnan(value), (kind > 0) | astray, self.kinds.labels
         for row, time in enumerate(steps.time.tolist()):
             self._taken, self._time = self._taken + 1, time
             if self._taken == 2 * WINDOW:
-                self._was_in_bounds = self._flagged_for == 0
+                self._was_in_bounds = [not case.flagged_for for case in self._cases]
             wanted = time >= out.wanted_from
             everyone = wanted and (self._unannounced or time // self._step % _REPEAT_EVERY == 0)
             self._unannounced = not wanted
             self._unsettled.update(odd[row].nonzero()[0].tolist())
             for column in range(len(self.names)) if everyone else sorted(self._unsettled):
+                case = self._cases[column]
                 if not present[row, column]:
-                    continue  # silence has an alert of its own, and says nothing new about a fault
-                seen = labels[kind[row, column]]
+                    if concern := case.missing(time):
+                        out.concerns.append(concern)
+                    continue
+                if case.back_for < WINDOW and case.label in self.kinds.offsets:  # no window has filled since the gap
+                    since = discounted[row + WINDOW - 1 - case.back_for : row + WINDOW, column]
+                    astray[row, column] |= is_beyond(since, low[column], high[column])
+                before, seen = case.label, labels[kind[row, column]]
                 label = self._follow(column, seen, astray[row, column], residuals[row : row + MEMORY, column])
-                changed = self._note(column, label, out)
-                if wanted and (changed or everyone):
+                offset = self._offsets.get(column)
+                if concern := case.note(time, label, mending=bool(offset and offset.resting)):
+                    out.concerns.append(self._with_values(concern, column, value[row, column], residual[row, column]))
+                if label == NORMAL and not offset:
+                    self._unsettled.discard(column)
+                if wanted and (label != before or everyone):
                     sure = confidence[row, column] if label == seen else self._sure_of(column, residual[row, column])
-                    out.results.append(FaultResult(to_datetime(time), self.names[column], label, round(float(sure), 3)))
+                    out.results.append(FaultResult(to_datetime(time), case.name, label, round(float(sure), 3)))
 
     def suspects(self) -> NDArray[np.bool_]:
         suspects = np.zeros(len(self._sensors), bool)
-        suspects[self._evidence.columns] = self._flagged_for >= SUSPECT_AFTER
+        suspects[self._evidence.columns] = [case.flagged_for >= SUSPECT_AFTER for case in self._cases]
         return suspects
 
     def learn(self, example: Example) -> None:
@@ -126,6 +129,8 @@ class Faults(Task):
 
     def forget(self, example_id: str) -> None:
         self.kinds.forget(example_id)
+        for offset in self._offsets.values():
+            offset.keep_only(self.kinds.labels)
 
     def embed_example(self, example: Example) -> tuple[NDArray, NDArray, NDArray]:
         """The times of steps in the interval at which its sensor reported, their embeddings and their residuals."""
@@ -174,27 +179,8 @@ class Faults(Task):
         wander = self._spec.watched[column].wander
         return abs(residual) / (abs(residual) + wander) if abs(residual) > 0 else 0.0
 
-    def _note(self, column: int, label: str, out: Output) -> bool:
-        """Keeps the sensor's label, and tells the alert policy if that is a change."""
-        flagged, name = label != NORMAL, self.names[column]
-        self._flagged_for[column] = self._flagged_for[column] + 1 if flagged else 0
-        if not flagged and column not in self._offsets:
-            self._unsettled.discard(column)
-        if label == self._label[column]:
-            return False
-        self._label[column] = label
-        said = _SAID.get(label) or f"shows the fault that was taught as {label}"
-        # The jump back at the end of a bias looks like the start of another.
-        steady = label in _STEADY and not (column in self._offsets and self._offsets[column].resting)
-        out.concerns.append(
-            Concern(
-                key=f"faults/{name}",
-                time=self._time,
-                active=flagged,
-                message=f"{name} {said}." if flagged else "",
-                sensors=(name,),
-                open_after=max(self._spec.lasting, 0 if steady else _OUTLASTS_ONE_EVENT) * self._step,
-                clear_after=_CLEAR_AFTER * self._step,
-            )
-        )
-        return True
+    def _with_values(self, concern: Concern, column: int, value: float, residual: float) -> Concern:
+        """The reading, and what it should be if the neighbours know that."""
+        name, known = self.names[column], self._spec.watched[column].bound and residual == residual
+        seen, expected = (float(f"{each:.7g}") for each in (value, value - residual))
+        return replace(concern, seen={name: seen}, expected={name: expected} if known else {})

@@ -18,9 +18,9 @@ _LEAST_PATIENCE = 24
 SHORTEST_LASTING, _LONGEST_LASTING = DESCRIBED // 2, 6 * DESCRIBED
 
 
-def patience(sensor: Sensor, repeats: NDArray) -> int | None:
+def patience(sensor: Sensor, repeats: int) -> int | None:
     """Twice the longest that it held one value when healthy. Holding still is what an on-change sensor is for."""
-    return None if sensor.period is None else max(_LEAST_PATIENCE, 2 * int(repeats.max()))
+    return None if sensor.period is None else max(_LEAST_PATIENCE, 2 * repeats)
 
 
 def margins(oddness: NDArray, sensor: NDArray, held_out: NDArray[np.bool_], count: int) -> NDArray:

@@ -14,7 +14,7 @@ from edge_runtime.settings import plain
 from edge_runtime.tasks.faults.changes import Changes, Moves
 from edge_runtime.tasks.faults.evidence import Evidence
 from edge_runtime.tasks.faults.kinds import Kinds
-from edge_runtime.tasks.faults.spec import BUILT_IN, OWN, WINDOW, Spec, Watched
+from edge_runtime.tasks.faults.spec import BUILT_IN, OWN, WARMING, WINDOW, Spec, Watched
 from export.freeze import freeze
 from training.job import Job, NotEnoughData, Part
 from training.models.fault_neighbours import FaultNeighbours
@@ -30,7 +30,7 @@ _HELD_OUT = 0.15
 _MOST_CELLS = 600_000
 _BLOCKS = 12
 _MOST_EPISODES = 3500
-_LOOKBACK_STEPS = 8 * WINDOW
+_MOST_LOOKBACK_STEPS = 20_000
 _HEALTHY_SHIPPED = 2048
 
 
@@ -39,7 +39,7 @@ def train(job: Job) -> Part:
     if len(job.steps) < LEAST_STEPS:
         raise NotEnoughData(f"it needs {LEAST_STEPS} steps of history, and this has {len(job.steps)}")
     moves = Changes(sensors, job.step).of(job.steps)
-    longest_repeats, kept = moves.repeats.max(0), _kept_rows(*job.steps.value.shape)
+    longest_repeats, kept = moves.repeats.max(0).tolist(), _kept_rows(*job.steps.value.shape)
     value, moves = job.steps.value[kept], moves.at(kept)
     cut = len(kept) - max(WINDOW + 24, int(_HELD_OUT * len(kept)))
     columns, notes = _judged(job, settings, moves.at(slice(cut)))
@@ -81,12 +81,19 @@ def train(job: Job) -> Part:
 
     names = {sensors[n].name for n in columns}
     entry = TaskEntry(
-        lookback=_LOOKBACK_STEPS * job.step,
+        lookback=_lookback(job, watched),
         spec=plain(spec),
         neighbours={name: others for name, others in neighbours.level.named(sensors).items() if name in names},
         notes=notes,
     )
     return _scored(job, settings, spec, Part(entry, graphs, arrays), min(len(kept) - cut, int(4000 * effort)))
+
+
+def _lookback(job: Job, watched: list[Watched]) -> float:
+    """Far enough for a restarted engine to know again that a sensor is stuck, even one that rests every night."""
+    periods = (max(job.step, job.history.sensors[each.sensor].period or 0) for each in watched)
+    stuck_after = max((each.patience or 0) * period for each, period in zip(watched, periods, strict=True))
+    return float(np.clip(2 * stuck_after, WARMING * job.step, _MOST_LOOKBACK_STEPS * job.step))
 
 
 def _kept_rows(rows: int, sensors: int) -> NDArray[np.intp]:
@@ -106,9 +113,9 @@ def _judged(job: Job, settings: Settings, moves: Moves) -> tuple[list[int], list
     varies = (np.abs(moves.change) > 0).sum(0) >= 10
     columns = [n for n in wanted if varies[n]]
     if not columns:
-        raise NotEnoughData("it needs a measurement that varies")
+        raise NotEnoughData(f"it needs a measurement that varies before the last {_HELD_OUT:.0%} of the history")
     still = [sensors[n].name for n in wanted if not varies[n]]
-    return columns, [f"Not judged, as they hardly changed: {', '.join(still)}."] if still else []
+    return columns, [f"Not judged, as they began too late or hardly changed: {', '.join(still)}."] if still else []
 
 
 def _healthy(rows: NDArray, followed: NDArray) -> Healthy:
@@ -147,7 +154,7 @@ def _scored(job: Job, settings: Settings, spec: Spec, part: Part, held_out: int)
     recent = Job(job.site, job.history.between(first, job.history.end), job.step)
     bundle = job.bundle({"faults": part})
     results = results_of(bundle, recent.history)
-    budget = job.site.alerts.false_alarms_per_week / 2  # the other half is the anomaly task's
+    budget = job.site.alerts.false_alarms_per_week / 2
     steps = calibration.lasting(flagged_runs(recent, bundle, results, since), held_out * job.step, budget)
     spec = msgspec.structs.replace(
         spec, lasting=steps if settings.lasting is None else round(settings.lasting / job.step)
