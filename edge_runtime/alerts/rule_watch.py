@@ -43,13 +43,17 @@ class RuleWatch:
             )
 
     def _answers(self, results: Iterable[Result]) -> Iterator[tuple[str, int, object]]:
-        """The subject and time of each result that the rule is about, and what in it meets the rule."""
+        """The subject and time of each result of the rule's task, and what in it meets the rule."""
         rule = self._rule
         for result in results:
-            subject = result.subject()
-            if result.task == rule.task and not (subject and rule.sensor and subject != rule.sensor):
-                met = self._first_met(getattr(result, rule.field, None)) if self._in_hours(result.time) else None
-                yield subject, to_instant(result.time), met
+            if result.task == rule.task:
+                counts = self._is_about_its_sensor(result) and self._in_hours(result.time)
+                met = self._first_met(getattr(result, rule.field, None)) if counts else None
+                yield result.subject(), to_instant(result.time), met
+
+    def _is_about_its_sensor(self, result: Result) -> bool:
+        sensor, subject = self._rule.sensor, result.subject()
+        return not sensor or sensor in ([subject] if subject else getattr(result, "sensors", [sensor]))
 
     def _in_hours(self, moment: datetime) -> bool:
         if self._hours is None:

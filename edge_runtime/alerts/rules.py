@@ -17,7 +17,7 @@ class Rule(Section, frozen=True, kw_only=True, omit_defaults=True):
     task: str
     field: str = "label"
     sensor: str = ""
-    """Picks one sensor's results, or its entry in a field such as `values`."""
+    """Picks the results that are about one sensor or name it, or its entry in a field such as `values`."""
     equals: str | bool | None = None
     above: float | None = None
     below: float | None = None
@@ -31,6 +31,10 @@ class Rule(Section, frozen=True, kw_only=True, omit_defaults=True):
     def __post_init__(self) -> None:
         if self.equals is None and self.above is None and self.below is None:
             raise ValueError("a rule needs `equals`, `above` or `below`")
+        if self.equals is not None and (self.above, self.below) != (None, None):
+            raise ValueError("a rule takes `equals`, or else `above` and `below`; make it two rules")
+        if self.sensor and self.task == "activity":
+            raise ValueError("an activity belongs to no one sensor; leave `sensor` out")
         try:
             self.hours()
         except ValueError:

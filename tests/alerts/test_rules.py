@@ -12,6 +12,8 @@ from edge_runtime.history import History
 from edge_runtime.readings import NO_READINGS
 from edge_runtime.results import Result
 from edge_runtime.sensors import Sensor
+from edge_runtime.tasks.anomaly import AnomalyResult
+from edge_runtime.tasks.faults.task import FaultResult
 from edge_runtime.tasks.fill import FillResult
 from edge_runtime.times import HOUR, to_instant
 from tests.support.sites import recording_bundle
@@ -48,9 +50,23 @@ def test_a_rule_looks_into_one_sensors_forecast():
     assert (quiet.active, hot.active, hot.seen) == (False, True, {"oven": 210})
 
 
+def test_a_rule_on_one_sensors_anomalies_ignores_those_of_others():
+    rule = Rule(name="cold", task="anomaly", field="alarm", equals=True, sensor="freezer")
+    results = [AnomalyResult(at(1), 2.0, True, ["oven"]), AnomalyResult(at(2), 2.0, True, ["oven", "freezer"])]
+    assert [concern.active for concern in RuleWatch(rule, "UTC").concerns(results)] == [False, True]
+
+
+def test_a_rule_that_an_update_narrowed_to_one_sensor_ends_its_alerts_on_the_others():
+    watch = RuleWatch(Rule(name="r", task="faults", equals="stuck", sensor="a"), "UTC")
+    concerns = watch.concerns([FaultResult(at(1), name, "stuck", 1.0) for name in "ab"])
+    assert [(concern.key, concern.active) for concern in concerns] == [("rule/r/a", True), ("rule/r/b", False)]
+
+
 @pytest.mark.parametrize(
     ("rule", "complaint"),
     [
+        ({"task": "faults", "equals": "stuck", "above": 0.9}, "make it two rules"),
+        ({"task": "activity", "equals": "x", "sensor": "door"}, "leave `sensor` out"),
         ({"task": "activity"}, "needs `equals`"),
         ({"task": "activty", "equals": "x"}, "needs a task out of"),
         ({"task": "activity", "equals": "x", "between": ["late", "5:00"]}, "two times of day"),
