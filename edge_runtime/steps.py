@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_runtime.history import History
+from edge_runtime.rates import Rates
 from edge_runtime.readings import NO_READINGS, Readings
 from edge_runtime.sensors import Sensor
 from edge_runtime.stream import GRACE, Batch, Stream, carry_back
@@ -26,7 +27,7 @@ class Steps:
     time: NDArray[np.int64]
     value: NDArray[np.float32]
     """NaN where missing. Otherwise the mean of a measurement's readings in the step, the highest of a state's,
-    the count of an event's, the increase of a counter, the last of a category; with no reading, the held value."""
+    the count of an event's, a counter's rise per step, the last of a category; with no reading, the held value."""
     last: NDArray[np.float32]
     """`value`, but with the last known value where that is missing. NaN until the sensor is first heard."""
     age: NDArray[np.float32]
@@ -65,6 +66,7 @@ class StepGrid:
         self._heard = np.full(len(sensors), -NEVER)
         self._missing = ~self._event
         self._counted = np.full(len(sensors), np.nan)
+        self._rates = Rates(sensors, step / SECOND)
 
     @property
     def closes_at(self) -> int:
@@ -123,7 +125,7 @@ class StepGrid:
             if upto > done:
                 self._last_busy = int(numbers[upto - 1])
             self._next, done = stop, upto
-            yield steps
+            yield self._rates.of(steps)
         self._open, self._open_is_event = readings[done:], is_event[done:]
 
     def _rows(

@@ -4,10 +4,8 @@ import msgspec
 import numpy as np
 import pytest
 
-from edge_runtime.steps import all_steps
-from edge_runtime.tasks.anomaly.rates import Rates
 from edge_runtime.tasks.anomaly.spec import Spec
-from tests.anomaly.simulated import STEP, at, history_of, job_of, plant, run, trained
+from tests.anomaly.simulated import at, history_of, job_of, plant, run, trained
 from training.tasks.anomaly.glitches import without_glitches
 from training.tasks.anomaly.sample import take_sample
 
@@ -67,6 +65,16 @@ def test_a_sample_of_a_long_history_includes_a_sensor_that_began_at_its_end():
     assert len(sample) < 2000 and np.isfinite(sample.part("level")[:, 0, 1]).sum() > 100
 
 
+def test_a_blackout_is_not_learned_from_unless_a_switch_goes_on_reporting():
+    columns = plant(1500) | {"door": np.arange(1500) // 20 % 2.0}
+    for name in plant(1):
+        columns[name][500:1000] = np.nan
+    history = history_of(columns, kinds={"door": "state"})
+    assert len(without_glitches(job_of(history)).steps) == 1500
+    columns["door"][500:1000] = np.nan
+    assert len(without_glitches(job_of(history_of(columns, kinds={"door": "state"}))).steps) == 1000
+
+
 def metered(total, period):
     """A periodic meter's NaN is a lost report; another's says that it is unavailable."""
     history = history_of({"meter": total}, kinds={"meter": "counter"})
@@ -86,9 +94,6 @@ def test_a_lost_report_an_outage_and_a_reset_are_no_change_of_a_counters_pace(pe
     total[100] = total[300:400] = np.nan
     history = metered(total, period)
     assert [past.opened for past in run(bundle, history).alerts] == [at(800)]
-    steps, singly = all_steps(history, STEP), Rates(history.sensors, 10)
-    pieces = [singly.of(steps[row : row + 1]).value for row in range(len(steps))]
-    np.testing.assert_array_equal(np.concatenate(pieces), Rates(history.sensors, 10).of(steps).value)
 
 
 def test_each_of_many_categories_is_known_and_a_new_one_is_not():

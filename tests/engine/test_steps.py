@@ -23,6 +23,7 @@ EVERY_KIND = (
     Sensor(name="e", kind="event"),
     Sensor(name="n", kind="counter", max_age=40),
     Sensor(name="c", kind="category", categories=("a", "b", "c")),
+    Sensor(name="p", kind="counter", period=10, max_age=40),
 )
 
 
@@ -40,7 +41,13 @@ def one_sensor(*rows, **sensor):
         pytest.param({}, [(60, 1), (120, NAN), (240, 2)], [1, NAN, NAN, 2], id="reported missing"),
         pytest.param({"kind": "state"}, [(60, 0), (70, 1), (72, 0), (180, 0)], [0, 1, 0], id="a pulse survives"),
         pytest.param({"kind": "event"}, [(10, 1), (20, 1), (180, 1)], [2, 0, 1], id="events are counted"),
-        pytest.param({"kind": "counter"}, [(60, 5), (120, 8), (180, 0), (240, 2)], [0, 3, 0, 2], id="a counter resets"),
+        pytest.param({"kind": "counter"}, [(60, 5), (120, 8), (180, 0), (240, 2)], [NAN, 3, 3, 2], id="a reset"),
+        pytest.param(
+            {"kind": "counter"}, [(60, 5), (120, 8), (180, NAN), (300, 20)], [NAN, 3, NAN, NAN, 4], id="an outage"
+        ),
+        pytest.param(
+            {"kind": "counter", "period": 60}, [(60, 5), (120, 8), (240, 16)], [NAN, 3, 3, 4], id="a lost report"
+        ),
         pytest.param({"kind": "category"}, [(50, 0), (60, 2), (120, 1)], [2, 1], id="categories are not averaged"),
     ],
 )
@@ -91,7 +98,7 @@ def test_a_backlog_reaches_no_task_and_a_slightly_late_reading_does():
 rows = st.lists(
     st.tuples(
         st.sampled_from([0, 0, 1, 1, 3, 10, 30, 90, -1, -3, -80]),
-        st.integers(0, 4),
+        st.integers(0, 5),
         st.sampled_from([0, 1, 2, NAN]),
         st.sampled_from([0, 0, 0, 0, RETAINED, BACKLOG]),
         st.booleans(),

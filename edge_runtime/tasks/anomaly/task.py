@@ -14,7 +14,6 @@ from edge_runtime.tasks.anomaly.explain import Explainer
 from edge_runtime.tasks.anomaly.features import Features, Seen
 from edge_runtime.tasks.anomaly.gate import REASONS
 from edge_runtime.tasks.anomaly.habituation import DAYS
-from edge_runtime.tasks.anomaly.rates import Rates
 from edge_runtime.tasks.anomaly.running import Latch
 from edge_runtime.tasks.anomaly.scoring import Scoring
 from edge_runtime.tasks.anomaly.spec import Channel, Spec
@@ -54,7 +53,7 @@ class Anomaly(Task):
         self._graph = bundle.graph("anomaly")
         related = any(track.related for track in self._spec.tracks)
         self._neighbours = bundle.graph("anomaly.neighbours") if related else None
-        self._rates, self._features = Rates(self._manifest.sensors, self._manifest.step), self._new_features()
+        self._features = self._new_features()
         channels = [Channel(*row) for row in bundle.arrays["anomaly.channels"].tolist()]
         self._explainer = Explainer(self._spec, self._manifest, channels, self._features)
         self._taught = Taught(channels, bundle.arrays["anomaly.reach"], self._features, self._manifest)
@@ -71,7 +70,7 @@ class Anomaly(Task):
         # The steps before those wanted decide the thresholds, and whether an alarm is holding.
         day = self._scoring.habituation.day
         needed_from = out.wanted_from - self._explainer.longest_span * self._step - (DAYS + 1) * day
-        steps, start = self._rates.of(steps), 0
+        start = 0
         while start < len(steps):
             stop = start + self._features.rows_at_once
             if day:
@@ -86,7 +85,7 @@ class Anomaly(Task):
             raise KithError(f"the task anomaly can only be taught the label {NORMAL!r}")
         if not len(example.context.readings):
             raise KithError("the interval holds no readings to learn from; choose one that the gateway recorded")
-        steps = Rates(self._manifest.sensors, self._manifest.step).of(all_steps(example.context, self._step))
+        steps = all_steps(example.context, self._step)
         wanted, layout = covered(example, steps, self._step), self._new_features()
         wanted &= np.arange(len(steps)) % (1 + wanted.sum() * layout.width // _MOST_TAUGHT_FLOATS) == 0
         rows, features, judged = layout.gather(steps, np.ones(len(steps), bool), wanted)

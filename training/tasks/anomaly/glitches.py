@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_runtime.rates import held
 from edge_runtime.steps import Steps
-from edge_runtime.tasks.anomaly.rates import Rates, held
 from edge_runtime.times import SECOND, WEEK
+from training.blackouts import without_blackouts
 from training.job import Job
 from training.tasks.anomaly.survey import LEAST_STEPS, TRACKED
 
@@ -28,9 +29,9 @@ class Mended(Job):
 
 
 def without_glitches(job: Job) -> Mended:
-    """Counters become rates, as on the gateway. Wild readings that are too many for the budget count as habits."""
+    """Blackouts go too. Wild readings that are too many for the budget count as habits."""
     sensors = job.history.sensors
-    steps, glitched = Rates(sensors, job.step).of(job.steps), list[str]()
+    steps, glitched = without_blackouts(job, whole_site=True), list[str]()
     most = max(_FEW, int(job.site.alerts.false_alarms_per_week * len(steps) * job.step * SECOND / WEEK))
     for index, sensor in enumerate(sensors):
         if sensor.kind in TRACKED and (wild := _wild(steps.last[:, index], steps.age[:, index] < job.step, most)).any():

@@ -1,14 +1,19 @@
 """A counter is judged by how fast it rises. A lost report, an outage or a reset must not pass for a change of pace."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edge_runtime.sensors import Sensor
-from edge_runtime.steps import Steps
 from edge_runtime.times import SECOND
+
+if TYPE_CHECKING:
+    from edge_runtime.steps import Steps
 
 
 class Rates:
