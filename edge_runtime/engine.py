@@ -45,7 +45,7 @@ class Engine:
         self._grid = StepGrid(sensors, micros(bundle.manifest.step))
         self._trust_period = -NEVER
         rules = [rule for rule in bundle.manifest.alerts.rules if rule.task in self.tasks]
-        self._rules = {rule.name: RuleWatch(rule, bundle.manifest.timezone) for rule in rules}
+        self._rules = [(RuleWatch(rule, bundle.manifest.timezone), self.tasks[rule.task]) for rule in rules]
         self._steps_for_rules: list[int] = []
 
     def feed(self, readings: Readings, now: int = -NEVER, wanted_from: int = -NEVER) -> Output:
@@ -78,7 +78,7 @@ class Engine:
         if source == "silent":
             return any(sensor.name == rest for sensor in manifest.sensors)
         if source == "rule":
-            return any(f"{rest}/".startswith(f"{name}/") for name in self._rules)
+            return any(key == rule.key(subject) for rule, task in self._rules for subject in task.subjects)
         return source in self._watchers and key in self._watchers[source].keys
 
     def teach(self, example: Example) -> None:
@@ -94,7 +94,7 @@ class Engine:
     def _with_rules(self, out: Output) -> Output:
         if self._rules and (out.results or self._steps_for_rules):
             steps, self._steps_for_rules = self._steps_for_rules, []
-            for rule in self._rules.values():
+            for rule, _ in self._rules:
                 out.concerns += rule.concerns(out.results, steps)
         return out
 

@@ -17,6 +17,9 @@ class RuleWatch:
         self._rule, self._zone, self._hours = rule, zone(timezone), rule.hours()
         self._holds: dict[str, bool] = {}
 
+    def key(self, subject: str) -> str:
+        return RULE + self._rule.name + (f"/{subject}" if subject else "")
+
     def concerns(self, results: Iterable[Result], steps: Iterable[int] = ()) -> Iterator[Concern]:
         """`steps` are the times of those that closed while the results were made."""
         rule = self._rule
@@ -31,7 +34,7 @@ class RuleWatch:
             sensor = subject or rule.sensor
             about = f" of {sensor}" if sensor else ""
             yield Concern(
-                key=RULE + rule.name + (f"/{subject}" if subject else ""),
+                key=self.key(subject),
                 time=instant,
                 active=met is not None,
                 message=rule.message or f"{rule.name}: the {rule.task} {rule.field}{about} is {met}.",

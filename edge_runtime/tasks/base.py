@@ -22,6 +22,8 @@ class Task:
     """Whether it has `suspects`."""
     keys: Collection[str] = ()
     """Of every concern that it can raise. On an update, an alert with any other key is cleared."""
+    subjects: Collection[str] = ("",)
+    """Every `subject` that its results can have."""
 
     def on_readings(self, batch: Batch, out: Output) -> None:
         """Also called with no readings, about once a second, as time passes."""

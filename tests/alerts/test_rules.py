@@ -105,6 +105,14 @@ def test_a_rule_is_not_watched_by_a_bundle_without_its_task():
     assert not Engine(recording_bundle(Sensor(name="t"), alerts=alerts)).watches("rule/night")
 
 
+def test_a_rule_is_watched_only_for_the_sensors_that_its_task_judges(home):
+    bundle = Bundle.read(home.bundle("faults"))
+    alerts = AlertSettings(rules=(Rule(name="r", task="faults", equals="stuck"),))
+    engine = Engine(Bundle(replace(bundle.manifest, alerts=alerts), bundle.graphs, bundle.arrays))
+    assert engine.watches("rule/r/kitchen/temperature")
+    assert not any(map(engine.watches, ("rule/r/kitchen/motion", "rule/r")))
+
+
 def test_training_names_a_rule_that_its_bundle_cannot_apply(capsys):
     def train(sensor):
         rule = {"name": "r", "task": "faults", "equals": "stuck", "sensor": sensor}

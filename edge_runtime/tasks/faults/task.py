@@ -51,7 +51,7 @@ class Faults(Task):
         self._step, count = micros(self._seconds), len(spec.watched)
         self.names = [self._sensors[each.sensor].name for each in spec.watched]
         self._cases = [Case(name, spec.lasting, self._step) for name in self.names]
-        self.keys = [case.key for case in self._cases]
+        self.keys, self.subjects = [case.key for case in self._cases], self.names
         self.kinds = Kinds(spec, self.names, bundle.arrays["faults.prototypes"], bundle.arrays["faults.healthy"])
         self._encoder = bundle.graph("faults")
         self._evidence = Evidence(bundle.graph("faults.neighbours"), spec.watched)
