@@ -6,10 +6,15 @@ import pytest
 
 from edge_runtime.engine import Engine
 from edge_runtime.errors import KithError
+from edge_runtime.history import History
+from edge_runtime.readings import Readings
 from edge_runtime.times import iso, zone
 from tests.faults.house import BEDROOM, HALL, hum
+from tests.fill import plant
 from tests.support.commands import kith
 from training.cli.commands.teach import typed_interval
+from training.job import Job
+from training.pipeline import train_bundle
 from training.site import Site
 
 
@@ -143,3 +148,11 @@ def test_times_of_day_mean_the_latest_such_interval_in_the_sites_zone(typed, mea
     berlin, site = zone("Europe/Berlin"), Site.from_table({"site": {"timezone": "Europe/Berlin"}})
     found = typed_interval(*typed, site, datetime(2026, 3, 5, 9, 0, tzinfo=berlin))
     assert found == tuple(datetime.fromisoformat(text).replace(tzinfo=berlin) for text in meant)
+
+
+def test_the_blackout_before_a_reading_long_after_the_rest_is_no_history():
+    earlier = plant.history(plant.table(100))
+    stray = Readings.of([earlier.end + 5000 * plant.STEP], [0], [40])
+    history = History(earlier.sensors, Readings.joined([earlier.readings, stray]))
+    with pytest.raises(KithError, match=r"steps of history, and this has 102$"):
+        train_bundle(Job(Site.from_table({"faults": {"steps": 5}}), history, 600), ["faults"])

@@ -85,7 +85,7 @@ def test_an_empty_cell_is_missing_only_where_a_report_was_due(read):
 
 
 def test_usual_weighs_values_by_how_long_they_held(read):
-    assert sensors(read(long([0, 1, 2, 3, 9000], [90, 91, 92, 5, 5])))["a"].usual == (5, 5, 5)
+    assert sensors(read(long([0, 1, 2, 3, 9000], [90, 91, 92, 5, 5]), "sensors.a.max_age=0"))["a"].usual == (5, 5, 5)
 
 
 def test_settings_override_rename_ignore_and_add(read):

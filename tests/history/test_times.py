@@ -1,7 +1,7 @@
 import pytest
 
 from edge_runtime.errors import KithError
-from tests.history.reading import clocks, instant, noted, rows, site
+from tests.history.reading import clocks, instant, noted, rows, site, stamp, wide
 from training.history.read import read_history
 from training.history.typed_time import parse_time
 from training.site import Site
@@ -145,3 +145,20 @@ def test_rows_from_before_the_clock_was_set_are_dropped(read):
 def test_a_typed_time_that_is_unclear_is_quoted_back(text, message):
     with pytest.raises(KithError, match=f"^'{text}': .*{message}"):
         parse_time(text, site())
+
+
+@pytest.mark.parametrize("wrong", ["2000-01-01", "2099-01-01"])
+def test_training_drops_a_reading_that_is_years_from_the_rest(read, wrong):
+    text = wide(a=range(200)) + f"\n{wrong} 00:00:00,7\n"
+    loaded = read(text, for_training=True)
+    assert loaded.history.readings.value.tolist() == [*range(200)]
+    assert f"1 reading dated over a year from all the rest, such as {wrong}" in loaded.notes[-1]
+    assert len(read(text).history.readings) == 201  # as for `kith convert`
+
+
+def test_two_campaigns_years_apart_are_both_kept_and_the_time_between_is_not_usual(read):
+    days = [*range(200), *range(900, 1100)]
+    text = "time,a\n" + "".join(f"{stamp(86400 * day)},{n}\n" for n, day in enumerate(days))
+    history = read(text, for_training=True).history
+    assert len(history.readings) == 400
+    assert history.sensors[0].usual == pytest.approx((4, 199, 395), abs=1)

@@ -38,7 +38,9 @@ def without_exclusions(history: History, site: Site, notes: list[str]) -> Histor
                 marks.append(
                     Readings.of([end], [index], [0 if sensor.kind == "event" else value[last - 1]], [RETAINED])
                 )
-        sensors[index] = replace(sensor, usual=usual(time, np.where(keep[own], value, np.nan), history.end))
+        sensors[index] = replace(
+            sensor, usual=usual(time, np.where(keep[own], value, np.nan), history.end, sensor.max_age)
+        )
     notes.append(f"history.exclude: left {counted(int((~keep).sum()), 'reading')} out of training")
     return History(tuple(sensors), Readings.joined([*marks, readings[keep]]).in_time_order())
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from edge_runtime.sensors import Kind, Sensor
-from edge_runtime.times import DAY
+from edge_runtime.times import DAY, SECOND
 from training.history.cells import EMPTY
 from training.history.header import bracketed
 from training.history.rhythm import gaps_of, max_age_of, period_of
@@ -90,12 +90,15 @@ def _kind(name: str, unit: str, time: NDArray[np.int64], value: NDArray[np.float
     return "counter" if named or proven else "measurement"
 
 
-def usual(time: NDArray[np.int64], value: NDArray[np.float64], end: int) -> tuple[float, float, float] | None:
+def usual(
+    time: NDArray[np.int64], value: NDArray[np.float64], end: int, max_age: float | None
+) -> tuple[float, float, float] | None:
     """The 1st, 50th and 99th percentile, with each value weighted by how long it was held."""
     known = ~np.isnan(value)
     if not known.any():
         return None
     stride = 1 + int(known.sum()) // 50_000 | 1  # odd, so that it does not see only a switch's ons
     held, value = np.diff(time, append=end)[known][::stride] + 1.0, value[known][::stride]
+    held = held.clip(max=max_age * SECOND if max_age else np.inf)
     low, middle, high = np.quantile(value, [0.01, 0.5, 0.99], weights=held, method="inverted_cdf").tolist()
     return low, middle, high

@@ -21,6 +21,7 @@ from training.history.merge import Merged, idle_cells, merged, renaming, repeats
 from training.history.rhythm import EVENT_STEP, gaps_of, step_of
 from training.history.rows import Hint, rows_by_sensor
 from training.history.series import MAX_CATEGORIES, Series
+from training.history.strays import without_strays
 from training.labels import Labels
 from training.site import SensorSettings, Site
 
@@ -57,6 +58,8 @@ def read_history(
     spans = [span for part in parts if part.labels for span in part.labels.spans()]
     layout = Layout.joined([part.layout and part.layout.renamed(renamed) for part in parts])
     rows = merged(parts, renamed)
+    if for_training or known is not None:
+        rows = without_strays(rows, notes)
     history, paces = _history(rows, site, known, notes)
     if not len(history.readings):
         where, wanted = ", ".join(map(str, paths)), [sensor.name for sensor in known or ()]
@@ -114,7 +117,9 @@ def _history(
         again = repeats(time, value, rows.file[own])
         keep[own[~again]], duplicates = True, duplicates + int(again.sum())
         if known is None:
-            sensors[name] = msgspec.structs.replace(sensor, usual=usual(time, value, int(rows.time[-1])))
+            sensors[name] = msgspec.structs.replace(
+                sensor, usual=usual(time, value, int(rows.time[-1]), sensor.max_age)
+            )
         gaps = gaps_of(time)
         paces[name] = float(np.median(gaps)) if len(gaps) else EVENT_STEP
     notes += [f"{some(names)}: {remark}" for remark, names in remarks.items()]

@@ -15,6 +15,7 @@ from edge_runtime.tasks.anomaly.habituation import DAYS, day_of
 from edge_runtime.tasks.anomaly.spec import Kind, Spec
 from edge_runtime.times import micros, spoken
 from export.freeze import freeze
+from training.blackouts import blackouts
 from training.evaluation import evaluate
 from training.job import Job, NotEnoughData, Part
 from training.models.routine import ABSENCE
@@ -182,7 +183,7 @@ def _reach(detector: Detector, spec: Spec) -> NDArray[np.float32]:
 
 
 def _trial_scores(job: Job, settings: Settings) -> list[Score]:
-    time, history = job.steps.time, job.history
+    time, history = job.steps.time[~blackouts(job, whole_site=True)], job.history
     since = int(time[int(len(time) * _TRIAL_SHARE)])
     earlier = replace(job, history=history.between(history.start, since - 1))
     if not len(earlier.history.readings):

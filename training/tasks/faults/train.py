@@ -16,6 +16,7 @@ from edge_runtime.tasks.faults.evidence import Evidence
 from edge_runtime.tasks.faults.kinds import Kinds
 from edge_runtime.tasks.faults.spec import BUILT_IN, OWN, WARMING, WINDOW, Spec, Watched
 from export.freeze import freeze
+from training.blackouts import blackouts
 from training.job import Job, NotEnoughData, Part
 from training.models.fault_neighbours import FaultNeighbours
 from training.replay import results_of
@@ -36,10 +37,11 @@ _HEALTHY_SHIPPED = 2048
 
 def train(job: Job) -> Part:
     settings, sensors = job.site.task("faults", Settings), job.history.sensors
-    if len(job.steps) < LEAST_STEPS:
-        raise NotEnoughData(f"it needs {LEAST_STEPS} steps of history, and this has {len(job.steps)}")
+    recorded = np.flatnonzero(~blackouts(job))
+    if len(recorded) < LEAST_STEPS:
+        raise NotEnoughData(f"it needs {LEAST_STEPS} steps of history, and this has {len(recorded)}")
     moves = Changes(sensors, job.step).of(job.steps)
-    longest_repeats, kept = moves.repeats.max(0).tolist(), _kept_rows(*job.steps.value.shape)
+    longest_repeats, kept = moves.repeats.max(0).tolist(), recorded[_kept_rows(len(recorded), len(sensors))]
     value, moves = job.steps.value[kept], moves.at(kept)
     cut = len(kept) - max(WINDOW + 24, int(_HELD_OUT * len(kept)))
     columns, notes = _judged(job, settings, moves.at(slice(cut)))
@@ -86,7 +88,8 @@ def train(job: Job) -> Part:
         neighbours={name: others for name, others in neighbours.level.named(sensors).items() if name in names},
         notes=notes,
     )
-    return _scored(job, settings, spec, Part(entry, graphs, arrays), min(len(kept) - cut, int(4000 * effort)))
+    held_out = min(len(kept) - cut, int(4000 * effort))
+    return _scored(job, settings, spec, Part(entry, graphs, arrays), job.steps.time[recorded], held_out)
 
 
 def _lookback(job: Job, watched: list[Watched]) -> float:
@@ -147,10 +150,10 @@ def _calibrated(spec: Spec, margins: NDArray, residual: NDArray, explained: NDAr
     return msgspec.structs.replace(spec, watched=watched)
 
 
-def _scored(job: Job, settings: Settings, spec: Spec, part: Part, held_out: int) -> Part:
-    """Replays the last `held_out` steps, for the scores and for how long a fault must last to open an alert."""
+def _scored(job: Job, settings: Settings, spec: Spec, part: Part, time: NDArray[np.int64], held_out: int) -> Part:
+    """Replays the last `held_out` of `time`, for the scores and for how long a fault must last to open an alert."""
     held_out = min(held_out, max(2 * WINDOW, 40_000 // len(spec.watched)))
-    first, since = (int(job.steps.time[max(0, len(job.steps) - held_out - lead)]) for lead in (WINDOW, 0))
+    first, since = (int(time[max(0, len(time) - held_out - lead)]) for lead in (WINDOW, 0))
     recent = Job(job.site, job.history.between(first, job.history.end), job.step)
     bundle = job.bundle({"faults": part})
     results = results_of(bundle, recent.history)
