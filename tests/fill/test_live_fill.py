@@ -149,7 +149,10 @@ def test_constant_and_unheard_sensors_beside_a_lone_one():
     values[390:] = np.nan
     (last,) = results_of(bundle, history(values, SENSORS[:3]))[-1:]
     assert set(last.values) == set(TANKS[:2])
-    assert last.values[TANKS[1]] == 7.3
+    assert last.values[TANKS[1]] == last.low[TANKS[1]] == last.high[TANKS[1]] == 7.3
+    values[389, 1] = 8
+    moved = results_of(bundle, history(values, SENSORS[:3]))[-1]
+    assert [field[TANKS[1]] for field in (moved.low, moved.values, moved.high)] == [7.3, 8, 8.7]
     *_, constant, unheard = bundle.manifest.tasks["fill"].notes
     assert constant.endswith(f"held, for {TANKS[1]}") and unheard.endswith(f"no estimates, for {TANKS[2]}")
 

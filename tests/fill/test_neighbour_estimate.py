@@ -57,6 +57,14 @@ def test_sensors_that_wandered_apart_get_an_honest_spread():
     assert np.median(spread / walks.std(0)) > 0.7
 
 
+def test_a_newcomer_informs_nobody_and_a_rare_reporter_is_no_newcomer():
+    seen, truth = room(3000, 8), room(500, 9)
+    seen[:-60, 0] = seen[np.arange(3000) % 10 > 0, 1] = np.nan
+    fitted = NeighbourEstimate.fit(seen)
+    assert 0 not in fitted.index[1:] and 1 in fitted.index[2:]
+    assert np.std(fitted.estimate(truth)[0] - truth, axis=0).max() < 2 * NOISE
+
+
 def test_lone_constant_unheard_and_category_sensors_get_their_mean():
     seen = room(300, 6, sensors=4)
     seen[:, 1], seen[:, 2] = 7, np.nan

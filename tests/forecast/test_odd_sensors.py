@@ -6,7 +6,7 @@ import pytest
 from edge_runtime.history import History
 from edge_runtime.readings import Readings
 from edge_runtime.sensors import Sensor
-from tests.forecast.plant import STEP, STEPS_A_DAY, forecasts, instant, paths, readings_of
+from tests.forecast.plant import STEP, STEPS_A_DAY, forecasts, instant, paths, readings_of, trained
 from training.job import Job
 from training.pipeline import train_bundle
 from training.site import Site
@@ -48,8 +48,23 @@ def test_forecasts_keep_the_bounds_that_a_sensor_rests_on(later):
     assert {str(each) for field in ("low", "high") for each in paths(later, "idle", field).ravel()} == {"0.0"}
 
 
+def test_a_sensor_that_never_changed_in_training_gets_an_interval_once_it_moves(bundle):
+    moving = TABLE.copy()
+    moving[TRAINED:, 3] = truth = 5 + NOISY[TRAINED:]
+    low, high = (paths(forecasts(bundle, moving, TRAINED), "idle", field)[:-1, 0] for field in ("low", "high"))
+    assert np.mean((low <= truth[1:]) & (truth[1:] <= high)) > 0.9
+    assert (high - low)[100:].max() < 5
+
+
 def test_a_limit_or_a_reading_beyond_a_bound_shows_that_it_is_none(bundle, later):
     assert paths(later, "frost", "low").min() < 0
     exporting = TABLE.copy()
     exporting[-1, 3] = -5
     assert forecasts(bundle, exporting, ROWS - 1)[-1].values["idle"] == [-5] * 6
+
+
+def test_a_sensor_that_came_late_is_forecast_but_informs_no_other():
+    table = TABLE[:TRAINED, :3].copy()
+    table[:-150, 1] = np.nan
+    neighbours = trained(table, SENSORS[:3], steps=2, horizon=6).manifest.tasks["forecast"].neighbours
+    assert (neighbours["solar"], sorted(neighbours["humidity"])) == (["vacuum"], ["solar", "vacuum"])

@@ -15,7 +15,13 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from edge_runtime.sensors import Sensor
-from training.models.neighbour_regression import choose_neighbours, regression_tables, standardise, validated_ridges
+from training.models.neighbour_regression import (
+    choose_neighbours,
+    newcomers,
+    regression_tables,
+    standardise,
+    validated_ridges,
+)
 
 LIE = 4.0
 """Spreads from its estimate beyond which a reading may be a lie."""
@@ -54,14 +60,15 @@ class NeighbourEstimate(nn.Module):
     def fit(cls, value: NDArray, sensors: Sequence[Sensor] = (), neighbours: int = 8) -> "NeighbourEstimate":
         """`value` is (steps, sensors) in time order with NaN for missing, such as `Steps.value`.
 
-        Categories among `sensors` neither get nor give an estimate. Large sites get fewer neighbours.
+        Categories among `sensors` neither get nor give an estimate, and `newcomers` give none.
+        Large sites get fewer neighbours.
         """
         count = value.shape[1]
         rows = min(len(value), _FIT_ROWS, _FIT_CELLS // count)
         centre, scale, standard = standardise(value[np.linspace(0, len(value) - 1, rows).astype(int)])
         standard[:, [n for n, sensor in enumerate(sensors) if sensor.kind == "category"]] = np.nan
         k = max(1, min(neighbours, count - 1, int(np.log2(_TABLE_ROWS / count))))
-        index, covariance = choose_neighbours(standard, k)
+        index, covariance = choose_neighbours(standard, k, newcomers(value))
         known = ~np.isnan(standard)
         complete = np.nan_to_num(standard)
         if not known.all():

@@ -13,6 +13,7 @@ _RIDGES = np.array([1e4, 3, 0.5, 0.1, 0.02, 4e-3, 1e-3])
 _REDUNDANCY = 0.05
 """Noise supposed in every candidate, so that a second good neighbour is worth having when the first falls silent."""
 _LEAST_SPREAD = 0.01
+_STRETCHES, _ENOUGH_ROWS = 64, 2000
 
 
 def standardise(value: NDArray) -> tuple[NDArray, NDArray, NDArray[np.float32]]:
@@ -28,9 +29,22 @@ def standardise(value: NDArray) -> tuple[NDArray, NDArray, NDArray[np.float32]]:
     return centre, scale, ((value - centre) / scale).astype(np.float32)
 
 
-def choose_neighbours(standard: NDArray, k: int) -> tuple[NDArray[np.intp], NDArray]:
+def newcomers(value: NDArray) -> NDArray[np.bool_]:
+    """The columns that were heard for only a small part of the time.
+
+    What one shares with the others by chance would be taken to hold for all their history. A sensor that reports
+    rarely, but throughout, is none.
+    """
+    heard = sum(len(part) * np.isfinite(part).any(0) for part in np.array_split(value, _STRETCHES))
+    return np.less(heard, min(np.max(heard) / 4, _ENOUGH_ROWS))
+
+
+def choose_neighbours(
+    standard: NDArray, k: int, barred: NDArray[np.bool_] | np.bool_ = np.False_
+) -> tuple[NDArray[np.intp], NDArray]:
     """Forward selection among the most correlated sensors: (sensors, k), padded with the sensor's own position.
 
+    No `barred` sensor is chosen.
     Also gives the correlations (sensors, 1 + k, 1 + k) of each sensor and then its neighbours.
     """
     correlation = _correlation(standard)
@@ -39,7 +53,7 @@ def choose_neighbours(standard: NDArray, k: int) -> tuple[NDArray[np.intp], NDAr
     for start in range(0, count, _SENSORS_AT_ONCE):
         own = np.arange(start, min(start + _SENSORS_AT_ONCE, count))
         each = np.arange(len(own))
-        strength = np.abs(correlation[own])
+        strength = np.abs(correlation[own]) * ~barred
         strength[each, own] = 2
         pool = np.argsort(-strength, axis=1, kind="stable")[:, : 1 + _CANDIDATES]
         left = correlation[pool[:, :, None], pool[:, None, :]].astype(np.float64)

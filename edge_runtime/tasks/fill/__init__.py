@@ -51,7 +51,7 @@ class Fill(Task):
     def __init__(self, bundle: Bundle) -> None:
         manifest, spec = bundle.manifest, bundle.spec("fill", Spec)
         self._names = [sensor.name for sensor in manifest.sensors]
-        self._timezone = manifest.timezone
+        self._timezone, self._sensors = manifest.timezone, manifest.sensors
         self._members, self._held = np.array(spec.members, np.intp), spec.held
         self._held_sensors = np.array([held.sensor for held in spec.held], np.intp)
         self._tens = 10.0 ** np.array(spec.digits)
@@ -95,7 +95,11 @@ class Fill(Task):
         for row, position in np.argwhere(overdue).tolist():
             held = self._held[position]
             last = float(str(steps.last[row, held.sensor]))  # the shortest decimal that is this float32
-            if steps.age[row, held.sensor] <= held.steady:
+            if held.low == held.high != last and self._sensors[held.sensor].kind == "measurement":
+                # Training never saw it move, so how far it has come is all that tells how far it may go.
+                low, high = sorted((held.low, float(f"{2 * last - held.low:.7g}")))
+                yield row, held.sensor, last, low, high
+            elif steps.age[row, held.sensor] <= held.steady:
                 yield row, held.sensor, last, last, last
             else:
                 yield row, held.sensor, last, min(last, held.low), max(last, held.high)

@@ -15,7 +15,7 @@ from edge_runtime.tasks.forecast.bridge import BridgeWeights
 from edge_runtime.tasks.forecast.early_warning import EarlyWarning
 from edge_runtime.tasks.forecast.inputs import Inputs
 from edge_runtime.tasks.forecast.runaway import follow_runaways
-from edge_runtime.tasks.forecast.spec import HELD, LONGEST_SILENCE, SILENCE, Spec
+from edge_runtime.tasks.forecast.spec import HELD, LAGS, LONGEST_SILENCE, SILENCE, Spec
 from edge_runtime.times import to_datetime
 
 _NUMBERS_AT_ONCE = 2**18  # keeps memory flat while a long recording passes
@@ -46,6 +46,7 @@ class Forecasting(Task):
         self._quanta = 10.0 ** np.array(spec.decimals)[:, None]
         self._records, self._bounds = bundle.arrays["forecast.records"], bundle.arrays["forecast.bounds"]
         self._any_bound = np.isfinite(self._bounds).any()
+        self._unchanged = np.flatnonzero(bundle.arrays["forecast.unchanged"])
         self.keys = self._warning.keys
         self._rows_at_once = max(1, _NUMBERS_AT_ONCE // (len(spec.nodes) * (spec.channels + spec.horizon)))
 
@@ -60,6 +61,8 @@ class Forecasting(Task):
             return
         bands, inputs = self._graph.run(inputs)[0], inputs[:, : len(self._names)]  # (steps, 3, sensors, horizon)
         follow_runaways(bands, inputs, self._records)
+        if len(self._unchanged):
+            self._widen_unchanged(bands, inputs)
         if self._any_bound:
             self._keep_bounds(bands, inputs[..., HELD])
         bands = np.rint(bands * self._quanta) / self._quanta
@@ -68,6 +71,12 @@ class Forecasting(Task):
         if self.keys:
             values = np.where(given[..., None], bands[:, 0], np.nan)
             self._warning.check(steps[-len(inputs) :], inputs, values, distrusted, out)
+
+    def _widen_unchanged(self, bands: NDArray[np.float32], inputs: NDArray[np.float32]) -> None:
+        """Training never saw these sensors move, so their recent range is all that tells how far they may."""
+        reach = np.ptp(inputs[:, self._unchanged, : len(LAGS)], axis=2, keepdims=True)
+        bands[:, 1, self._unchanged] -= reach
+        bands[:, 2, self._unchanged] += reach
 
     def _keep_bounds(self, bands: NDArray[np.float32], last: NDArray[np.float32]) -> None:
         """A bound that the sensor's last reading has broken is none."""

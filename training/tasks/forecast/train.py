@@ -23,6 +23,7 @@ from training.blackouts import without_blackouts
 from training.job import Job, NotEnoughData, Part
 from training.models.attention_forecaster import AttentionForecaster
 from training.models.forecaster import Ensemble, Forecaster, Network, Units
+from training.models.neighbour_regression import newcomers
 from training.models.st_gat import StGat
 from training.tasks.forecast.calibrate import choose_last_value, choose_linear, widen_intervals
 from training.tasks.forecast.edges import edge_weights
@@ -100,6 +101,7 @@ def train(job: Job) -> Part:
     graphs = {"forecast": freeze(model, {"readings": samples}, ["forecast"])}
     past = calm[:, :forecast]
     arrays = vars(bridge) | {"records": records(past), "bounds": bounds(past, linked[:forecast])}
+    arrays["unchanged"] = np.nanmin(past, 0) == np.nanmax(past, 0)
     part = Part(entry, graphs, {f"forecast.{name}": array for name, array in arrays.items()})
     scores = _scores(job, part, int(steps.time[max(cut, len(steps) - len(rows) - 1)]))
     return replace(part, entry=msgspec.structs.replace(entry, scores=scores))
@@ -114,7 +116,7 @@ def _graph(
     if not len(forecast):
         raise NotEnoughData(f"it needs a measurement with values in {_FEWEST_READINGS} steps or more")
     usable = np.concatenate([forecast, np.flatnonzero(heard & ~np.isin(kinds, ("measurement", "category")))])
-    strength = affinity(tamed(value[:, usable]), horizon)
+    strength = affinity(tamed(value[:, usable]), horizon) * ~newcomers(value[:, usable])
     if edges is not None:
         strength = edges[np.ix_(usable, usable)] * (1 + 1e-4 * strength)  # the data only settle ties
     kept = np.unique(strongest(strength, neighbours)[: len(forecast)])
