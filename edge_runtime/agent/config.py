@@ -21,6 +21,22 @@ from edge_runtime.times import Duration
 from edge_runtime.topics import GATEWAY_ID
 from edge_runtime.updates.settings import UpdateSettings
 
+CommandKind = Literal[
+    "ack",
+    "snooze",
+    "maintenance",
+    "teach",
+    "undo",
+    "examples",
+    "export",
+    "import",
+    "approve",
+    "pull",
+    "journal",
+    "glance",
+    "summary",
+]
+
 
 def _host_name() -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "", socket.gethostname().partition(".")[0]).lstrip("_-")[:64] or "gateway"
@@ -34,7 +50,7 @@ class GatewayConfig(Section, frozen=True, kw_only=True):
     """Stands for a bundle on the command line."""
     metrics_file: Path | None = None
     """The status's counters, in Prometheus's text format."""
-    open_commands: tuple[str, ...] = ("ack", "snooze")
+    open_commands: tuple[CommandKind, ...] = ("ack", "snooze")
     publish: Literal["change", "every"] = "change"
     heartbeat: Duration = Duration(300)
     clock: Literal["wall", "data"] = "wall"

@@ -54,3 +54,8 @@ def test_the_command_lines_url_keeps_the_files_login(tmp_path):
     (tmp_path / "gateway.toml").write_text('[broker]\nurl = "mqtt://old"\nusername = "gw"')
     broker = load_config(tmp_path / "gateway.toml", url="mqtts://u:secret@new").broker
     assert (str(broker.address), broker.username) == ("new:8883", "gw")
+
+
+def test_a_misspelt_open_command_is_refused():
+    with pytest.raises(KithError, match=r"open_commands.*'taech' is not one of its choices; write .*\"teach\""):
+        load_config(None, ['open_commands=["ack", "taech"]'])

@@ -2,9 +2,11 @@
 
 import json
 import shutil
+from typing import get_args
 
 import pytest
 
+from edge_runtime.agent.config import CommandKind
 from edge_runtime.broker import BrokerSettings
 from edge_runtime.errors import KithError
 from edge_runtime.updates.challenges import LIFE_S, Challenges
@@ -101,7 +103,7 @@ def test_nonsense_is_refused_in_words(site):
     nonsense = [b"\xff", b"[]", b'{"a":' * 20_000, b" " * 200_000, b'{"signed": 1}', b'{"alert": 1}', b'{"\\n": 1}']
     for payload in nonsense:
         assert send(site, "ack", payload)["error"].isprintable()
-    with pytest.raises(KithError, match="no such command"):
+    with pytest.raises(KithError, match=f"no such command; it has {', '.join(sorted(get_args(CommandKind)))}$"):
         site.owner.command("gw", "reboot")
     assert site.wait(lambda status: "reboot" in status["commands"]["last_refusal"])["counters"]["errors"] == 0
 
