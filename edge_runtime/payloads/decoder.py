@@ -11,7 +11,7 @@ from edge_runtime.payloads.errors import MAX_TEXT_BYTES, PayloadError, too_large
 from edge_runtime.payloads.inbox import Inbox
 from edge_runtime.payloads.json_records import JsonFields, SingleValue
 from edge_runtime.payloads.samples import NamedValues
-from edge_runtime.payloads.source import SPARKPLUG, Source, default_topic
+from edge_runtime.payloads.source import CERTIFICATES, SPARKPLUG, Source, default_topic
 from edge_runtime.readings import REPORTED, RETAINED, Readings
 from edge_runtime.sensors import Sensor
 from edge_runtime.values import LARGEST_VALUE
@@ -96,7 +96,7 @@ class Decoder:
                     read(payload, RETAINED if retained else REPORTED, arrival)
                 except PayloadError as error:
                     inbox.problem = str(error)
-        elif self.sparkplug is not None and topic.startswith(SPARKPLUG):
+        elif self.sparkplug is not None and topic.startswith((SPARKPLUG, CERTIFICATES)):
             self.sparkplug.decode(topic, payload, retained, arrival)
         else:
             self.unclaimed += 1

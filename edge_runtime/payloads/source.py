@@ -8,6 +8,8 @@ from edge_runtime.settings import Section
 from edge_runtime.topics import ROOT, escaped
 
 SPARKPLUG = "spBv1.0/"
+CERTIFICATES = "$sparkplug/certificates/"
+"""A Sparkplug Aware broker retains a copy of each birth under this, followed by the birth's own topic."""
 Scalar = str | int | float | bool
 _NOT_IN_A_TOPIC = re.compile(r"[+#\x00-\x1f\x7f-\x9f]")
 _SPARKPLUG_DATA = re.compile(r"spBv1\.0/[^/]+/(NDATA/[^/]+|DDATA/[^/]+/[^/]+)")

@@ -7,7 +7,7 @@ from edge_runtime.payloads.channel import Channel
 from edge_runtime.payloads.errors import AwaitingBirth
 from edge_runtime.payloads.inbox import Inbox
 from edge_runtime.payloads.samples import by_field
-from edge_runtime.payloads.source import SPARKPLUG
+from edge_runtime.payloads.source import CERTIFICATES, SPARKPLUG
 from edge_runtime.payloads.source_time import source_time
 from edge_runtime.payloads.sparkplug_node import Address, Node, parse
 from edge_runtime.readings import BACKLOG, REPORTED, RETAINED
@@ -30,14 +30,19 @@ class Sparkplug:
 
     def subscriptions(self) -> list[str]:
         """Whole nodes, since one sequence number runs through all of a node's devices."""
-        return [f"{SPARKPLUG}{group}/+/{node}/#" for group, node in self.nodes]
+        return [f"{kept}{SPARKPLUG}{group}/+/{node}/#" for kept in ("", CERTIFICATES) for group, node in self.nodes]
 
     def decode(self, topic: str, payload: bytes, retained: bool, arrival: int) -> None:
-        address = Address.of(topic)
+        address = Address.of(topic.removeprefix(CERTIFICATES))
         if address is None or (node := self.nodes.get(key := (address.group, address.node))) is None:
             return
         if not payload and not address.verb.endswith("DEATH"):
             return  # how a retained topic is cleared
+        if topic.startswith(CERTIFICATES):
+            if retained and address.verb.endswith("BIRTH"):  # a live copy comes beside the birth itself
+                node.recall(address, parse(payload))
+                self._born.add(key)
+            return
         message, devices = parse(payload), self._channels[key]
         if self._inbox.trust_times and address.verb != "NDEATH":  # a will was timed when its node connected
             arrival = source_time(message.timestamp) or arrival

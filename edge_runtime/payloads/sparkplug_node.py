@@ -68,6 +68,19 @@ class Node:
             self._next = (message.seq + 1) % 256
         if address.verb == "DDEATH":
             return []
+        return self._tags(address, message)
+
+    def recall(self, address: Address, birth: Any) -> None:
+        """Takes the aliases and types of a birth that the broker kept. Its values may be months old.
+
+        Such births come in any order, so a node's does not undo its devices'.
+        """
+        self._tags(address, birth)
+        self.skipped = True
+        if address.verb == "NBIRTH":
+            self._session = _session(birth)
+
+    def _tags(self, address: Address, message: Any) -> list[Tag]:
         born = address.verb.endswith("BIRTH")
         if address.device not in self._births and len(self._births) + len(self.unborn) > _MOST_DEVICES:
             raise PayloadError(f"a Sparkplug node may have {_MOST_DEVICES} devices at most")

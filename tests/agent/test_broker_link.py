@@ -1,11 +1,16 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
+import threading
 from pathlib import Path
 
 import pytest
 
+from edge_runtime.agent.link import Link, wait_for_traffic
+from edge_runtime.agent.worker import Mailbox
+from edge_runtime.broker import BrokerSettings
 from edge_runtime.sensors import Sensor
 from tests.support.live import flooding, needs_mosquitto, wait_for
 from tests.support.sites import recording_bundle, saved
@@ -97,6 +102,42 @@ def test_a_refused_subscription_is_in_the_status(live, plain, tmp_path):
     problems = live.listener.wait("kith/gw/status", lambda status: status["problems"])["problems"]
     assert "refused the subscription to homeassistant/status, sensors/#" in problems[0]
     assert problems[0] in agent.log
+
+
+@pytest.mark.parametrize("hangs_up", [False, True])
+def test_a_broker_may_refuse_the_kept_births_or_hang_up_on_them(hangs_up):
+    def packet(stream):
+        return stream.read(stream.read(2)[1])
+
+    def broker(server):
+        """Grants the last filter of the one subscription that it expects."""
+        while True:
+            with server.accept()[0] as peer, peer.makefile("rb") as stream:
+                packet(stream)
+                peer.sendall(b"\x20\x02\x00\x00")
+                asked = packet(stream)
+                if not (hangs_up and b"$" in asked):
+                    codes = b"\x80" * asked.count(b"$") + b"\x00"
+                    peer.sendall(bytes([0x90, 2 + len(codes)]) + asked[:2] + codes + b"\x30\x04\x00\x01a1")
+                    stream.read()
+                    return
+
+    def served():
+        link.tend()
+        for ready in wait_for_traffic([link], mailbox, 0.02):
+            for call in mailbox.take() if ready is mailbox else [ready.read_block]:
+                call()
+        return heard
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=broker, args=[server], daemon=True).start()
+        mailbox, heard = Mailbox(), []
+        link = Link("", BrokerSettings(url=f"mqtt://127.0.0.1:{server.getsockname()[1]}"), "gw", mailbox)
+        link.on_message = lambda *message: heard.append(message)
+        link.subscribe_to({"$sparkplug/certificates/#": 0, "a": 0})
+        wait_for(served, "a reading")
+        assert (link.problems, link.connections) == ([], 1 + hangs_up)
+        link.close()
 
 
 def test_a_cloned_gateway_id_is_named_as_the_cause(live, plain, tmp_path):

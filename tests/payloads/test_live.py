@@ -46,6 +46,14 @@ def test_aliases_are_not_trusted_after_the_broker_was_away(live, tmp_path):
     assert status["missing"] == ["flow"]
 
 
+def test_a_late_gateway_reads_aliases_by_the_births_that_the_broker_kept(live, tmp_path):
+    flow = sparkplug({"name": "Flow", "alias": 1, "datatype": schema.FLOAT, "float_value": 2}, seq=1)
+    live.listen().publish("$sparkplug/certificates/spBv1.0/P/DBIRTH/Edge/Pump", flow, retain=True)
+    live.agent(saved(recording_bundle(sensor("flow", DDATA, field="Flow")), tmp_path / "1.kith"))
+    live.listener.publish(DDATA, sparkplug({"alias": 1, "float_value": 3}, seq=9, timestamp=None))
+    assert not live.listener.wait("kith/gw/status", lambda status: not status["sensors_missing"])["problems"]
+
+
 def test_the_status_follows_a_new_gateway_s_first_readings(live, tmp_path):
     live.agent(saved(recording_bundle(Sensor(name="room")), tmp_path / "site.kith"))
     first = live.listener.wait("kith/gw/status")

@@ -9,6 +9,7 @@ from tests.support.wire import NOW, Wire, sensor, session, sparkplug
 NBIRTH, NDEATH = "spBv1.0/Plant/NBIRTH/Edge", "spBv1.0/Plant/NDEATH/Edge"
 DBIRTH, DDATA, DDEATH = (f"spBv1.0/Plant/{verb}/Edge/Pump" for verb in ("DBIRTH", "DDATA", "DDEATH"))
 NODE = ("Plant", "Edge")
+KEPT = "$sparkplug/certificates/"
 
 
 def pump():
@@ -96,6 +97,25 @@ def test_after_a_new_connection_names_are_read_and_aliases_are_not():
     assert wire.taken() == [("x", None, 0, REPORTED)]
 
 
+def test_births_that_the_broker_kept_give_aliases_but_no_values():
+    wire = born(double_value=1)
+    wire.decoder.sparkplug.doubt_births()
+    moved = sparkplug({"name": "Motor/X", "alias": 5, "datatype": schema.INT16, "int_value": 9}, seq=1)
+    assert wire.send(KEPT + DBIRTH, moved, retained=True) == []
+    assert wire.send(KEPT + NBIRTH, sparkplug(session(4), seq=0), retained=True) == []
+    assert wire.values(DDATA, sparkplug({"alias": 5, "int_value": 65531}, seq=2)) == {"x": -5}
+    assert wire.decoder.sparkplug.unborn() == []
+    assert wire.decoder.sparkplug.nodes[NODE].skipped  # so a rebirth is still asked for, where that is allowed
+    assert wire.values(NDEATH, sparkplug(session(3))) == {}
+
+
+def test_the_live_copy_of_a_birth_changes_nothing():
+    wire = born(double_value=1)
+    assert wire.send(KEPT + NBIRTH, sparkplug(session(3), seq=0)) == []
+    assert wire.values(DDATA, sparkplug({"alias": 0, "double_value": 2}, seq=2)) == {"x": 2}
+    assert not wire.decoder.sparkplug.nodes[NODE].skipped
+
+
 def test_the_death_of_a_session_that_began_while_the_gateway_was_away_counts():
     wire = born(double_value=1)
     wire.decoder.sparkplug.doubt_births()
@@ -133,7 +153,7 @@ def test_a_new_bundle_keeps_the_births():
 
 def test_commands_and_host_state_are_not_readings():
     wire = born()
-    assert wire.decoder.subscriptions() == ["spBv1.0/Plant/+/Edge/#"]
+    assert wire.decoder.subscriptions() == ["spBv1.0/Plant/+/Edge/#", KEPT + "spBv1.0/Plant/+/Edge/#"]
     assert wire.send("spBv1.0/Plant/DCMD/Edge/Pump", sparkplug({"alias": 0, "double_value": 2})) == []
     assert wire.send("spBv1.0/STATE/scada", {"online": True}) == []
 
