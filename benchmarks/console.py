@@ -104,6 +104,8 @@ def console(folder: Path, count: int, period: int, repeats: int) -> None:
         browser = stack.enter_context(sync_playwright()).chromium.launch(executable_path=shutil.which("chromium"))
         with Gateways(broker) as gateways:
             while not any(each.online for each in gateways.statuses().values()):
+                if agent.status() == psutil.STATUS_ZOMBIE:
+                    sys.exit("the agent ended before it came online")
                 gateways.wait_for_change(1)
         idle_memory = agent.memory_info().rss
         for _ in range(repeats):
