@@ -12,6 +12,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 from edge_runtime.agent.buffered import BufferedClient
 from edge_runtime.agent.worker import Mailbox, Worker
 from edge_runtime.broker import KEEPALIVE_S, BrokerSettings, why_refused, why_unreachable
+from edge_runtime.payloads.source import CERTIFICATES
 
 log = logging.getLogger(__name__)
 MAX_UNSENT_BYTES = 8 * 2**20
@@ -20,8 +21,8 @@ _FIRST_RETRY_S, _LONGEST_RETRY_S = 0.25, 15.0
 _STABLE_AFTER_S = 30.0
 _SHORT_LIVES_TO_SUSPECT = 3
 _BEHIND_OF_A_SECOND, _BEHIND_TO_TELL_S = 0.6, 5
-_OPTIONAL = "$"
-"""Such topics are a broker's own. One that does not have them may refuse the subscription, or even hang up."""
+_OPTIONAL = CERTIFICATES
+"""A broker that does not have these topics may refuse the subscription, or even hang up."""
 
 
 class Link:
