@@ -26,7 +26,11 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
     if matrix.shape[0] > matrix.shape[1]:
         return _orthogonalised(matrix.T).T
     matrix = matrix / (matrix.norm() + 1e-7)
-    for _ in range(_ROUNDS):
-        gram = matrix @ matrix.T
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=_B, alpha=_C), matrix, beta=_A)
-    return matrix
+    # Each round multiplies by a polynomial of the small Gram matrix, so the wide one is touched only twice.
+    gram, product = matrix @ matrix.T, torch.eye(len(matrix), device=matrix.device)
+    for left in reversed(range(_ROUNDS)):
+        factor = torch.addmm(gram, gram, gram, beta=_B, alpha=_C)
+        factor.diagonal().add_(_A)
+        product = factor @ product
+        gram = factor @ gram @ factor if left else gram
+    return product @ matrix

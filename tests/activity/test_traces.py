@@ -22,7 +22,7 @@ SENSORS = (
     Sensor(name="button", kind="event"),
 )
 A, B, POWER, WATER, BUTTON = range(5)
-SCALES = Scales(events=(4,), moves=(3,), seconds=(50,))
+SCALES = Scales(events=(4,), moves=(3,), visits=(2,), seconds=(50,))
 
 
 def walked(rows, now=0, origin=None, timezone="UTC", **inputs):
@@ -42,10 +42,13 @@ def test_sums_are_firings_decayed_on_each_clock(firings):
     second, sensor = np.cumsum([gap for gap, _ in firings]), np.array([which for _, which in firings])
     value = [np.count_nonzero(sensor[: row + 1] == which) % 2 for row, which in enumerate(sensor)]
     _, moments = walked(list(zip(second, sensor, value, strict=True)))
-    clocks = np.array([np.arange(len(sensor)), np.cumsum(np.diff(sensor, prepend=-1) != 0), second]).T
+    each, visited, on = np.ones(len(sensor)), np.zeros(len(sensor)), np.flatnonzero(value)
+    visited[on] = np.diff(sensor[on], prepend=-1) != 0
+    clocks = np.array([each.cumsum(), np.cumsum(np.diff(sensor, prepend=-1) != 0), visited.cumsum(), second]).T
+    added = np.array([each, each, visited, each]).T
     for which in (A, B):
-        wanted = np.exp((clocks[sensor == which] - clocks[-1]) / [4, 3, 50]).sum(0)
-        decay = np.exp((moments.stamps[-1, which] - moments.now[-1, :3]) / [4, 3, 50])
+        wanted = (added * np.exp((clocks - clocks[-1]) / [4, 3, 2, 50]))[sensor == which].sum(0)
+        decay = np.exp((moments.stamps[-1, which] - moments.now[-1, :-1]) / [4, 3, 2, 50])
         assert moments.held[-1, which, SUMS:] * decay == pytest.approx(wanted, rel=1e-5)
 
 
@@ -53,8 +56,8 @@ def test_meters_add_up_their_changes_and_leave_the_event_clocks_alone():
     rows = [(0, A, 1), (0, POWER, 100), (0, WATER, 5000), (0, POWER, 160), (0, WATER, 5003), (0, WATER, 1)]
     _, moments = walked([*rows, (0, WATER, 3)], now=1)
     assert moments.now[-1, :2].tolist() == [1, 1]
-    assert moments.held[-1, POWER].tolist() == [160, 1, 60, 60, 60]
-    assert moments.held[-1, WATER].tolist() == [0, 1, 5, 5, 5]  # 3, a reset, then 2
+    assert moments.held[-1, POWER].tolist() == [160, 1, 60, 60, 60, 60]
+    assert moments.held[-1, WATER].tolist() == [0, 1, 5, 5, 5, 5]  # 3, a reset, then 2
 
 
 def test_a_button_fires_on_every_press_and_a_repeated_state_does_not():
@@ -90,7 +93,7 @@ def test_catching_up_on_ten_years_is_bounded():
 
 def test_the_time_of_the_week_is_local():
     _, moments = walked([(60, A, 1)], timezone="Asia/Kolkata")  # START is a Monday's midnight in UTC
-    assert moments.now[0, 3] == 5.5 * 3600 + 60
+    assert moments.now[0, -1] == 5.5 * 3600 + 60
 
 
 def test_the_window_holds_forward_imputed_values():

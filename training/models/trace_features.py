@@ -11,15 +11,15 @@ from edge_runtime.sensors import Sensor
 from edge_runtime.tasks.activity.spec import Inputs
 from edge_runtime.tasks.activity.traces import CLOCKS, CONTINUOUS, KNOWN, SUMS, VALUE, Moments, pacing
 
-MEMORY = (5000, 2000, 86400)
-"""In events, moves and seconds: a firing older than this is forgotten."""
+MEMORY = (5000, 2000, 1000, 86400)
+"""In events, moves, visits and seconds: a firing older than this is forgotten."""
 _PLAIN, _LATELY, _LONG_AGO = (-1.0, 1.0), (-1.0, 0.4), (1.0, -0.7)
 """Slope and offset of a hinge on the logarithm of an age, which runs from 0 to 1 at `MEMORY`."""
 _KNOWN_FADES = 30
 """Events. Whether a sensor was ever heard depends on when the gateway started, so that must not last."""
-_SLOW, _SLOW_EMPHASIS = (500, 30, float("inf")), 1.5
+_SLOW, _SLOW_EMPHASIS = (500, 30, 30, float("inf")), 1.5
 """Scales above these on each clock, and all ages, start with more weight: they place a moment within the day."""
-_BRIEF = (8, 8, 40)
+_BRIEF = (8, 8, 0, 40)
 """Scales up to these on each clock tell where someone is now."""
 _MOST_UNFILLED = 0.95
 _FADED = -40.0
@@ -49,15 +49,14 @@ class TraceFeatures(nn.Module):
         super().__init__()
         self.clock, self.traces, self.sensors = inputs.clock, inputs.traces, len(sensors)
         self.only_switches = all(sensor.kind in ("state", "event") for sensor in sensors)
-        on_clocks = enumerate((inputs.scales.events, inputs.scales.moves, inputs.scales.seconds))
-        # Without seconds there is room to look closer at the ages on the other two clocks.
+        # Without seconds there is room to look closer at the ages on the other clocks.
         shapes = [_PLAIN] if inputs.clock else [_PLAIN, _LATELY, _LONG_AGO]
         hinges = [(clock, *shape) for clock in range(CLOCKS if inputs.clock else CLOCKS - 1) for shape in shapes]
         decay = torch.zeros(CLOCKS, SUMS + len(inputs.scales))
         decay[0, KNOWN] = -1 / _KNOWN_FADES
         emphasis = torch.cat([torch.ones(decay.shape[1]), torch.full([len(hinges)], _SLOW_EMPHASIS)])
         self.brief: list[int] = []
-        for column, (clock, span) in enumerate(((clock, each) for clock, on in on_clocks for each in on), SUMS):
+        for column, (clock, span) in enumerate(inputs.scales.on_clocks(), SUMS):
             decay[clock, column], emphasis[column] = -1 / span, _SLOW_EMPHASIS if span > _SLOW[clock] else 1
             self.brief += [column] * (span <= _BRIEF[clock])
         centre, scale = _scaling(sensors, sample)

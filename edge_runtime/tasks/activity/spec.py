@@ -12,15 +12,22 @@ Scale = Annotated[float, msgspec.Meta(gt=0)]
 
 
 class Scales(msgspec.Struct, frozen=True, kw_only=True):
-    """The time constants of each sensor's decayed sums, on three clocks."""
+    """The time constants of each sensor's decayed sums, on four clocks."""
 
     events: tuple[Scale, ...] = (2, 8, 32, 128, 512)
     moves: tuple[Scale, ...] = (2, 8, 32)
     """A move is an event of another sensor than the last, so fidgeting under one sensor erases no memory."""
+    visits: tuple[Scale, ...] = (2, 8, 32)
+    """A visit is another sensor than the last coming on. A motion sensor goes off by its timer, wherever people are."""
     seconds: tuple[Scale, ...] = (8, 40, 200, 1000, 5000)
 
+    def on_clocks(self) -> list[tuple[int, float]]:
+        """Each scale, after the number of its clock."""
+        clocks = enumerate((self.events, self.moves, self.visits, self.seconds))
+        return [(clock, scale) for clock, scales in clocks for scale in scales]
+
     def __len__(self) -> int:
-        return len(self.events) + len(self.moves) + len(self.seconds)
+        return len(self.on_clocks())
 
 
 class Inputs(msgspec.Struct, frozen=True, kw_only=True):

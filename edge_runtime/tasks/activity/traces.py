@@ -16,8 +16,8 @@ from edge_runtime.stream import Batch
 from edge_runtime.tasks.activity.spec import Inputs
 from edge_runtime.times import MINUTE, NEVER, SECOND, micros
 
-CLOCKS = 3
-"""Events, moves and seconds."""
+CLOCKS = 4
+"""Events, moves, visits and seconds."""
 VALUE, KNOWN, SUMS = 0, 1, 2
 """The columns of `held`."""
 LONG_AGO = -1e12
@@ -34,9 +34,9 @@ class Moments:
     """The graph's inputs, a row for each moment. The graph itself decays the sums from `stamps` to `now`."""
 
     now: NDArray[np.float64]
-    """(moments, 4): the three clocks, and the local time of the week in seconds."""
+    """(moments, 5): the clocks, and the local time of the week in seconds."""
     stamps: NDArray[np.float64]
-    """(moments, sensors, 3): the clocks when each sensor last fired."""
+    """(moments, sensors, 4): the clocks when each sensor last fired."""
     held: NDArray[np.float32]
     """(moments, sensors, 2 + scales): its value, whether that is known, and its sums as they stood then."""
     window: NDArray[np.float32] | None
@@ -62,12 +62,12 @@ class Moments:
 class _Trace:
     """One sensor's record, in plain floats."""
 
-    __slots__ = ("continuous", "counter", "momentary", "paces", "stamp", "sums", "value")
+    __slots__ = ("continuous", "counter", "momentary", "paces", "stamp", "sums", "switch", "value")
 
     def __init__(self, sensor: Sensor, scales: int, paces: bool) -> None:
         self.continuous, self.counter = sensor.kind in CONTINUOUS, sensor.kind == "counter"
-        self.momentary, self.paces = sensor.kind == "event", paces
-        self.value: float | None = 0.0 if sensor.kind == "state" else None
+        self.momentary, self.switch, self.paces = sensor.kind == "event", sensor.kind == "state", paces
+        self.value: float | None = 0.0 if self.switch else None
         self.stamp = (LONG_AGO,) * CLOCKS
         self.sums = [0.0] * scales
 
@@ -94,16 +94,15 @@ class Traces:
         self._rows = [row_of.get(sensor.name, -1) for sensor in sensors]
         self.paces = pacing(used)
         self._traces = [_Trace(each, len(scales), paces) for each, paces in zip(used, self.paces, strict=True)]
-        on_clocks = enumerate((scales.events, scales.moves, scales.seconds))
-        self._decays = [(clock, 1 / scale) for clock, on_clock in on_clocks for scale in on_clock]
+        self._decays = [(clock, 1 / scale) for clock, scale in scales.on_clocks()]
         self._clock, self._timezone = inputs.clock, timezone
         self._tick = micros(inputs.tick) if inputs.clock else 0
         self.next_tick = NEVER
         self.events_seen = 0
         self._owed = False
         """Whether the moment at `_time` waits for the end of its second, which is then `next_tick`."""
-        self._time = self._last_event = self._events = self._moves = 0
-        self._last_row = -1
+        self._time = self._last_event = self._events = self._moves = self._visits = 0
+        self._last_row = self._last_visited = -1
         self._quarter = self._week_offset = NEVER
 
         self._record = Struct(f"{SUMS + len(scales)}f")
@@ -158,7 +157,7 @@ class Traces:
                 self._quarter = quarter
                 self._week_offset = int(time_of_week(np.array([self._time]), self._timezone)[0]) - self._time
             seconds, week = self._time / SECOND, (self._time + self._week_offset) / SECOND
-        now.append(_NOW.pack(self._events, self._moves, seconds, week))
+        now.append(_NOW.pack(self._events, self._moves, self._visits, seconds, week))
         stamps.append(bytes(self._stamps))
         held.append(bytes(self._held))
         window += self._window
@@ -182,23 +181,31 @@ class Traces:
             added = 0.0 if before is None or (trace.counter and value < before) else value - before
         # A sensor that comes back from `unavailable` with its old value has not fired.
         if is_event and (value != before or trace.momentary):
-            if trace.paces:
-                self._events += 1
-                self._moves += row != self._last_row
-                self._last_row = row
-            events, moves, seconds = trace.stamp
-            trace.stamp = stamp = self._events, self._moves, time / SECOND if self._clock else 0.0
-            back = events - stamp[0], moves - stamp[1], seconds - stamp[2]
-            trace.sums = [
-                total * exp(back[clock] * rate) + added
-                for total, (clock, rate) in zip(trace.sums, self._decays)  # noqa: B905 (hot, and of one length)
-            ]
+            self._fire(trace, row, time, added, goes_off=trace.switch and not value)
         trace.value = value
         _STAMP.pack_into(self._stamps, row * _STAMP.size, *trace.stamp)
         shown = 0.0 if trace.counter or trace.momentary else value
         self._record.pack_into(self._held, row * self._record.size, shown, 1.0, *trace.sums)
         if self._window and is_event and trace.paces:
             self._window.append(self._held_array[:, :SUMS].tobytes())
+
+    def _fire(self, trace: _Trace, row: int, time: int, added: float, goes_off: bool) -> None:
+        visited = trace.paces and not goes_off and row != self._last_visited
+        if trace.paces:
+            self._events += 1
+            self._moves += row != self._last_row
+            self._last_row = row
+        if visited:
+            self._visits, self._last_visited = self._visits + 1, row
+        events, moves, visits, seconds = trace.stamp
+        now = time / SECOND if self._clock else 0.0
+        trace.stamp = stamp = self._events, self._moves, visits if goes_off else self._visits, now
+        back = events - stamp[0], moves - stamp[1], visits - stamp[2], seconds - now
+        adds = added, added, added if trace.continuous else visited, added
+        trace.sums = [
+            total * exp(back[clock] * rate) + adds[clock]
+            for total, (clock, rate) in zip(trace.sums, self._decays)  # noqa: B905 (hot, and of one length)
+        ]
 
     def _mask(self, row: int) -> None:
         """Until its next value, a missing sensor looks like one that was never heard."""

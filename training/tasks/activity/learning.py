@@ -14,10 +14,9 @@ from training.models.activity_graph import ActivityGraph
 from training.models.activity_network import HIDDEN, ActivityNetwork
 from training.tasks.activity.pool import Pool
 
-BATCH = 128
 _MIXING = 0.5
 _RARE, _LEVELLING = 0.012, 0.15
-_CHECKED_ROWS = 4000
+_CHECKED_ROWS, _ROWS_AT_ONCE = 4000, 512
 _PROTOTYPES = 32
 
 
@@ -36,9 +35,9 @@ class Lesson:
         return np.bincount(self.pool.label, self.weight, labels) / self.weight.sum()
 
 
-def learn(title: str, network: ActivityNetwork, lesson: Lesson, check: Lesson, plan: Plan) -> None:
+def learn(title: str, network: ActivityNetwork, lesson: Lesson, check: Lesson, plan: Plan, batch: int) -> None:
     pool, where = lesson.pool, device()
-    batches, checked = iter(lesson.draw(plan.steps * BATCH).split(BATCH)), check.draw(_checked_rows(plan))
+    batches, checked = iter(lesson.draw(plan.steps * batch).split(batch)), check.draw(_checked_rows(plan))
     network.to(where)
 
     def batch_loss() -> Tensor:
@@ -47,7 +46,7 @@ def learn(title: str, network: ActivityNetwork, lesson: Lesson, check: Lesson, p
         if not network.regularised:
             return functional.cross_entropy(network(*inputs)[0], label)
         # Mixup: weeks of labels hold few occasions of each activity, and unmixed they are learned by heart.
-        share = _MIXING * torch.rand(BATCH, device=where)
+        share = _MIXING * torch.rand(batch, device=where)
         logits, _ = network(*(x.lerp(x.roll(1, 0), share.view(-1, *[1] * (x.dim() - 1))) for x in inputs))
         target = functional.one_hot(label, logits.shape[1]).float()
         return functional.cross_entropy(logits, target.lerp(target.roll(1, 0), share[:, None]))
@@ -103,5 +102,5 @@ def _loss(logits: Tensor, label: Tensor) -> float:
 @torch.no_grad()
 def _outputs(network: ActivityNetwork, pool: Pool, rows: Tensor) -> list[Tensor]:
     where = network.centre.device
-    parts = [network(*(each.to(where) for each in pool.rows(some))) for some in rows.split(4 * BATCH)]
+    parts = [network(*(each.to(where) for each in pool.rows(some))) for some in rows.split(_ROWS_AT_ONCE)]
     return [torch.cat(column).cpu() for column in zip(*parts, strict=True)]

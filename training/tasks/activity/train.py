@@ -21,17 +21,21 @@ from training.replay import results_of
 from training.tasks.activity import baseline
 from training.tasks.activity.evaluate import evaluate
 from training.tasks.activity.examples import labelled_instants
-from training.tasks.activity.learning import BATCH, Lesson, calibrate, learn, place_prototypes, set_priors
+from training.tasks.activity.learning import Lesson, calibrate, learn, place_prototypes, set_priors
 from training.tasks.activity.pool import Source, as_features
 from training.tasks.activity.selection import LONGEST_LOOKBACK, choose_inputs, firing_order, near_labels, paced_events
 from training.tasks.activity.settings import Settings, settings_of
 from training.tasks.activity.truth import labels_of, renamed
 
 _HELD_OUT = 0.1
-_STEPS = (300, 1400)
+_BUDGETS = {"traces": (256, 60, 1400), "paper": (128, 50, 1400)}
+"""The batch, the labelled instants that earn an optimiser step, and the most steps."""
+_LEAST_STEPS = 300
 _RECENCY = 1.0
 """Habits drift, so the newest labels weigh e to this power times as much as the oldest."""
-_WITHOUT_CLOCK = Scales(events=(2, 8, 32, 128, 512, 2048), moves=(2, 8, 32, 128), seconds=())
+_WITHOUT_CLOCK = Scales(
+    events=(2, 8, 32, 128, 512, 2048), moves=(2, 8, 32, 128), visits=(2, 8, 32, 128, 512), seconds=()
+)
 """Slower sums stand in for the time of day."""
 _SAMPLE_ROWS = 512
 _MAX_SCORED_READINGS = 300_000
@@ -69,7 +73,8 @@ class Trainer:
         network = ActivityNetwork(settings, traces, site.shape[1], len(self.names), order)
         network.scale *= features.emphasis
         self.graph = ActivityGraph(features, network, len(self.names))
-        self.steps = settings.steps or int(np.clip(len(instants.time) // 50, *_STEPS))
+        self.batch, per_step, most = _BUDGETS[settings.method]
+        self.steps = settings.steps or int(np.clip(len(instants.time) // per_step, _LEAST_STEPS, most))
 
     def run(self, scored: bool = True) -> Part:
         whole, earlier, held_out = self.lessons()
@@ -88,14 +93,14 @@ class Trainer:
         instants, settings = self.source.instants, self.settings
         paper = settings.method == "paper"
         weight = instants.weight if paper else instants.levelled() * np.exp(_RECENCY * self.progress)
-        draws, seed = self.steps * BATCH, self.job.site.general.seed
+        draws, seed = self.steps * self.batch, self.job.site.general.seed
         pool = self.source.pool(self.graph.features, self.sample, weight, draws, settings.sensor_dropout, seed)
         early, natural = instants.time[pool.instant] < self.since, (instants.weight / weight)[pool.instant]
         held_out = Lesson(pool, pool.weight * natural * (pool.intact & ~early))
         return Lesson(pool, pool.weight), Lesson(pool, pool.weight * early), held_out
 
     def study(self, title: str, lesson: Lesson, check: Lesson, plan: Plan) -> None:
-        learn(title, self.graph.network, lesson, check, plan)
+        learn(title, self.graph.network, lesson, check, plan, self.batch)
         set_priors(self.graph, lesson, self.source.instants.prior, self.settings.balance)
 
     def part(self, lesson: Lesson, until: int) -> Part:
@@ -139,7 +144,7 @@ def _inputs(sensors: tuple[str, ...], settings: Settings) -> Inputs:
         clock=settings.clock,
         tick=float(settings.tick) if settings.clock else 0.0,
         traces=settings.traces,
-        scales=scales if settings.traces else Scales(events=(), moves=(), seconds=()),
+        scales=scales if settings.traces else Scales(events=(), moves=(), visits=(), seconds=()),
         window=0 if settings.encoder == "none" else settings.window,
     )
 
@@ -148,4 +153,4 @@ def _lookback(events: Readings, clock: bool) -> float:
     """The time that the longest memory usually spans."""
     span = events.time[MEMORY[0] :] - events.time[: -MEMORY[0]]
     usual = np.median(span) if len(span) else LONGEST_LOOKBACK
-    return float(np.clip(usual, MEMORY[2] * SECOND if clock else HOUR, LONGEST_LOOKBACK) // SECOND)
+    return float(np.clip(usual, MEMORY[-1] * SECOND if clock else HOUR, LONGEST_LOOKBACK) // SECOND)
