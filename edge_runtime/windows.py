@@ -20,7 +20,7 @@ class Windows:
         kept = self.length - 1
         if self._end + len(rows) > len(self._rows):
             # Spare room makes appending one row cost one row, however long the window.
-            room = np.empty((kept + max(len(rows), kept // 4, 64), *self._rows.shape[1:]), self._rows.dtype)
+            room = np.empty((kept + max(len(rows), kept // 4, 8), *self._rows.shape[1:]), self._rows.dtype)
             room[:kept] = self._rows[self._end - kept : self._end]
             self._rows, self._end = room, kept
         start, self._end = self._end, self._end + len(rows)
