@@ -40,7 +40,7 @@ from training.site import Site
 from training.verdict import verdict_of
 
 BRIEFLY = [f"{task}.steps=30" for task in TASKS] + ["site.timezone=UTC"]
-SHOWN = """() => document.querySelector('.scatterlayer .js-line')
+SHOWN = """() => document.querySelector('.marks .line')
     && document.querySelectorAll('.sensor path[d^="M"]').length === %d && performance.now()"""
 
 

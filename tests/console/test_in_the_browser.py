@@ -86,7 +86,7 @@ def shown_range(page):
 
 def line_of(page, name):
     """Its milliseconds and values, as one would read them off the chart's axes."""
-    outline, ticks = page.locator(f"path.js-line.{name}").evaluate(
+    outline, ticks = page.locator(f"path.line.{name}").evaluate(
         """path => [path.getAttribute("d"), [...document.querySelectorAll(".yticks span")]
             .map(tick => [parseFloat(tick.style.top), parseFloat(tick.textContent)])]"""
     )
@@ -168,7 +168,7 @@ def test_a_finger_labels_an_activity_on_a_phone(site, visit):
     assert is_near(lesson.end, end)
     page.get_by_role("button", name="Undo").tap()
     wait_for(lambda: site.lessons() == [])
-    for tab, shown in (("Activity", ".lane"), ("Sensors", "path.js-line"), ("Alerts", "text=Cleared in")):
+    for tab, shown in (("Activity", ".lane"), ("Sensors", "path.line"), ("Alerts", "text=Cleared in")):
         page.get_by_role("link", name=tab).tap()
         page.locator(shown).first.wait_for(state="attached")
         assert not overflows(page), tab
@@ -252,7 +252,7 @@ def test_a_line_breaks_where_nothing_was_heard_and_a_drag_zooms_in(live, keys, v
         expect(page.locator(".area")).to_have_attribute(
             "data-range", f"{FIRST_MONDAY // 1000},{(FIRST_MONDAY + HOUR) // 1000}"
         )
-        expect(page.locator("path.js-line")).to_have_attribute("d", re.compile(r"^(M[^M]+){2}L100 50$"))
+        expect(page.locator("path.line")).to_have_attribute("d", re.compile(r"^(M[^M]+){2}L100 50$"))
         page.mouse.move(*place_of(page, FIRST_MONDAY + 30 * MINUTE))
         expect(page.locator(".tip")).to_contain_text("No reading")
         drag(page, FIRST_MONDAY + 35 * MINUTE, FIRST_MONDAY + 25 * MINUTE)

@@ -79,7 +79,7 @@ export function plot({ x, y, marks, isEmpty }) {
     yticks: labels(y, "top", top),
     xticks: labels(x, "left", left),
     picture: [
-      canvas(svg("path.grid", { d: grid }), svg("g.scatterlayer", drawn.map(([kind, d]) => svg(`path.${kind}`, { d })))),
+      canvas(svg("path.grid", { d: grid }), svg("g.marks", drawn.map(([kind, d]) => svg(`path.${kind}`, { d })))),
       isEmpty && h("p.empty", "Nothing was recorded in this time."),
     ],
   };

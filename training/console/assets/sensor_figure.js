@@ -22,9 +22,9 @@ export function sensorFigure(sensor, chart, zone, pixels) {
     ["limit", limits.map((limit) => `M0 ${top(limit)}H100`).join(""), "Limit"],
     ["band.measured", band(past, top, low, high)],
     ["band.forecast", band(future, top, least, most)],
-    ["js-line.expected", course(past, top, expected), "Expected"],
-    ["js-line.measured", course(past, top, value, discrete), "Measured"],
-    ["js-line.forecast", course(future, top, ahead.value), "Forecast"],
+    ["line.expected", course(past, top, expected), "Expected"],
+    ["line.measured", course(past, top, value, discrete), "Measured"],
+    ["line.forecast", course(future, top, ahead.value), "Forecast"],
   ];
 
   function tell(pointed) {
