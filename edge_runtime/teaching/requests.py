@@ -14,7 +14,8 @@ from edge_runtime.recording import Recording
 from edge_runtime.teaching.messages import LATEST, Teach
 from edge_runtime.times import MINUTE, iso, micros, to_instant, zone
 
-MAX_INTERVAL_READINGS = 500_000
+MAX_INTERVAL_READINGS = 2_000_000
+"""An hour of 500 sensors that each report once a second."""
 _MOST_EARLIER_READINGS = 250_000
 _RECENT_STEPS = {"faults": 48, "anomaly": 12}
 _RECENT_ACTIVITY = 5 * MINUTE
