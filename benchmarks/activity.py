@@ -116,6 +116,7 @@ class Tables:
             trial = self.trial(settings)
             row(name, trial.f1(), *speed(trial.bundle))
         row("refit: the default", self.default().f1(), *speed(self.default().bundle))
+        row("the default with a graph", self.trial({"graph": "attention"}).f1())
 
     def dropout(self) -> None:
         trials = {
