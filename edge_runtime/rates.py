@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
+from edge_runtime.holding import held
 from edge_runtime.sensors import Sensor
 from edge_runtime.times import SECOND
 
@@ -40,9 +40,3 @@ class Rates:
         value, last = steps.value.copy(), steps.last.copy()
         value[:, self._columns], last[:, self._columns] = np.where(missing[1:], np.nan, rate), rate
         return replace(steps, value=value, last=last)
-
-
-def held(rows: NDArray, known: NDArray[np.bool_], first: NDArray) -> NDArray:
-    """Each cell that is not `known` takes the last one above it that is, or else its column's `first`."""
-    newest = np.maximum.accumulate(known * np.arange(1, len(rows) + 1)[:, None], axis=0)
-    return np.take_along_axis(np.vstack([first, rows]), newest, axis=0)

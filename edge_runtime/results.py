@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_runtime.holding import held
 from edge_runtime.times import NEVER
 
 Severity = Literal["info", "warning", "critical"]
@@ -76,11 +77,10 @@ class Edges:
 
         A condition with more than two states numbers them from 0.
         """
-        verdicts = np.concatenate([self._verdict[None], holds.astype(np.int8)])
+        states = holds.astype(np.int8)
         if known is not None:
-            newest = np.zeros(verdicts.shape, np.intp)
-            newest[1:] = known * np.arange(1, len(verdicts))[:, None]
-            verdicts = np.take_along_axis(verdicts, np.maximum.accumulate(newest, axis=0), axis=0)
+            states = held(states, np.broadcast_to(known, states.shape), self._verdict)
+        verdicts = np.concatenate([self._verdict[None], states])
         self._verdict = verdicts[-1].copy()
         rows, conditions = np.nonzero(verdicts[1:] != verdicts[:-1])
         return zip(rows.tolist(), conditions.tolist(), strict=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.rates import held
+from edge_runtime.holding import held
 from edge_runtime.steps import Steps
 from edge_runtime.times import SECOND, WEEK
 from training.blackouts import without_blackouts
