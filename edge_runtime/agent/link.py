@@ -21,8 +21,6 @@ _FIRST_RETRY_S, _LONGEST_RETRY_S = 0.25, 15.0
 _STABLE_AFTER_S = 30.0
 _SHORT_LIVES_TO_SUSPECT = 3
 _BEHIND_OF_A_SECOND, _BEHIND_TO_TELL_S = 0.6, 5
-_OPTIONAL = CERTIFICATES
-"""A broker that does not have these topics may refuse the subscription, or even hang up."""
 
 
 class Link:
@@ -40,6 +38,7 @@ class Link:
         self._asked: dict[int | None, list[str]] = {}
         self._refused: set[str] = set()
         self._hung_up_on_optional = False
+        """A broker that has no CERTIFICATES may refuse their subscription, or even hang up."""
         self._problem = ""
         self._retry_at: float | None = 0.0
         self._retry_s = _FIRST_RETRY_S
@@ -142,7 +141,7 @@ class Link:
         self.on_connect()
 
     def _subscribe(self, filters: Iterable[str]) -> None:
-        names = sorted(name for name in filters if not (self._hung_up_on_optional and name.startswith(_OPTIONAL)))
+        names = sorted(name for name in filters if not (self._hung_up_on_optional and name.startswith(CERTIFICATES)))
         for start in range(0, len(names), 100):  # brokers cap the size of a packet
             some = names[start : start + 100]
             if self.client:
@@ -150,12 +149,14 @@ class Link:
 
     def _subscribed(self, mid: int, reasons: list[ReasonCode]) -> None:
         for name, reason in zip(self._asked.pop(mid, []), reasons, strict=False):
-            (self._refused.add if reason.is_failure and not name.startswith(_OPTIONAL) else self._refused.discard)(name)
+            (self._refused.add if reason.is_failure and not name.startswith(CERTIFICATES) else self._refused.discard)(
+                name
+            )
 
     def _dropped(self) -> None:
         if self.connected:
             self._hung_up_on_optional = any(
-                name.startswith(_OPTIONAL) for some in self._asked.values() for name in some
+                name.startswith(CERTIFICATES) for some in self._asked.values() for name in some
             )
             self._short_lives += time.monotonic() - self._connected_at < _STABLE_AFTER_S
             self._lost(f"lost the broker {self.address}")
