@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from edge_runtime.bundle import Bundle
 from edge_runtime.engine import Engine
 from edge_runtime.history import History
+from edge_runtime.holding import newest
 from edge_runtime.readings import Readings
 from edge_runtime.sensors import Sensor
 from edge_runtime.tasks.forecast import Forecast
-from edge_runtime.tasks.forecast.bridge import newest
 from edge_runtime.times import DAY, SECOND, micros, to_instant
 from training.history.read import read_history
 from training.job import Job

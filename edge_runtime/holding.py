@@ -4,7 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-def held(rows: NDArray, known: NDArray[np.bool_], first: NDArray) -> NDArray:
-    """Each cell that is not `known` takes the last one above it that is, or else its column's `first`."""
-    newest = np.maximum.accumulate(known * np.arange(1, len(rows) + 1)[:, None], axis=0)
-    return np.take_along_axis(np.vstack([first, rows]), newest, axis=0)
+def newest(cells: NDArray, known: NDArray[np.bool_], before: NDArray) -> NDArray:
+    """Down each column, the newest of `cells` that is `known`. `before` stands for the rows above the first."""
+    if len(cells) == 1:
+        return np.where(known, cells, before)
+    rows = np.maximum.accumulate(known * np.arange(1, len(cells) + 1)[:, None], axis=0)
+    return np.take_along_axis(np.concatenate([before[None], cells]), rows, axis=0)

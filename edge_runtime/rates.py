@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from edge_runtime.holding import held
+from edge_runtime.holding import newest
 from edge_runtime.sensors import Sensor
 from edge_runtime.times import SECOND
 
@@ -35,7 +35,7 @@ class Rates:
         took = np.where(spread, np.maximum(np.nan_to_num(heard[1:]) - heard[:-1], self._soonest), self._step)
         was_reset = (changes > 0) & (rise == 0)
         known = np.where(spread, (age < self._step) & np.isfinite(heard[:-1]), ~missing[1:]) & ~was_reset
-        rate = held(rise * self._step / took, known, self._rate)
+        rate = newest(rise * self._step / took, known, self._rate)
         self._heard, self._missing, self._rate = heard[-1].copy(), missing[-1].copy(), rate[-1].copy()
         value, last = steps.value.copy(), steps.last.copy()
         value[:, self._columns], last[:, self._columns] = np.where(missing[1:], np.nan, rate), rate

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.holding import held
+from edge_runtime.holding import newest
 from edge_runtime.times import NEVER
 
 Severity = Literal["info", "warning", "critical"]
@@ -79,7 +79,7 @@ class Edges:
         """
         states = holds.astype(np.int8)
         if known is not None:
-            states = held(states, np.broadcast_to(known, states.shape), self._verdict)
+            states = newest(states, known, self._verdict)
         verdicts = np.concatenate([self._verdict[None], states])
         self._verdict = verdicts[-1].copy()
         rows, conditions = np.nonzero(verdicts[1:] != verdicts[:-1])

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from edge_runtime.alerts.policy import AlertPolicy
+from edge_runtime.holding import newest
 from edge_runtime.limits import CrossedLimits
 from edge_runtime.results import Output
 from edge_runtime.sensors import Sensor
 from edge_runtime.steps import Steps
-from edge_runtime.tasks.forecast.bridge import newest
 from edge_runtime.tasks.forecast.early_warning import EarlyWarning
 from edge_runtime.tasks.forecast.spec import LAGS, VIEWS
 from edge_runtime.times import MINUTE, iso

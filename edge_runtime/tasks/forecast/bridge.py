@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_runtime.holding import newest
+
 _ROUNDS = 3
 """A silent neighbour's move is an estimate too, so the moves are worked out this many times over."""
 
@@ -48,11 +50,3 @@ class Bridge:
             np.copyto(filled[row], np.minimum(np.maximum(before + move, lowest[row]), highest[row]), where=~known[row])
         self._level, self._anchor, self._was_known = filled[-1].copy(), anchor[-1].copy(), known[-1].copy()
         return filled.astype(np.float32)
-
-
-def newest(cells: NDArray, known: NDArray[np.bool_], before: NDArray) -> NDArray:
-    """Down each column, the newest of `cells` that is `known`. `before` stands for the rows above the first."""
-    if len(cells) == 1:
-        return np.where(known, cells, before)
-    rows = np.maximum.accumulate(known * np.arange(1, len(cells) + 1)[:, None], axis=0)
-    return np.take_along_axis(np.concatenate([before[None], cells]), rows, axis=0)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.holding import held
+from edge_runtime.holding import newest
 from edge_runtime.steps import Steps
 from edge_runtime.times import SECOND, WEEK
 from training.blackouts import without_blackouts
@@ -38,7 +38,7 @@ def without_glitches(job: Job) -> Mended:
             if not glitched:  # other tasks share the job's steps
                 steps = replace(steps, value=steps.value.copy(), last=steps.last.copy())
             glitched.append(sensor.name)
-            steps.last[:, [index]] = held(steps.last[:, [index]], ~wild[:, None], np.array([np.nan]))
+            steps.last[:, [index]] = newest(steps.last[:, [index]], ~wild[:, None], np.array([np.nan]))
             steps.value[wild, index] = np.nan
     return Mended(job.site, job.history, job.step, mended=steps, glitched=glitched)
 
