@@ -14,24 +14,24 @@ import torch
 from numpy.typing import NDArray
 
 from benchmarks.timing import row
-from edge_runtime.bundle import Bundle
-from edge_runtime.engine import Engine
-from edge_runtime.examples import Example
-from edge_runtime.history import History
-from edge_runtime.readings import Readings
-from edge_runtime.results import Output
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.data.history import History
+from edge_runtime.data.readings import Readings
+from edge_runtime.engine.engine import Engine
 from edge_runtime.settings import plain
 from edge_runtime.tasks.activity.explain import Explainer
 from edge_runtime.tasks.activity.spec import NAME, Spec
 from edge_runtime.tasks.activity.traces import Moments
+from edge_runtime.tasks.results import Output
+from edge_runtime.teaching.examples import Example
 from edge_runtime.times import DAY, to_instant
-from training.evaluation import evaluate
-from training.fit import seed_everything
-from training.job import Job
-from training.labels import Labels
-from training.loading import load_job
-from training.replay import results_of
-from training.site import Site
+from training.config.site import Site
+from training.core.fit import seed_everything
+from training.core.job import Job
+from training.core.loading import load_job
+from training.core.replay import results_of
+from training.history.labels import Labels
+from training.scoring.evaluation import evaluate
 from training.tasks.activity.evaluate import f1
 from training.tasks.activity.examples import moments_at
 from training.tasks.activity.pool import as_features

@@ -17,7 +17,7 @@ import tomli_w
 from benchmarks import plant
 from benchmarks.peers import node_red
 from benchmarks.timing import row
-from edge_runtime.bundle import Bundle
+from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.payloads import sparkplug_schema
 from edge_runtime.payloads.decoder import default_topic
 from tests.support.live import Live, wait_for

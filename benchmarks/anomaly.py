@@ -21,19 +21,19 @@ from numpy.typing import NDArray
 from sklearn.metrics import average_precision_score, precision_recall_curve, roc_auc_score
 
 from benchmarks.timing import row
-from edge_runtime.bundle import Bundle
-from edge_runtime.engine import Engine
-from edge_runtime.history import History
-from edge_runtime.readings import Readings
-from edge_runtime.results import Output
-from edge_runtime.sensors import Sensor
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.data.history import History
+from edge_runtime.data.readings import Readings
+from edge_runtime.data.sensors import Sensor
+from edge_runtime.engine.engine import Engine
+from edge_runtime.tasks.results import Output
 from edge_runtime.times import DAY, HOUR, MINUTE, SECOND, WEEK, to_instant
-from training.alert_review import PastAlert, fixed_limit_alerts
-from training.evaluation import evaluate
+from training.config.site import Site
+from training.core.alert_review import PastAlert, fixed_limit_alerts
+from training.core.job import Job
+from training.core.replay import results_of
 from training.history.read import read_history
-from training.job import Job
-from training.replay import results_of
-from training.site import Site
+from training.scoring.evaluation import evaluate
 from training.tasks.anomaly.settings import Settings
 from training.tasks.anomaly.train import build, train
 from training.terminal import notes

@@ -11,8 +11,8 @@ from sklearn.cluster import KMeans
 from sklearn.neighbors import NearestNeighbors
 
 from edge_runtime.tasks.anomaly.spec import Spec
-from training.fit import seed_everything
-from training.job import Job
+from training.core.fit import seed_everything
+from training.core.job import Job
 from training.tasks.anomaly.reconstruction import TRAINED_SHARE, Reconstruction, train_reconstruction
 from training.tasks.anomaly.sample import take_sample
 from training.tasks.anomaly.settings import RRNSettings, Settings

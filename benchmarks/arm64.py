@@ -20,7 +20,7 @@ import numpy as np
 import yaml
 
 from benchmarks.debian_root import DebianRoot, enter_private_namespace, run
-from edge_runtime.bundle import Bundle
+from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.tasks import TASKS
 from edge_runtime.times import HOUR, iso
 from export.keys import Keys

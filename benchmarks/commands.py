@@ -11,12 +11,12 @@ import numpy as np
 
 from benchmarks import plant
 from benchmarks.timing import Cost, row, timed
-from edge_runtime.bundle import Bundle
-from edge_runtime.history import History
-from edge_runtime.recording import Recording, RecordingSettings
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.data.history import History
+from edge_runtime.storage.recording import Recording, RecordingSettings
 from edge_runtime.times import SECOND
 from tests.support.live import Live, wait_for
-from training import embedded_broker
+from training.demo import embedded_broker
 
 _ON_FILES = "init", "convert", "train", "inspect", "evaluate", "replay", "fill"
 _WITH_A_GATEWAY = "sign", "deploy", "rollback", "teach", "pull"

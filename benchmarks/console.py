@@ -18,26 +18,26 @@ from statistics import median
 import numpy as np
 import psutil
 
-from edge_runtime.broker import BrokerSettings
-from edge_runtime.bundle import Bundle
-from edge_runtime.history import History
-from edge_runtime.readings import Readings
-from edge_runtime.recording import Recording, RecordingSettings
-from edge_runtime.sensors import Sensor
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.data.history import History
+from edge_runtime.data.readings import Readings
+from edge_runtime.data.sensors import Sensor
+from edge_runtime.mqtt.broker import BrokerSettings
+from edge_runtime.storage.recording import Recording, RecordingSettings
 from edge_runtime.tasks import TASKS
 from edge_runtime.times import DAY, MINUTE, SECOND
 from export.keys import TRUST_FILE, Keys
-from training import embedded_broker
+from training.config.site import Site
 from training.console.server import serving
+from training.core.job import Job
+from training.core.loading import load_job
+from training.demo import embedded_broker
 from training.demo.home import FIRST_MONDAY, SITE_TOML, simulate
-from training.evaluation import evaluate
-from training.gateways import Gateways
-from training.job import Job
-from training.loading import load_job
-from training.pipeline import train_bundle
+from training.remote.gateways import Gateways
 from training.report.page import Entry, write_report, write_training_report
-from training.site import Site
-from training.verdict import verdict_of
+from training.scoring.evaluation import evaluate
+from training.scoring.verdict import verdict_of
+from training.tasks.pipeline import train_bundle
 
 BRIEFLY = [f"{task}.steps=30" for task in TASKS] + ["site.timezone=UTC"]
 SHOWN = """() => document.querySelector('.marks .line')

@@ -13,22 +13,22 @@ import polars as pl
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from edge_runtime.bundle import Bundle
-from edge_runtime.engine import Engine
-from edge_runtime.examples import Example
-from edge_runtime.history import History
-from edge_runtime.prototypes import Prototypes
-from edge_runtime.readings import Readings
-from edge_runtime.sensors import Sensor
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.data.history import History
+from edge_runtime.data.readings import Readings
+from edge_runtime.data.sensors import Sensor
+from edge_runtime.engine.engine import Engine
 from edge_runtime.tasks.faults.kinds import squared_distances
 from edge_runtime.tasks.faults.spec import DESCRIBED, WINDOW
 from edge_runtime.tasks.faults.task import Faults
+from edge_runtime.teaching.examples import Example
+from edge_runtime.teaching.prototypes import Prototypes
 from edge_runtime.times import micros
-from training.job import Job
-from training.pipeline import train_bundle
-from training.replay import results_of
-from training.site import Site
+from training.config.site import Site
+from training.core.job import Job
+from training.core.replay import results_of
 from training.tasks.faults.evaluate import label_grid
+from training.tasks.pipeline import train_bundle
 
 SITES = {"intel_lab": (30, 0.05, 0.3), "house": (600, 0.3, 1.0)}
 """Seconds per step, and the least and greatest fault in standard deviations of the sensor."""

@@ -19,19 +19,19 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.signal import lfilter
 
-from edge_runtime.bundle import Bundle
-from edge_runtime.engine import Engine
-from edge_runtime.history import History
-from edge_runtime.readings import Readings
-from edge_runtime.sensors import Sensor
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.data.history import History
+from edge_runtime.data.readings import Readings
+from edge_runtime.data.sensors import Sensor
+from edge_runtime.engine.engine import Engine
 from edge_runtime.times import SECOND, to_instant
-from training.job import Job
-from training.models.site_dynamics import usable_clock
-from training.pipeline import train_bundle
-from training.repair.estimates import estimate
-from training.replay import results_of
-from training.site import Site
+from training.config.site import Site
+from training.core.job import Job
+from training.core.replay import results_of
+from training.tasks.fill.offline.estimates import estimate
 from training.tasks.fill.settings import Settings
+from training.tasks.fill.site_dynamics import usable_clock
+from training.tasks.pipeline import train_bundle
 from training.terminal import notes
 
 OUTAGES = {"beijing": (6, 48), "house": (36, 288)}

@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.timing import timed
-from edge_runtime.bundle import Bundle
+from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.tasks import TASKS
 from edge_runtime.times import DAY, HOUR, iso
 from tests.support.dask_cluster import DaskCluster

@@ -11,20 +11,20 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.bundle import Bundle
-from edge_runtime.engine import Engine
-from edge_runtime.history import History
-from edge_runtime.holding import newest
-from edge_runtime.readings import Readings
-from edge_runtime.sensors import Sensor
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.data.history import History
+from edge_runtime.data.readings import Readings
+from edge_runtime.data.sensors import Sensor
+from edge_runtime.engine.engine import Engine
+from edge_runtime.stream.holding import newest
 from edge_runtime.tasks.forecast import Forecast
 from edge_runtime.times import DAY, SECOND, micros, to_instant
+from training.config.site import Site
+from training.core.job import Job
 from training.history.read import read_history
-from training.job import Job
-from training.pipeline import train_bundle
-from training.site import Site
 from training.tasks.forecast.examples import outages
 from training.tasks.forecast.train import usual_networks
+from training.tasks.pipeline import train_bundle
 
 CASES = {"los_loop": ("speed", 12), "beijing": ("PM2.5", 12), "house": ("temperature", 18)}
 METHODS: dict[str, dict] = {

@@ -13,12 +13,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from edge_runtime.history import History
-from edge_runtime.readings import EXPIRED
-from edge_runtime.stream import Stream
+from edge_runtime.data.history import History
+from edge_runtime.data.readings import EXPIRED
+from edge_runtime.stream.stream import Stream
 from edge_runtime.times import SECOND
+from training.config.site import Site
 from training.history.read import read_history
-from training.site import Site
 
 SENSORS = 100
 START = 1_775_001_600 * SECOND

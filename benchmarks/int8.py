@@ -11,10 +11,10 @@ import onnx
 from onnxruntime.quantization import quantize_dynamic
 
 from benchmarks.timing import row
-from edge_runtime.bundle import Bundle
-from edge_runtime.graph import FrozenGraph, Graph
-from training.evaluation import evaluate
-from training.loading import load_job, site_of
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.bundle.graph import FrozenGraph, Graph
+from training.core.loading import load_job, site_of
+from training.scoring.evaluation import evaluate
 
 
 def quantised(frozen: FrozenGraph) -> FrozenGraph:

@@ -13,15 +13,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from edge_runtime.data.sensors import Sensor
+from edge_runtime.data.source import Source
+from edge_runtime.mqtt.message import Message
 from edge_runtime.payloads import sparkplug_schema as schema
 from edge_runtime.payloads.decoder import Decoder, PayloadError
 from edge_runtime.payloads.errors import MAX_SPARKPLUG_ITEMS, MAX_TEXT_BYTES
-from edge_runtime.payloads.source import Source
-from edge_runtime.sensors import Sensor
 from edge_runtime.times import SECOND
-from training.connection import Message
-from training.site import Site
-from training.survey.drafting import make_draft, survey_brokers
+from training.config.site import Site
+from training.discover.drafting import make_draft, survey_brokers
 
 EPOCH = 1_773_140_400
 NOW = EPOCH * SECOND

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.timing import Cost, timed
-from edge_runtime.history import History
-from edge_runtime.readings import Readings
-from edge_runtime.sensors import Sensor
+from edge_runtime.data.history import History
+from edge_runtime.data.readings import Readings
+from edge_runtime.data.sensors import Sensor
 from edge_runtime.tasks import TASKS
 from edge_runtime.times import SECOND
 from training.history.write import write_intervals, write_long

@@ -22,9 +22,9 @@ import numpy as np
 import psutil
 
 from benchmarks.timing import timed
-from edge_runtime.bundle import Bundle
-from edge_runtime.sensors import Sensor
-from edge_runtime.teaching.shelf import Shelf
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.data.sensors import Sensor
+from edge_runtime.storage.example_shelf import Shelf
 from edge_runtime.times import DAY, SECOND, iso
 from tests.support.live import KITH_AGENT, Live, flooding, wait_for
 from tests.support.sites import SimulatedSite, recorded, saved

@@ -13,11 +13,11 @@ import msgspec
 from benchmarks import plant
 from benchmarks.timing import row
 from tests.support.sites import SimulatedSite
-from training.evaluation import evaluate
-from training.job import Job
-from training.loading import load_job
-from training.pipeline import train_bundle
-from training.site import Site
+from training.config.site import Site
+from training.core.job import Job
+from training.core.loading import load_job
+from training.scoring.evaluation import evaluate
+from training.tasks.pipeline import train_bundle
 from training.terminal import notes
 
 _BRIEFLY = ["site.timezone=UTC", "faults.steps=1000", "fill.steps=500", "forecast.steps=400"]

@@ -17,11 +17,11 @@ import numpy as np
 import psutil
 
 from benchmarks.timing import timed
-from edge_runtime.bundle import Bundle
-from edge_runtime.history import History
-from edge_runtime.readings import Readings
-from edge_runtime.recording import Recording, RecordingSettings
-from edge_runtime.sensors import Sensor
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.data.history import History
+from edge_runtime.data.readings import Readings
+from edge_runtime.data.sensors import Sensor
+from edge_runtime.storage.recording import Recording, RecordingSettings
 from edge_runtime.times import SECOND
 from tests.support.live import Live
 from tests.support.sites import recorded, saved

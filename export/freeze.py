@@ -10,8 +10,8 @@ import onnx
 import torch
 from numpy.typing import NDArray
 
+from edge_runtime.bundle.graph import IR_VERSION, OPSET, FrozenGraph, Graph, agree
 from edge_runtime.errors import KithError
-from edge_runtime.graph import IR_VERSION, OPSET, FrozenGraph, Graph, agree
 
 _TEST_ROWS = 3
 

@@ -15,9 +15,9 @@ from nacl.pwhash import argon2id
 from nacl.secret import SecretBox
 from nacl.signing import SigningKey
 
+from edge_runtime.commands.limits import MAX_TRUST_VERSIONS
 from edge_runtime.errors import KithError
 from edge_runtime.files import replacing
-from edge_runtime.updates.limits import MAX_TRUST_VERSIONS
 from edge_runtime.updates.trust import FORMAT, Envelope, KeySet, Trust, sign
 from edge_runtime.updates.trust_store import read_trust
 

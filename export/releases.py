@@ -9,10 +9,10 @@ from typing import Literal
 import msgspec
 
 from edge_runtime import __version__
-from edge_runtime.bundle import Bundle
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.commands.limits import MAX_SEQUENCE
 from edge_runtime.errors import KithError
 from edge_runtime.files import replacing
-from edge_runtime.updates.limits import MAX_SEQUENCE
 from edge_runtime.updates.release import FILE_HEADER, Release, split
 from export.keys import Keys
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from edge_runtime.bundle import Bundle
-from edge_runtime.manifest import Score
-from edge_runtime.sensors import Sensor
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.bundle.manifest import Score
+from edge_runtime.data.sensors import Sensor
 from edge_runtime.times import iso, spoken
 
 

@@ -10,26 +10,27 @@ from typing import Any
 
 from paho.mqtt.client import MQTTMessageInfo, topic_matches_sub
 
-from edge_runtime import topics
 from edge_runtime.agent import services
 from edge_runtime.agent.alert_desk import AlertDesk
 from edge_runtime.agent.clock import WallClock
 from edge_runtime.agent.config import GatewayConfig
 from edge_runtime.agent.failures import Failures
 from edge_runtime.agent.intake import Intake
-from edge_runtime.agent.link import Link, wait_for_traffic
 from edge_runtime.agent.recorder import Recorder
 from edge_runtime.agent.service import Service
 from edge_runtime.agent.status import StatusBoard
 from edge_runtime.agent.switching import Switcher
-from edge_runtime.agent.worker import Mailbox, Worker
-from edge_runtime.bundle import Bundle
-from edge_runtime.engine import Engine
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.data.readings import Readings
+from edge_runtime.data.topic_names import ROOT
+from edge_runtime.engine.engine import Engine
 from edge_runtime.errors import KithError
-from edge_runtime.readings import Readings
-from edge_runtime.recording import Recording
-from edge_runtime.store import Store
+from edge_runtime.mqtt import topics
+from edge_runtime.mqtt.link import Link, wait_for_traffic
+from edge_runtime.storage.recording import Recording
+from edge_runtime.storage.store import Store
 from edge_runtime.times import NEVER
+from edge_runtime.worker import Mailbox, Worker
 
 log = logging.getLogger(__name__)
 _TICK_S = 1.0
@@ -86,7 +87,7 @@ class Agent:
         """Call when a service's `topics` have changed."""
         self._service_topics = [(name, service) for service in self.services for name in service.topics()]
         wanted = {name: 1 for name, _ in self._service_topics}
-        self.intake.foreign_topics = {name for name in wanted if not name.startswith(topics.ROOT)}
+        self.intake.foreign_topics = {name for name in wanted if not name.startswith(ROOT)}
         for name, link in self.links.items():
             sensor_topics = dict.fromkeys(self.intake.decoders[name].subscriptions(), link.settings.qos)
             link.subscribe_to(sensor_topics | ({} if name else wanted))

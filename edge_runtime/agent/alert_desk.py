@@ -15,7 +15,7 @@ from edge_runtime.agent.service import Command, Service
 from edge_runtime.alerts.alert import Alert, Change
 from edge_runtime.alerts.commands import Acknowledge, Maintenance, Snooze
 from edge_runtime.alerts.policy import AlertPolicy, PolicyState
-from edge_runtime.results import Concern
+from edge_runtime.tasks.results import Concern
 from edge_runtime.times import iso, micros
 
 if TYPE_CHECKING:

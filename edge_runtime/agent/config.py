@@ -10,15 +10,15 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import replace
 
-from edge_runtime.broker import BrokerSettings
-from edge_runtime.home_assistant.settings import HomeAssistantSettings
+from edge_runtime.agent.home_assistant.settings import HomeAssistantSettings
+from edge_runtime.data.sensors import Sensor
+from edge_runtime.data.source import Source
+from edge_runtime.mqtt.broker import BrokerSettings
+from edge_runtime.mqtt.topics import GATEWAY_ID
 from edge_runtime.payloads.settings import SparkplugSettings
-from edge_runtime.payloads.source import Source
-from edge_runtime.recording import RecordingSettings
-from edge_runtime.sensors import Sensor
 from edge_runtime.settings import Section, gather, typed
+from edge_runtime.storage.recording import RecordingSettings
 from edge_runtime.times import Duration
-from edge_runtime.topics import GATEWAY_ID
 from edge_runtime.updates.settings import UpdateSettings
 
 CommandKind = Literal[

@@ -12,13 +12,13 @@ import msgspec
 from edge_runtime.agent.config import GatewayConfig
 from edge_runtime.agent.ownership import become_owner_of
 from edge_runtime.agent.state_folder import InUse, owning
-from edge_runtime.bundle import MAX_BUNDLE_BYTES
+from edge_runtime.bundle.bundle import MAX_BUNDLE_BYTES
+from edge_runtime.commands.limits import MAX_MESSAGE_BYTES
 from edge_runtime.errors import KithError
 from edge_runtime.files import replacing
-from edge_runtime.recording import Recording
+from edge_runtime.storage.recording import Recording
 from edge_runtime.times import NEVER
 from edge_runtime.updates.checks import Checker, recent_readings
-from edge_runtime.updates.limits import MAX_MESSAGE_BYTES
 from edge_runtime.updates.messages import ANSWER, HANDED_OVER, Verdict
 from edge_runtime.updates.slots import Slots
 from edge_runtime.updates.stick import install, read_envelope

@@ -9,10 +9,10 @@ from paho.mqtt.client import MQTTMessage
 
 from edge_runtime.agent.clock import WallClock
 from edge_runtime.agent.config import GatewayConfig
+from edge_runtime.data.readings import REPORTED, Readings
+from edge_runtime.data.sensors import Sensor
+from edge_runtime.data.topic_names import ROOT
 from edge_runtime.payloads.decoder import Decoder, PayloadError
-from edge_runtime.readings import REPORTED, Readings
-from edge_runtime.sensors import Sensor
-from edge_runtime.topics import ROOT
 
 log = logging.getLogger(__name__)
 _COMPLAIN_EVERY_S = 60.0

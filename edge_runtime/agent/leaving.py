@@ -7,9 +7,9 @@ import paho.mqtt.client as mqtt
 from paho.mqtt.reasoncodes import ReasonCode
 
 from edge_runtime.agent.config import GatewayConfig
-from edge_runtime.broker import KEEPALIVE_S, why_refused, why_unreachable
 from edge_runtime.errors import KithError
-from edge_runtime.topics import topic
+from edge_runtime.mqtt.broker import KEEPALIVE_S, why_refused, why_unreachable
+from edge_runtime.mqtt.topics import topic
 from edge_runtime.updates.messages import release_topic
 
 _ANSWER_S = 20.0

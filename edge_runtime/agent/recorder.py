@@ -3,11 +3,11 @@
 import time
 from functools import partial
 
-from edge_runtime.agent.worker import Mailbox, Worker
-from edge_runtime.history import History
-from edge_runtime.readings import Readings
-from edge_runtime.recording import Recording
-from edge_runtime.sensors import Sensor
+from edge_runtime.data.history import History
+from edge_runtime.data.readings import Readings
+from edge_runtime.data.sensors import Sensor
+from edge_runtime.storage.recording import Recording
+from edge_runtime.worker import Mailbox, Worker
 
 _CHUNK_READINGS = 20_000
 _BACKLOG_CHUNKS = 32

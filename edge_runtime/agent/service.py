@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from edge_runtime.alerts.alert import Change
-from edge_runtime.bundle import Bundle
-from edge_runtime.engine import Engine
-from edge_runtime.readings import Readings
-from edge_runtime.results import Result
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.data.readings import Readings
+from edge_runtime.engine.engine import Engine
+from edge_runtime.tasks.results import Result
 
 if TYPE_CHECKING:
     from edge_runtime.agent.agent import Agent

@@ -8,11 +8,11 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from edge_runtime.agent.warming import Warming
-from edge_runtime.bundle import Bundle
-from edge_runtime.engine import Engine
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.data.history import History
+from edge_runtime.data.readings import NO_READINGS, Readings
+from edge_runtime.engine.engine import Engine
 from edge_runtime.errors import KithError
-from edge_runtime.history import History
-from edge_runtime.readings import NO_READINGS, Readings
 from edge_runtime.times import NEVER
 
 if TYPE_CHECKING:

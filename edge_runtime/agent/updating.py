@@ -10,19 +10,20 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from edge_runtime.agent.service import Command, Service
-from edge_runtime.agent.worker import Worker
 from edge_runtime.alerts.alert import Change
-from edge_runtime.bundle import Bundle
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.commands.limits import MAX_MESSAGE_BYTES
+from edge_runtime.commands.messages import brief
+from edge_runtime.data.history import History
 from edge_runtime.errors import KithError
-from edge_runtime.history import History
 from edge_runtime.updates.checks import Checker, recent_readings
-from edge_runtime.updates.limits import MAX_MESSAGE_BYTES
-from edge_runtime.updates.messages import CHUNKS, Approve, UpdateStatus, brief, release_topic, trust_topic
+from edge_runtime.updates.messages import CHUNKS, Approve, UpdateStatus, release_topic, trust_topic
 from edge_runtime.updates.slots import Slots
 from edge_runtime.updates.stick import take_handed_over
 from edge_runtime.updates.trust import Envelope
 from edge_runtime.updates.trust_store import TrustStore
 from edge_runtime.updates.updater import Host, Updater
+from edge_runtime.worker import Worker
 
 if TYPE_CHECKING:
     from edge_runtime.agent.agent import Agent

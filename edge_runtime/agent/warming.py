@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from edge_runtime.engine import Engine
-from edge_runtime.history import History
-from edge_runtime.readings import Readings
-from edge_runtime.recording import Recording
-from edge_runtime.results import Concern
+from edge_runtime.data.history import History
+from edge_runtime.data.readings import Readings
+from edge_runtime.engine.engine import Engine
+from edge_runtime.storage.recording import Recording
+from edge_runtime.tasks.results import Concern
 from edge_runtime.times import NEVER, micros
 
 MAX_WARMING_BYTES = 64 * 2**20

@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from edge_runtime.results import Severity
+from edge_runtime.data.severity import Severity
 
 
 class Alert(msgspec.Struct, frozen=True, kw_only=True):

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from edge_runtime.alerts.alert import Alert, Change
 from edge_runtime.errors import KithError
-from edge_runtime.results import Concern
-from edge_runtime.stream import GRACE
+from edge_runtime.stream.stream import GRACE
+from edge_runtime.tasks.results import Concern
 from edge_runtime.times import NEVER, to_datetime
 
 _NAMED_IN_A_SENTENCE = 3

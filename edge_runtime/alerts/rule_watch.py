@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
-from edge_runtime.alerts.rules import Rule
-from edge_runtime.results import Concern, Result
+from edge_runtime.bundle.alert_settings import Rule
+from edge_runtime.tasks.results import Concern, Result
 from edge_runtime.times import micros, to_instant, zone
 
 RULE = "rule/"

@@ -2,10 +2,10 @@
 
 from math import nan
 
-from edge_runtime.payloads.source import Source
-from edge_runtime.sensors import Sensor
+from edge_runtime.data.sensors import Sensor
+from edge_runtime.data.source import Source
+from edge_runtime.data.values import LARGEST_VALUE, MISSING_WORDS, OFF_WORDS, ON_WORDS
 from edge_runtime.times import NEVER
-from edge_runtime.values import LARGEST_VALUE, MISSING_WORDS, OFF_WORDS, ON_WORDS
 
 WORDS = dict.fromkeys(ON_WORDS, 1.0) | dict.fromkeys(OFF_WORDS, 0.0) | dict.fromkeys(MISSING_WORDS, nan)
 OTHER = "other"

@@ -5,16 +5,16 @@ from collections.abc import Callable, Sequence
 from math import isnan
 from typing import TYPE_CHECKING
 
+from edge_runtime.data.readings import REPORTED, RETAINED, Readings
+from edge_runtime.data.sensors import Sensor
+from edge_runtime.data.source import CERTIFICATES, SPARKPLUG, Source, default_topic
+from edge_runtime.data.values import LARGEST_VALUE
 from edge_runtime.payloads.availability import Availability
 from edge_runtime.payloads.channel import WORDS, Channel
 from edge_runtime.payloads.errors import MAX_TEXT_BYTES, PayloadError, too_large
 from edge_runtime.payloads.inbox import Inbox
 from edge_runtime.payloads.json_records import JsonFields, SingleValue
 from edge_runtime.payloads.samples import NamedValues
-from edge_runtime.payloads.source import CERTIFICATES, SPARKPLUG, Source, default_topic
-from edge_runtime.readings import REPORTED, RETAINED, Readings
-from edge_runtime.sensors import Sensor
-from edge_runtime.values import LARGEST_VALUE
 
 if TYPE_CHECKING:
     from edge_runtime.payloads.sparkplug import Sparkplug

@@ -4,11 +4,11 @@ from math import nan
 
 import numpy as np
 
+from edge_runtime.data.readings import BACKLOG, NO_READINGS, REPORTED, RETAINED, Readings
+from edge_runtime.data.values import LARGEST_VALUE
 from edge_runtime.payloads.channel import Channel
-from edge_runtime.readings import BACKLOG, NO_READINGS, REPORTED, RETAINED, Readings
-from edge_runtime.stream import MAX_LAG
+from edge_runtime.stream.stream import MAX_LAG
 from edge_runtime.times import DAY, MINUTE, NEVER, SECOND, micros
-from edge_runtime.values import LARGEST_VALUE
 
 _OLDEST = 366 * DAY
 """A time further back than this comes from a clock that was never set."""

@@ -3,14 +3,14 @@
 from collections import defaultdict
 from math import isnan
 
+from edge_runtime.data.readings import BACKLOG, REPORTED, RETAINED
+from edge_runtime.data.source import CERTIFICATES, SPARKPLUG
 from edge_runtime.payloads.channel import Channel
 from edge_runtime.payloads.errors import AwaitingBirth
 from edge_runtime.payloads.inbox import Inbox
 from edge_runtime.payloads.samples import by_field
-from edge_runtime.payloads.source import CERTIFICATES, SPARKPLUG
 from edge_runtime.payloads.source_time import source_time
 from edge_runtime.payloads.sparkplug_node import Address, Node, parse
-from edge_runtime.readings import BACKLOG, REPORTED, RETAINED
 
 NodeId = tuple[str, str]
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 
+from edge_runtime.data.source import SPARKPLUG
 from edge_runtime.payloads import sparkplug_schema as schema
 from edge_runtime.payloads.errors import MAX_SPARKPLUG_BYTES, MAX_SPARKPLUG_ITEMS, PayloadError, too_large
-from edge_runtime.payloads.source import SPARKPLUG
 
 REBIRTH = "Node Control/Rebirth"
 _VERBS = {"NBIRTH": 4, "NDATA": 4, "NDEATH": 4, "DBIRTH": 5, "DDATA": 5, "DDEATH": 5}

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from edge_runtime.bundle import Bundle
+from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.errors import KithError
 from edge_runtime.tasks.base import Task
 

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_runtime.errors import KithError
-from edge_runtime.examples import Example
-from edge_runtime.results import Output
-from edge_runtime.steps import Steps
-from edge_runtime.stream import Batch
+from edge_runtime.stream.steps import Steps
+from edge_runtime.stream.stream import Batch
+from edge_runtime.tasks.results import Output
+from edge_runtime.teaching.examples import Example
 
 
 class Task:

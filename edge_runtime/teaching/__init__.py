@@ -1,1 +1,1 @@
-"""Examples that users teach a gateway: asking for them, keeping them, and moving them between gateways."""
+"""Examples that users teach a gateway, and the prototypes that are made of them."""

@@ -5,10 +5,10 @@ from typing import Annotated
 
 import msgspec
 
+from edge_runtime.data.packing import pack_history, unpack_history
 from edge_runtime.errors import KithError
-from edge_runtime.examples import Example, checked_label, example_id, task_for
-from edge_runtime.packing import pack_history, unpack_history
 from edge_runtime.settings import Section
+from edge_runtime.teaching.examples import Example, checked_label, example_id, task_for
 from edge_runtime.times import to_datetime
 
 FORMAT = 1

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import msgspec
 
-from edge_runtime.bundle import Bundle
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.data.history import History
+from edge_runtime.data.packing import pack_history
+from edge_runtime.data.sensors import Sensor
 from edge_runtime.errors import KithError
-from edge_runtime.history import History
-from edge_runtime.packing import pack_history
-from edge_runtime.recording import Recording
-from edge_runtime.sensors import Sensor
+from edge_runtime.storage.recording import Recording
 from edge_runtime.times import MINUTE, micros, spoken
 from edge_runtime.updates.rehearsal import Request, Scope
 from edge_runtime.updates.settings import UpdateSettings

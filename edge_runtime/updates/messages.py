@@ -1,20 +1,16 @@
-"""What a gateway and a workstation say about updates and commands. It needs no cryptography, so it is cheap to load."""
+"""What a gateway and a workstation say about updates. It needs no cryptography, so it is cheap to load."""
 
-import hashlib
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 
+from edge_runtime.commands.messages import brief
+from edge_runtime.data.topic_names import ROOT
+from edge_runtime.mqtt.topics import topic
 from edge_runtime.settings import Section
-from edge_runtime.topics import ROOT, topic
-from edge_runtime.updates.limits import MAX_MESSAGE_BYTES, MAX_REASON_CHARACTERS
 
 CHUNKS = ROOT + "_chunks/"
 """Followed by a chunk's SHA-256. No gateway's id starts with an underscore."""
-CHALLENGE = "challenge"
-"""The kind of command that anyone may send, to get the token that a signed command must quote."""
 HANDED_OVER, ANSWER = "install.release", "install.verdict"
 """In the state folder. `kith-agent install` leaves the first for a running agent, which swaps it for the second."""
 
@@ -27,16 +23,6 @@ def release_topic(gateway: str) -> str:
 
 def trust_topic(gateway: str) -> str:
     return topic(gateway, "update", "trust")
-
-
-def message_id(payload: bytes) -> str:
-    """How a verdict or reply names the message that it is about, even one that could not be read."""
-    return hashlib.sha256(payload[: MAX_MESSAGE_BYTES + 1]).hexdigest()[:16]
-
-
-def brief(reason: object) -> str:
-    """One printable line. Reasons quote what strangers sent, and end up in logs and terminals."""
-    return "".join(char if char.isprintable() else " " for char in str(reason)[:MAX_REASON_CHARACTERS])
 
 
 class Verdict(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -90,33 +76,3 @@ class UpdateStatus(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True
 class Approve(Section, frozen=True, kw_only=True):
     bundle: str = ""
     """The start of the digest meant. Empty is whichever bundle waits."""
-
-
-class SignedCommand(msgspec.Struct, frozen=True, kw_only=True):
-    site: str
-    gateway: str
-    kind: str
-    challenge: str
-    nonce: str
-    arguments: dict[str, Any]
-
-
-class Reply(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    request: str
-    """An open command's `request`, or else the command's `message_id`."""
-    ok: bool
-    result: Any = None
-    error: str = ""
-    data: bytes = b""
-    """In place of a `result` that is sealed or too long for one message: piece number `part` of `parts`."""
-    part: int = 0
-    parts: int = 0
-    sealed: bool = False
-
-
-@dataclass(frozen=True)
-class Sealed:
-    """A handler's reply that only the holder of the site's encryption key may read."""
-
-    make: Callable[[], bytes]
-    """Runs on a worker's thread, and may raise KithError."""

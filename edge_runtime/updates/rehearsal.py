@@ -15,13 +15,13 @@ import msgspec
 import numpy as np
 
 from edge_runtime.alerts.policy import AlertPolicy
-from edge_runtime.bundle import Bundle
-from edge_runtime.engine import Engine
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.data.history import History
+from edge_runtime.data.packing import unpack_history
+from edge_runtime.data.readings import Readings
+from edge_runtime.engine.engine import Engine
 from edge_runtime.errors import KithError
-from edge_runtime.history import History
 from edge_runtime.memory import peak_bytes
-from edge_runtime.packing import unpack_history
-from edge_runtime.readings import Readings
 from edge_runtime.times import NEVER, SECOND, micros, spoken
 
 Scope = Literal["everything", "crashes", "start"]

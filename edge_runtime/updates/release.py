@@ -6,9 +6,9 @@ from typing import Annotated
 import msgspec
 
 from edge_runtime import __version__
-from edge_runtime.bundle import MAX_BUNDLE_BYTES
+from edge_runtime.bundle.bundle import MAX_BUNDLE_BYTES
+from edge_runtime.commands.limits import CHUNK_BYTES, MAX_SEQUENCE
 from edge_runtime.errors import KithError
-from edge_runtime.updates.limits import CHUNK_BYTES, MAX_SEQUENCE
 from edge_runtime.updates.trust import Hex32, Signed, Trust
 
 FILE_HEADER = b"kithwatch release 1\n"

@@ -10,11 +10,12 @@ from typing import Any, Literal
 import msgspec
 from msgspec import structs
 
-from edge_runtime.bundle import Bundle
-from edge_runtime.engine import Engine
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.commands.messages import brief
+from edge_runtime.engine.engine import Engine
 from edge_runtime.errors import KithError
 from edge_runtime.files import replacing
-from edge_runtime.updates.messages import Verdict, brief
+from edge_runtime.updates.messages import Verdict
 
 log = logging.getLogger(__name__)
 FOLDER = "updates"

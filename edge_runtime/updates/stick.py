@@ -6,10 +6,11 @@ from typing import BinaryIO
 
 import msgspec
 
+from edge_runtime.commands.limits import CHUNK_BYTES, MAX_MESSAGE_BYTES
+from edge_runtime.commands.messages import message_id
 from edge_runtime.errors import KithError
 from edge_runtime.files import replacing
-from edge_runtime.updates.limits import CHUNK_BYTES, MAX_MESSAGE_BYTES
-from edge_runtime.updates.messages import ANSWER, HANDED_OVER, Verdict, message_id
+from edge_runtime.updates.messages import ANSWER, HANDED_OVER, Verdict
 from edge_runtime.updates.release import FILE_HEADER
 from edge_runtime.updates.updater import Updater
 

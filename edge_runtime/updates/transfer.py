@@ -4,8 +4,8 @@ import hashlib
 import os
 from pathlib import Path
 
+from edge_runtime.commands.limits import CHUNK_BYTES
 from edge_runtime.errors import KithError
-from edge_runtime.updates.limits import CHUNK_BYTES
 from edge_runtime.updates.release import Release
 
 

@@ -8,8 +8,8 @@ import msgspec
 from nacl.exceptions import CryptoError
 from nacl.signing import SigningKey, VerifyKey
 
+from edge_runtime.commands.limits import MAX_KEYS, MAX_MESSAGE_BYTES, MAX_TRUST_VERSIONS
 from edge_runtime.errors import KithError
-from edge_runtime.updates.limits import MAX_KEYS, MAX_MESSAGE_BYTES, MAX_TRUST_VERSIONS
 
 T = TypeVar("T")
 FORMAT = 1

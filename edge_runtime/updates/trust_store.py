@@ -5,9 +5,9 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 
+from edge_runtime.commands.limits import MAX_MESSAGE_BYTES
 from edge_runtime.errors import KithError
 from edge_runtime.files import replacing
-from edge_runtime.updates.limits import MAX_MESSAGE_BYTES
 from edge_runtime.updates.trust import Signed, Trust
 
 log = logging.getLogger(__name__)

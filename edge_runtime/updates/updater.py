@@ -10,9 +10,10 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import asdict, replace
 
-from edge_runtime.bundle import Bundle
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.commands.messages import brief, message_id
 from edge_runtime.errors import KithError
-from edge_runtime.updates.messages import Stage, UpdateStatus, Verdict, brief, message_id
+from edge_runtime.updates.messages import Stage, UpdateStatus, Verdict
 from edge_runtime.updates.rehearsal import Scope
 from edge_runtime.updates.release import Release, admit
 from edge_runtime.updates.settings import UpdateSettings

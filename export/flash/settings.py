@@ -7,8 +7,8 @@ import tomli_w
 from paho.mqtt.client import Client
 
 from edge_runtime.agent.config import GatewayConfig
-from edge_runtime.broker import BrokerSettings
 from edge_runtime.errors import KithError
+from edge_runtime.mqtt.broker import BrokerSettings
 from edge_runtime.settings import typed
 from edge_runtime.updates.trust import Trust
 

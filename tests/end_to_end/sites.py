@@ -6,12 +6,12 @@ import threading
 import time
 from pathlib import Path
 
-from edge_runtime.broker import BrokerSettings
+from edge_runtime.mqtt.broker import BrokerSettings
 from edge_runtime.payloads import sparkplug_schema as schema
 from edge_runtime.times import SECOND, iso
 from tests.support.live import wait_for
 from tests.support.wire import encoded, expose, session, sparkplug, zigbee_device
-from training.connection import Connection
+from training.remote.connection import Connection
 
 BACKLOG_S = 900
 

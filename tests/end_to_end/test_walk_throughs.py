@@ -9,9 +9,10 @@ import pytest
 from tests.end_to_end.sites import Home, Plant
 from tests.support.commands import kith
 from tests.support.live import needs_mosquitto
-from training.site import Site
+from tests.support.paths import ROOT
+from training.config.site import Site
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = ROOT / "docs"
 pytestmark = needs_mosquitto
 
 

@@ -6,7 +6,7 @@ import sys
 import psutil
 
 from tests.support.live import wait_for
-from training.embedded_broker import free_port, is_listening
+from training.demo.embedded_broker import free_port, is_listening
 
 
 class DaskCluster:

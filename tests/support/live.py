@@ -13,11 +13,11 @@ from pathlib import Path
 import paho.mqtt.client as mqtt
 import pytest
 
-from edge_runtime.broker import BrokerSettings
+from edge_runtime.mqtt.broker import BrokerSettings
 from edge_runtime.payloads.decoder import default_topic
 from edge_runtime.times import iso
-from training import embedded_broker
-from training.connection import Connection
+from training.demo import embedded_broker
+from training.remote.connection import Connection
 
 MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ.get('PATH', '')}{os.pathsep}/usr/sbin")
 needs_mosquitto = pytest.mark.skipif(not MOSQUITTO, reason="needs mosquitto")

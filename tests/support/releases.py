@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from edge_runtime.sensors import Sensor
-from edge_runtime.updates.messages import CHUNKS, message_id, release_topic
+from edge_runtime.commands.messages import message_id
+from edge_runtime.data.sensors import Sensor
+from edge_runtime.updates.messages import CHUNKS, release_topic
 from edge_runtime.updates.release import split
 from edge_runtime.updates.settings import UpdateSettings
 from edge_runtime.updates.slots import Slots

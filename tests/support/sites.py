@@ -1,14 +1,14 @@
 """Bundles for tests."""
 
-from edge_runtime.bundle import Bundle
-from edge_runtime.manifest import Manifest
-from edge_runtime.readings import Readings
-from edge_runtime.recording import Recording, RecordingSettings
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.bundle.manifest import Manifest
+from edge_runtime.data.readings import Readings
+from edge_runtime.storage.recording import Recording, RecordingSettings
 from edge_runtime.tasks import TASKS
 from edge_runtime.times import DAY, NEVER
 from tests.support.commands import kith
+from training.config.site import Site
 from training.demo.home import FIRST_MONDAY, SITE_TOML, simulate
-from training.site import Site
 
 
 def recording_bundle(*sensors, step=1.0, **manifest):
@@ -65,6 +65,6 @@ class SimulatedSite:
         return path
 
     def history(self, path, bundle):
-        from training.loading import load_job
+        from training.core.loading import load_job
 
         return load_job(Site.load([self.config]), [path], None, bundle).history

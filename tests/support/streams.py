@@ -5,7 +5,7 @@ from itertools import pairwise
 import msgspec
 import pytest
 
-from edge_runtime.engine import Engine
+from edge_runtime.engine.engine import Engine
 
 
 def run_in_pieces(bundle, readings, cuts=()):

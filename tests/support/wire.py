@@ -2,10 +2,10 @@
 
 import json
 
+from edge_runtime.data.sensors import Sensor
+from edge_runtime.data.source import Source
 from edge_runtime.payloads import sparkplug_schema as schema
 from edge_runtime.payloads.decoder import Decoder
-from edge_runtime.payloads.source import Source
-from edge_runtime.sensors import Sensor
 from edge_runtime.times import SECOND
 
 NOW = 1_773_140_400 * SECOND

@@ -41,7 +41,7 @@ def broker_options(flag: str = "--broker", required: bool = True) -> Callable[[C
     def decorate(command: Command) -> Command:
         @wraps(command)
         def with_broker(broker: str | None, **rest: Any) -> None:
-            from edge_runtime.broker import BrokerSettings
+            from edge_runtime.mqtt.broker import BrokerSettings
 
             login = {name: rest.pop(name) for name in _LOGIN}
             command(broker=BrokerSettings(url=broker, **login) if broker else None, **rest)

@@ -10,7 +10,7 @@ from training.cli.options import duration
 
 if TYPE_CHECKING:
     from edge_runtime.updates.messages import Verdict
-    from training.rollout import Verdicts
+    from training.remote.rollout import Verdicts
 
 REFUSED, NO_VERDICT = 1, 3
 timeout_option = click.option(

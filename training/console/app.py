@@ -18,10 +18,11 @@ from edge_runtime.alerts.commands import Acknowledge, Maintenance, Snooze
 from edge_runtime.errors import KithError
 from edge_runtime.teaching.messages import Nothing, Teach, Which
 from edge_runtime.times import DAY, NEVER, SECOND
-from training import alert_control, teaching
 from training.console import views
 from training.console.fleet import Fleet
 from training.console.guard import Guard
+from training.remote import alerts as alert_control
+from training.remote import teaching
 from training.report import ASSETS as SHARED_ASSETS
 
 T = TypeVar("T")

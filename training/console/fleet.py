@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from edge_runtime.broker import BrokerSettings
 from edge_runtime.errors import KithError
-from edge_runtime.topics import topic
+from edge_runtime.mqtt.broker import BrokerSettings
+from edge_runtime.mqtt.topics import topic
 from export.keys import Keys
-from training.connection import Connection
 from training.console.overheard import TOPICS, Overheard
 from training.console.remote import Remote
-from training.gateways import Gateway, Gateways
+from training.remote.connection import Connection
+from training.remote.gateways import Gateway, Gateways
 
 
 class Fleet:

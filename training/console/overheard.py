@@ -10,15 +10,16 @@ from typing import TypeVar
 
 import msgspec
 
+from edge_runtime.agent.viewing.messages import Spell
 from edge_runtime.alerts.alert import Alert
-from edge_runtime.results import Result
-from edge_runtime.sensors import MAX_SENSORS
+from edge_runtime.data.sensors import MAX_SENSORS
+from edge_runtime.data.topic_names import ROOT
+from edge_runtime.mqtt.message import Message
+from edge_runtime.mqtt.topics import GATEWAY_ID, topic
 from edge_runtime.tasks.activity.spec import Activity
 from edge_runtime.tasks.faults.task import FaultResult
+from edge_runtime.tasks.results import Result
 from edge_runtime.times import to_instant
-from edge_runtime.topics import GATEWAY_ID, ROOT, topic
-from edge_runtime.viewing.messages import Spell
-from training.connection import Message
 
 T = TypeVar("T", bound="Result | Alert | _Timed")
 _LEAVES = ("availability", "alerts/+", "activity", "anomaly", "faults/#", "fill", "forecast")

@@ -9,9 +9,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.errors import KithError
-from edge_runtime.times import micros
-from edge_runtime.viewing.messages import (
+from edge_runtime.agent.viewing.messages import (
     MAX_CELLS,
     AskGlance,
     AskJournal,
@@ -21,7 +19,9 @@ from edge_runtime.viewing.messages import (
     Layout,
     Summary,
 )
-from training.gateways import Gateways
+from edge_runtime.errors import KithError
+from edge_runtime.times import micros
+from training.remote.gateways import Gateways
 
 T = TypeVar("T")
 _BINS = 480

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 
 import uvicorn
 
-from edge_runtime.broker import BrokerSettings
 from edge_runtime.errors import KithError
+from edge_runtime.mqtt.broker import BrokerSettings
 from export.keys import Keys
 from training.console.app import console_app
 from training.console.fleet import fleet_on

@@ -8,18 +8,18 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_runtime.agent.viewing.messages import Journal, Shown
 from edge_runtime.alerts.alert import Alert
-from edge_runtime.current import patience
 from edge_runtime.errors import KithError
+from edge_runtime.stream.current import patience
 from edge_runtime.tasks.activity.spec import Activity
 from edge_runtime.tasks.anomaly import AnomalyResult
 from edge_runtime.tasks.fill import FillResult
 from edge_runtime.tasks.forecast import Forecast
 from edge_runtime.times import NEVER, SECOND, micros, to_instant
-from edge_runtime.viewing.messages import Journal, Shown
 from training.console.fleet import Fleet
 from training.console.overheard import MAX_GATEWAYS, Heard
-from training.gateways import Gateway
+from training.remote.gateways import Gateway
 
 Json = dict[str, Any]
 _TREND_POINTS = 48

@@ -10,7 +10,7 @@ from typing import Any
 import click
 import msgspec
 
-from training.connection import Message
+from edge_runtime.mqtt.message import Message
 
 _LAG_S = 0.5
 """Tasks and alerts are published apart, so a line waits this long for any that belong before it."""

@@ -11,22 +11,22 @@ from pathlib import Path
 
 import click
 
-from edge_runtime.broker import BrokerSettings
+from edge_runtime.data.history import History
 from edge_runtime.errors import KithError
-from edge_runtime.history import History
-from edge_runtime.recording import Recording, RecordingSettings
+from edge_runtime.mqtt.broker import BrokerSettings
+from edge_runtime.mqtt.topics import topic
+from edge_runtime.storage.recording import Recording, RecordingSettings
 from edge_runtime.tasks import TASKS
 from edge_runtime.times import DAY, iso
-from edge_runtime.topics import topic
-from training import embedded_broker
-from training.connection import Connection
+from training.config.site import Site
+from training.core.loading import load_job
+from training.demo import embedded_broker
 from training.demo.home import ROOMS, SITE_TOML, STEP, simulate
 from training.demo.narrator import Narrator
 from training.demo.scenes import SCENES, stage_scenes
-from training.loading import load_job
-from training.pipeline import train_bundle
-from training.playback import play
-from training.site import Site
+from training.remote.connection import Connection
+from training.remote.playback import play
+from training.tasks.pipeline import train_bundle
 from training.terminal import note
 
 GATEWAY = "demo"

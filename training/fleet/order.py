@@ -10,7 +10,7 @@ import msgspec
 
 from edge_runtime.errors import KithError
 from edge_runtime.tasks import TASKS
-from training.site import Site
+from training.config.site import Site
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ def _end_with_parent() -> None:
 
 def _main(scratch: Path) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    from training.train_site import train_site
+    from training.fleet.train_site import train_site
 
     order: Order = pickle.loads((scratch / "order").read_bytes())
     output = scratch / "output" / order.bundle_name

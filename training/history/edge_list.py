@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from training.config.site import Site
 from training.history.cells import read_cells
+from training.history.containers.opening import read_table
 from training.history.file import File, some
-from training.history.table import read_table
-from training.site import Site
 from training.terminal import note
 
 _SOURCE, _TARGET = ("source", "from"), ("target", "to")

@@ -5,16 +5,16 @@ from fnmatch import fnmatchcase
 import numpy as np
 from msgspec.structs import replace
 
+from edge_runtime.data.history import History
+from edge_runtime.data.readings import RETAINED, Readings
 from edge_runtime.errors import KithError
-from edge_runtime.history import History
-from edge_runtime.readings import RETAINED, Readings
 from edge_runtime.times import iso
+from training.config.history_settings import Exclusion
+from training.config.site import Site
 from training.history.file import counted
 from training.history.infer import usual
 from training.history.rows import rows_by_sensor
-from training.history.settings import Exclusion
 from training.history.typed_time import parse_time
-from training.site import Site
 
 
 def without_exclusions(history: History, site: Site, notes: list[str]) -> History:

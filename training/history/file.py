@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from edge_runtime.errors import KithError
-from training.site import Site
+from training.config.site import Site
 
 MAX_BYTES = 4 * 2**30
 """Of one file, after unpacking."""

@@ -6,15 +6,15 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from edge_runtime.sensors import Kind, Sensor
+from edge_runtime.data.sensors import Kind, Sensor
 from edge_runtime.times import DAY, SECOND
+from training.config.site import SensorSettings
 from training.history.cells import EMPTY
 from training.history.header import bracketed
 from training.history.rhythm import gaps_of, max_age_of, period_of
 from training.history.rows import Hint
 from training.history.series import Series
 from training.history.units import TOTALS
-from training.site import SensorSettings
 
 _METER_NAME = re.compile(r"energ|total|count|(?<![a-z])meter|consum|z(ä|ae)hler|kwh|pulses|odometer|cumul|runtime")
 

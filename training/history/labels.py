@@ -1,128 +1,50 @@
-"""Tables of intervals: labels, teach files and incident lists."""
+"""Labelled intervals of time."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
+from itertools import pairwise
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
-
-from edge_runtime.times import DAY, iso
-from training.history.daylight_saving import from_wall_clock, passes
-from training.history.file import File, counted, some
-from training.history.header import gist, key
-from training.history.table import Table, is_empty, read_table
-from training.history.timestamps import NO_TIME, date_and_clock, holds_clocks, read_stamps
-from training.labels import Labels
-from training.site import Site
-from training.terminal import note
-
-_NAMES = {
-    "start": ("start", "start_time", "starttime", "begin", "from", "started", "start_date"),
-    "end": ("end", "end_time", "endtime", "stop", "to", "until", "ended", "end_date"),
-    "label": ("label", "activity", "class", "name"),
-    "sensor": ("sensor", "sensor_name", "sensor_id", "entity_id", "entity", "tag", "tag_name"),
-}
 
 
 @dataclass(frozen=True)
-class Interval:
-    start: int
-    end: int
-    label: str
-    sensor: str
-    line: int
+class Labels:
+    """Sorted, and not overlapping. Time outside every interval is unlabelled."""
 
+    start: NDArray[np.int64]
+    end: NDArray[np.int64]
+    """Excluded."""
+    label: NDArray[np.int32]
+    """Positions in `names`."""
+    names: tuple[str, ...]
 
-def read_labels(path: Path, site: Site) -> Labels:
-    """Where intervals overlap, the one that starts later counts. `Meal prep.` and `meal_prep` are one label."""
-    rows = read_intervals(path, site)
-    if not rows:
-        note(f"{Path(path).name}: holds no labels")
-    if empty := [row.line for row in rows if row.start == row.end]:
-        note(
-            f"{Path(path).name}: dropped {counted(len(empty), 'row')} with the end at the start, the first on line "
-            f"{empty[0]}; the end is excluded, so a whole day ends on the next"
-        )
-    counts = Counter(row.label for row in rows)
-    commonest = {_gist(label): label for label in reversed(dict(counts.most_common()))}
-    spelling = {label: commonest[_gist(label)] for label in counts}
-    if others := [label for label in counts if spelling[label] != label]:
-        note(f"{Path(path).name}: read {some(others)} as {some([spelling[label] for label in others])}")
-    return Labels.flattened([(row.start, row.end, spelling[row.label]) for row in rows])
+    @classmethod
+    def flattened(cls, spans: Iterable[tuple[int, int, str]]) -> "Labels":
+        """From (start, end, label) in any order. Where they overlap, the later start counts, then the shorter."""
+        waiting = sorted((span for span in spans if span[0] < span[1]), key=lambda span: (span[0], -span[1]))
+        running: list[int] = []
+        pieces: list[tuple[int, int, int]] = []
+        begun = 0
+        for start, end in pairwise(sorted({edge for span in waiting for edge in span[:2]})):
+            while begun < len(waiting) and waiting[begun][0] <= start:
+                running.append(begun)
+                begun += 1
+            while running and waiting[running[-1]][1] <= start:
+                running.pop()
+            if running:
+                carries_on = pieces and pieces[-1][1:] == (start, running[-1])
+                pieces.append((pieces.pop()[0] if carries_on else start, end, running[-1]))
+        codes = {name: code for code, name in enumerate(sorted({waiting[span][2] for *_, span in pieces}))}
+        starts, ends = (np.array([piece[side] for piece in pieces], np.int64) for side in (0, 1))
+        return cls(starts, ends, np.array([codes[waiting[span][2]] for *_, span in pieces], np.int32), tuple(codes))
 
+    def spans(self) -> list[tuple[int, int, str]]:
+        return list(zip(self.start.tolist(), self.end.tolist(), (self.names[n] for n in self.label), strict=True))
 
-def _gist(label: str) -> str:
-    return " ".join(gist(label).replace("_", " ").split())
-
-
-def read_intervals(path: Path, site: Site, required: Sequence[str] = ("label",)) -> list[Interval]:
-    """The rows of `start,end[,sensor][,label]` in the file's order. Each must have the `required` cells."""
-    return _intervals(_table(path, site), required)
-
-
-def read_lessons(path: Path, site: Site) -> list[Interval]:
-    """A row with no sensor teaches another task, so sensors under a strange heading must not be passed over."""
-    table, known = _table(path, site), {"", "date", *(name for names in _NAMES.values() for name in names)}
-    if table.find(_NAMES["sensor"]) is None and (others := [name for name in table.names if key(name) not in known]):
-        raise table.file.error(f"there is no column `sensor`; give {some(others)} that name, or add an empty one")
-    return _intervals(table, ("label",))
-
-
-def _table(path: Path, site: Site) -> Table:
-    return read_table(File(Path(path), site), _NAMES["start"], timed=False)
-
-
-def _times(table: Table, side: str) -> tuple[pl.Series, int | None]:
-    """The starts or the ends, and the column that gave their dates if they are bare times of day, as in a diary."""
-    column, dates = table.column(_NAMES[side]), table.find([f"{side}_date", "date", "start_date"])
-    if dates is None or not holds_clocks(column):
-        return column, None
-    return date_and_clock(table.columns[dates], column).fill_null(column.cast(pl.String)), dates
-
-
-def _intervals(table: Table, required: Sequence[str]) -> list[Interval]:
-    file, (start, start_dates), (end, end_dates) = table.file, _times(table, "start"), _times(table, "end")
-    for name in required:
-        table.column(_NAMES[name])
-    texts = pl.concat([start, end] if start.dtype == end.dtype else [start.cast(pl.String), end.cast(pl.String)])
-    stamps = read_stamps(texts, file)  # as one column, so that both have the same order of day and month
-    time, local = stamps.time.reshape(2, -1), stamps.local.reshape(2, -1)
-    unread = time == NO_TIME
-    has_digit = texts.cast(pl.String).str.contains(r"^\W*\d|\d:\d").fill_null(False).to_numpy().reshape(2, -1)
-    blank = (is_empty(texts) | texts.cast(pl.String).str.to_lowercase().eq_missing("end").to_numpy()).reshape(2, -1)
-    remark = unread.all(axis=0) & ~has_digit.any(axis=0) & blank.any(axis=0)  # a total, or the header again
-    for row, side in np.argwhere((unread & ~remark).T)[:1]:
-        problem = f"the {('start', 'end')[side]} {str((start, end)[side][int(row)] or '')[:40]!r} is not a time"
-        raise file.error(f"{problem}; write it as 2026-01-31 14:05:00", table.lines[row])
-    if remark.any():
-        file.note(
-            f"dropped {counted(int(remark.sum()), 'row')} with no times, the first on line {table.lines[remark][0]}"
-        )
-    table, time, local = table[np.flatnonzero(~remark)], time[:, ~remark], local[:, ~remark]
-    if start_dates is not None and start_dates == end_dates and (overnight := time[1] < time[0]).any():
-        time[1, overnight] += DAY
-        rows_said = counted(int(overnight.sum()), "row")
-        file.note(f"read {rows_said} as ending on the next day, the first on line {table.lines[overnight][0]}")
-    _localise(time, local, table)
-    labels, sensors = (table.texts(_NAMES[name], name in required) for name in ("label", "sensor"))
-    labels = [" ".join(label.split()) for label in labels]  # a pasted one may hold no-break spaces or line breaks
-    rows = list(map(Interval, *time.tolist(), labels, sensors, table.lines.tolist()))
-    for each in rows:
-        if each.end < each.start:
-            raise file.error(f"the end {iso(each.end)} is before the start {iso(each.start)}; swap them", each.line)
-    for text in file.notes:
-        note(text)
-    return rows
-
-
-def _localise(time: NDArray[np.int64], local: NDArray[np.bool_], table: Table) -> None:
-    """Row by row, start then end, is the order in which a repeated hour shows."""
-    if local.any():
-        lines = np.repeat(table.lines, 2).reshape(-1, 2)[local.T]
-        first, second = passes(time.T[local.T], lines, table.file)
-        time.T[local.T] = (
-            first if np.array_equal(first, second) else from_wall_clock(time.T[local.T], lines, table.file)
-        )
+    def at(self, instants: NDArray[np.int64]) -> NDArray[np.int32]:
+        """The label in force at each instant, or -1."""
+        if not len(self.start):
+            return np.full(len(instants), -1, np.int32)
+        row = self.start.searchsorted(instants, side="right") - 1
+        return np.where((row >= 0) & (instants < self.end[row]), self.label[row], -1).astype(np.int32)

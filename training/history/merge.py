@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from edge_runtime.data.sensors import MAX_SENSORS
 from edge_runtime.errors import KithError
-from edge_runtime.sensors import MAX_SENSORS
+from training.config.site import Site
 from training.history.cells import EMPTY
 from training.history.header import clean
 from training.history.rows import Hint, Rows
-from training.site import Site
 
 
 @dataclass

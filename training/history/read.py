@@ -8,22 +8,22 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from edge_runtime.data.history import History
+from edge_runtime.data.readings import NO_READINGS, Readings
+from edge_runtime.data.sensors import Sensor
 from edge_runtime.errors import KithError
-from edge_runtime.history import History
-from edge_runtime.readings import NO_READINGS, Readings
-from edge_runtime.sensors import Sensor
+from training.config.site import SensorSettings, Site
 from training.history.exclusions import without_exclusions
 from training.history.file import File, counted, some
 from training.history.formats import read_rows
 from training.history.infer import declared, inferred, usual, values_of
+from training.history.labels import Labels
 from training.history.layout import Layout
 from training.history.merge import Merged, idle_cells, merged, renaming, repeats
 from training.history.rhythm import EVENT_STEP, gaps_of, step_of
 from training.history.rows import Hint, rows_by_sensor
 from training.history.series import MAX_CATEGORIES, Series
 from training.history.strays import without_strays
-from training.labels import Labels
-from training.site import SensorSettings, Site
 
 
 @dataclass(frozen=True)

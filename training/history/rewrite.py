@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from edge_runtime.history import History
-from edge_runtime.readings import Readings
-from edge_runtime.sensors import Sensor
-from edge_runtime.values import OFF_WORDS, ON_WORDS
+from edge_runtime.data.history import History
+from edge_runtime.data.readings import Readings
+from edge_runtime.data.sensors import Sensor
+from edge_runtime.data.values import OFF_WORDS, ON_WORDS
 from training.history.layout import Layout
 from training.history.new_times import with_times
 from training.history.write import ROWS_AT_ONCE, category_texts, number_texts, safe, write_long, write_table

@@ -6,7 +6,7 @@ from statistics import median_low
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.sensors import Sensor
+from edge_runtime.data.sensors import Sensor
 from edge_runtime.times import SECOND
 
 EVENT_STEP = 60.0

@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from edge_runtime.payloads.source import Source
-from edge_runtime.readings import REPORTED, RETAINED
-from edge_runtime.sensors import MAX_SENSORS, Kind
+from edge_runtime.data.readings import REPORTED, RETAINED
+from edge_runtime.data.sensors import MAX_SENSORS, Kind
+from edge_runtime.data.source import Source
 from training.history.cells import EMPTY, Cells, read_cells
 from training.history.file import File, counted
 from training.history.header import clean
+from training.history.labels import Labels
 from training.history.layout import Layout
-from training.labels import Labels
 
 SAID_MISSING = -3
 """In place of EMPTY, where an empty value means "missing, from now" for any sensor."""

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.values import ERROR_WORDS, LARGEST_VALUE, MISSING_WORDS, OFF_WORDS, ON_WORDS
+from edge_runtime.data.values import ERROR_WORDS, LARGEST_VALUE, MISSING_WORDS, OFF_WORDS, ON_WORDS
 from training.history.file import counted, some
 from training.history.header import gist
 from training.history.units import conversion, plainest

@@ -3,9 +3,9 @@
 from collections import defaultdict
 
 from edge_runtime.times import iso, spoken
+from training.config.site import Site
 from training.history.file import counted, some
 from training.history.read import Loaded
-from training.site import Site
 from training.terminal import note
 
 

@@ -1,6 +1,6 @@
 """A table of cells with named columns, whichever kind of file it came from."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -9,10 +9,6 @@ from numpy.typing import NDArray
 
 from training.history.file import File, counted, some
 from training.history.header import Header, clean, key
-
-_PARQUET, _WORKBOOKS = b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-BINARY_TABLES = (_PARQUET, *_WORKBOOKS)
-"""How those files begin."""
 
 
 @dataclass
@@ -82,15 +78,3 @@ def is_empty(column: pl.Series) -> NDArray[np.bool_]:
 
 def holds_decimals(column: pl.Series) -> bool:
     return bool(column.head(50).cast(pl.String).str.contains(r"^\s*-?\d*[.,]\d+\s*$").any())
-
-
-def read_table(file: File, wanted: Collection[str], timed: bool = True, text: bytes | None = None) -> Table:
-    """`wanted` are names that mark the header, in `header.key`'s spelling. A `timed` table has times under one."""
-    from training.history.containers import delimited, excel, parquet
-
-    start = file.start()
-    if start.startswith(_PARQUET):
-        return parquet.read(file)
-    if start.startswith(_WORKBOOKS):
-        return excel.read(file, wanted, timed)
-    return delimited.read(file, file.as_utf8(file.content()) if text is None else text, wanted, timed)

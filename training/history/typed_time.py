@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from edge_runtime.errors import KithError
+from training.config.site import Site
 from training.history.daylight_saving import from_wall_clock
 from training.history.file import File
 from training.history.timestamps import NO_TIME, read_stamps
-from training.site import Site
 
 
 def parse_time(text: str, site: Site) -> int:

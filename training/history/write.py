@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from edge_runtime.data.history import History
+from edge_runtime.data.readings import RETAINED, Readings
+from edge_runtime.data.sensors import Sensor
 from edge_runtime.files import replacing
-from edge_runtime.history import History
-from edge_runtime.readings import RETAINED, Readings
-from edge_runtime.sensors import Sensor
 from edge_runtime.times import SECOND
 
 ROWS_AT_ONCE = 500_000

@@ -1,1 +1,1 @@
-"""A file per network, and the layers that they share."""
+"""The layers and models that several tasks share."""

@@ -14,7 +14,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from edge_runtime.sensors import Sensor
+from edge_runtime.data.sensors import Sensor
 from training.models.neighbour_regression import (
     choose_neighbours,
     newcomers,

@@ -7,11 +7,11 @@ import time
 import msgspec
 import numpy as np
 
-from edge_runtime.bundle import Bundle
-from edge_runtime.engine import Engine
-from edge_runtime.history import History
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.data.history import History
+from edge_runtime.data.packing import pack_history, unpack_history
+from edge_runtime.engine.engine import Engine
 from edge_runtime.memory import peak_bytes
-from edge_runtime.packing import pack_history, unpack_history
 from edge_runtime.times import SECOND, micros
 
 WARM_STEPS, TIMED_STEPS = 24, 24

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from edge_runtime.history import History
-from edge_runtime.sensors import Sensor
+from edge_runtime.data.history import History
+from edge_runtime.data.sensors import Sensor
 from edge_runtime.times import micros, to_datetime, zone
 
 Json = dict[str, Any]

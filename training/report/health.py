@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.history import History
-from edge_runtime.stream import Stream
+from edge_runtime.data.history import History
+from edge_runtime.stream.stream import Stream
 from edge_runtime.times import SECOND, WEEK, spoken
 from training.report.drawing import Pen
 from training.report.recent import tail

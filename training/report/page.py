@@ -12,18 +12,18 @@ import jinja2
 import msgspec
 
 from edge_runtime import __version__
-from edge_runtime.bundle import Bundle
+from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.files import replacing
 from edge_runtime.times import NEVER, SECOND, micros, spoken, to_instant
-from training.evaluation import Evaluation
-from training.job import Job
+from training.core.job import Job
 from training.report import ASSETS, plotly_js, words
 from training.report.cost import TIMED_STEPS, WARM_STEPS, measure
 from training.report.drawing import Pen, Picture
 from training.report.health import examine, findings
 from training.report.pictures import coverage, neighbours
 from training.report.recent import replay_end, tail
-from training.verdict import Verdict
+from training.scoring.evaluation import Evaluation
+from training.scoring.verdict import Verdict
 
 _ALERTS_LISTED = 200
 _NOTES_LISTED = 30

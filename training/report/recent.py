@@ -7,15 +7,15 @@ import msgspec
 import numpy as np
 
 from edge_runtime.alerts.policy import AlertPolicy
-from edge_runtime.bundle import Bundle
-from edge_runtime.engine import Engine
-from edge_runtime.history import History
-from edge_runtime.readings import RETAINED, Readings
-from edge_runtime.results import Result
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.data.history import History
+from edge_runtime.data.readings import RETAINED, Readings
+from edge_runtime.engine.engine import Engine
+from edge_runtime.tasks.results import Result
 from edge_runtime.times import NEVER, WEEK, micros, to_datetime
-from training.alert_review import AlertLog
-from training.evaluation import Evaluation
-from training.job import Job
+from training.core.alert_review import AlertLog
+from training.core.job import Job
+from training.scoring.evaluation import Evaluation
 
 _SHOWN_CELLS, _WARMING_CELLS = 20_000, 30_000
 _LEAST_STEPS, _MOST_STEPS = 48, 2016

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from edge_runtime.bundle import Bundle
-from edge_runtime.history import History
-from edge_runtime.manifest import Score
-from edge_runtime.packing import pack_readings
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.bundle.manifest import Score
+from edge_runtime.data.history import History
+from edge_runtime.data.packing import pack_readings
 from edge_runtime.times import DAY, SECOND, WEEK, spoken
 from training.describe import task_bytes
 from training.report.cost import Cost

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING
 import msgspec
 import numpy as np
 
-from edge_runtime.history import History
+from edge_runtime.data.history import History
+from edge_runtime.data.readings import Readings
+from edge_runtime.data.sensors import Sensor
+from edge_runtime.mqtt.message import Message
 from edge_runtime.payloads.decoder import Decoder, PayloadError
-from edge_runtime.readings import Readings
-from edge_runtime.sensors import Sensor
-from training.connection import Message
 from training.survey.found import address
 from training.survey.inventory import name_all, take_inventory
 
 if TYPE_CHECKING:
-    from training.site import SensorSettings
+    from training.config.site import SensorSettings
 
 _MOST_REASONS = 20
 _MESSAGES_AT_ONCE = 50_000

@@ -7,10 +7,10 @@ from typing import Any
 
 import msgspec
 
+from edge_runtime.data.source import Source
 from edge_runtime.payloads.availability import PRESENCE
 from edge_runtime.payloads.channel import WORDS, as_text
 from edge_runtime.payloads.json_records import join_path
-from edge_runtime.payloads.source import Source
 from training.survey.found import Found, Survey, Traffic, newest, shaped
 from training.survey.meanings import quantity_of, room_in, slug
 

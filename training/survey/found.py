@@ -6,10 +6,10 @@ from typing import Any
 
 import msgspec
 
+from edge_runtime.data.sensors import Kind, Sensor
+from edge_runtime.data.source import Source
 from edge_runtime.payloads.errors import MAX_TEXT_BYTES, PayloadError
 from edge_runtime.payloads.json_records import parse_json
-from edge_runtime.payloads.source import Source
-from edge_runtime.sensors import Kind, Sensor
 
 Traffic = dict[str, list[bytes]]
 """Payloads by topic, oldest first. Each reader of a convention takes out the topics that are its own."""

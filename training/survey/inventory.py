@@ -6,10 +6,10 @@ from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from urllib.parse import unquote
 
+from edge_runtime.data.source import SPARKPLUG, check_topic
+from edge_runtime.mqtt.message import Message
 from edge_runtime.payloads.availability import parse_presence
 from edge_runtime.payloads.errors import PayloadError
-from edge_runtime.payloads.source import SPARKPLUG, check_topic
-from training.connection import Message
 from training.survey import discovery, firmware, zigbee
 from training.survey.found import Found, Survey, Traffic
 from training.survey.meanings import complete, is_diagnostic

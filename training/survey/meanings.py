@@ -5,8 +5,8 @@ import unicodedata
 from contextlib import suppress
 from functools import lru_cache
 
+from edge_runtime.data.values import MISSING_WORDS
 from edge_runtime.payloads.channel import OTHER, WORDS, as_text
-from edge_runtime.values import MISSING_WORDS
 from training.survey.found import Found
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")

@@ -5,12 +5,12 @@ from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from edge_runtime.data.source import Scalar, Source
 from edge_runtime.payloads.channel import as_text
 from edge_runtime.payloads.errors import MAX_TEXT_BYTES, PayloadError
 from edge_runtime.payloads.json_records import Path, join_path, parse_single, pick
 from edge_runtime.payloads.line_protocol import parse_lines
 from edge_runtime.payloads.senml import parse_senml
-from edge_runtime.payloads.source import Scalar, Source
 from edge_runtime.payloads.source_time import source_time
 from training.survey.found import Found, as_json
 from training.survey.meanings import is_bookkeeping

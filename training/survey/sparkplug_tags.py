@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 
+from edge_runtime.data.source import SPARKPLUG, Source
+from edge_runtime.mqtt.message import Message
 from edge_runtime.payloads import sparkplug_schema as schema
 from edge_runtime.payloads.errors import PayloadError
-from edge_runtime.payloads.source import SPARKPLUG, Source
 from edge_runtime.payloads.sparkplug_node import Address, Node, Tag, parse, properties
-from training.connection import Message
 from training.survey.found import Found, Survey
 from training.survey.meanings import is_diagnostic
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
+from edge_runtime.data.source import Source
 from edge_runtime.payloads.json_records import join_path, pick
-from edge_runtime.payloads.source import Source
 from training.survey.discovery import polarity
 from training.survey.found import Found, Survey, Traffic, as_json, newest, shaped, take
 from training.survey.meanings import is_diagnostic, room_in, slug

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from edge_runtime.agent.service import Service
-from edge_runtime.results import Concern
+from edge_runtime.tasks.results import Concern
 from edge_runtime.times import MINUTE
 
 if TYPE_CHECKING:

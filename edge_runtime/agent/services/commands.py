@@ -12,12 +12,12 @@ import msgspec
 
 from edge_runtime.agent.service import Command, Service
 from edge_runtime.alerts.commands import Snooze
+from edge_runtime.commands.challenges import Challenges
+from edge_runtime.commands.limits import CHUNK_BYTES, MAX_MESSAGE_BYTES, MAX_OPEN_SNOOZE_S
+from edge_runtime.commands.messages import CHALLENGE, Reply, Sealed, SignedCommand, brief, message_id
 from edge_runtime.errors import KithError
 from edge_runtime.settings import typed
 from edge_runtime.times import iso
-from edge_runtime.updates.challenges import Challenges
-from edge_runtime.updates.limits import CHUNK_BYTES, MAX_MESSAGE_BYTES, MAX_OPEN_SNOOZE_S
-from edge_runtime.updates.messages import CHALLENGE, Reply, Sealed, SignedCommand, brief, message_id
 
 if TYPE_CHECKING:
     from edge_runtime.agent.agent import Agent
@@ -106,7 +106,7 @@ class Commands(Service):
         elif self.trust is None:
             refuse(KithError(_NO_TRUST))
         else:
-            from edge_runtime.updates.sealing import seal
+            from edge_runtime.commands.sealing import seal
 
             key, send = self.trust.trust.keys.encryption, partial(self._send_in_parts, kind, request, sealed=True)
             self.agent.worker.run(lambda: seal(outcome.make(), key), send, refuse)

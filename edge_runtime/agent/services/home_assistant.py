@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from edge_runtime.agent.home_assistant.entities import PROBLEMS, Entities, activities, discovery_message
 from edge_runtime.agent.service import Service
 from edge_runtime.alerts.alert import Change
-from edge_runtime.home_assistant.entities import PROBLEMS, Entities, activities, discovery_message
 
 if TYPE_CHECKING:
     from edge_runtime.agent.agent import Agent

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, cast
 import msgspec
 
 from edge_runtime.agent.service import Command, Service
+from edge_runtime.agent.viewing.messages import AskJournal, Journal, Spell
 from edge_runtime.alerts.alert import Alert, Change
-from edge_runtime.readings import Readings
-from edge_runtime.results import Result
+from edge_runtime.commands.messages import Sealed
+from edge_runtime.data.readings import Readings
+from edge_runtime.tasks.results import Result
 from edge_runtime.times import micros, to_instant
-from edge_runtime.updates.messages import Sealed
-from edge_runtime.viewing.messages import AskJournal, Journal, Spell
 
 if TYPE_CHECKING:
     from edge_runtime.agent.agent import Agent

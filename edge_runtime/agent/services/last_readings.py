@@ -6,9 +6,9 @@ import logging
 from typing import TYPE_CHECKING
 
 from edge_runtime.agent.service import Service
+from edge_runtime.data.history import History
+from edge_runtime.data.packing import pack_history
 from edge_runtime.files import replacing
-from edge_runtime.history import History
-from edge_runtime.packing import pack_history
 from edge_runtime.times import NEVER
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from edge_runtime.agent.service import Service
-from edge_runtime.agent.worker import Worker
 from edge_runtime.files import replacing
+from edge_runtime.worker import Worker
 
 if TYPE_CHECKING:
     from edge_runtime.agent.agent import Agent

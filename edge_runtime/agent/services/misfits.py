@@ -11,8 +11,8 @@ import msgspec
 import numpy as np
 
 from edge_runtime.agent.service import Service
-from edge_runtime.misfit import MisfitWatch
-from edge_runtime.results import Concern
+from edge_runtime.data.misfit import MisfitWatch
+from edge_runtime.tasks.results import Concern
 from edge_runtime.times import MINUTE, NEVER, SECOND
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ import time
 from typing import TYPE_CHECKING
 
 from edge_runtime.agent.service import Service
-from edge_runtime.results import Concern
-from edge_runtime.silence import SILENT
+from edge_runtime.engine.silence import SILENT
+from edge_runtime.tasks.results import Concern
 from edge_runtime.times import MINUTE, NEVER, spoken
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from edge_runtime.agent.service import Command, Service
-from edge_runtime.updates.messages import Sealed
-from edge_runtime.updates.pages import Pull, read_page
+from edge_runtime.commands.messages import Sealed
+from edge_runtime.commands.pages import Pull, read_page
 
 if TYPE_CHECKING:
     from edge_runtime.agent.agent import Agent

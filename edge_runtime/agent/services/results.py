@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from edge_runtime.agent.service import Service
-from edge_runtime.readings import Readings
-from edge_runtime.results import Result
-from edge_runtime.sensors import MAX_SENSORS
-from edge_runtime.topics import escaped
+from edge_runtime.data.readings import Readings
+from edge_runtime.data.sensors import MAX_SENSORS
+from edge_runtime.data.topic_names import escaped
+from edge_runtime.tasks.results import Result
 
 if TYPE_CHECKING:
     from edge_runtime.agent.agent import Agent

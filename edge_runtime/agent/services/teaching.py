@@ -13,10 +13,13 @@ from weakref import WeakKeyDictionary
 import msgspec
 
 from edge_runtime.agent.service import Command, Service
+from edge_runtime.agent.teach_requests import asked_for, with_context
 from edge_runtime.alerts.alert import Alert, Change
-from edge_runtime.engine import Engine
+from edge_runtime.commands.messages import Sealed
+from edge_runtime.engine.engine import Engine
 from edge_runtime.errors import KithError
-from edge_runtime.examples import Example
+from edge_runtime.storage.example_shelf import Shelf
+from edge_runtime.teaching.examples import Example
 from edge_runtime.teaching.messages import (
     LATEST,
     ImportPart,
@@ -27,13 +30,10 @@ from edge_runtime.teaching.messages import (
     pack_example,
     unpack_example,
 )
-from edge_runtime.teaching.requests import asked_for, with_context
-from edge_runtime.teaching.shelf import Shelf
-from edge_runtime.updates.messages import Sealed
 
 if TYPE_CHECKING:
     from edge_runtime.agent.agent import Agent
-    from edge_runtime.teaching.upload import Upload
+    from edge_runtime.commands.example_upload import Upload
 
 log = logging.getLogger(__name__)
 _CLEARED = "teachable_alerts"
@@ -122,7 +122,7 @@ class Teaching(Service):
         return self._keep_later(read, must_fit=True)
 
     def _import(self, part: ImportPart) -> object:
-        from edge_runtime.teaching.upload import Upload
+        from edge_runtime.commands.example_upload import Upload
 
         self.agent.required_engine()
         if not part.part:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 from edge_runtime.agent.service import Service
 from edge_runtime.agent.services.commands import Commands
-from edge_runtime.bundle import Bundle
-from edge_runtime.updates.messages import HANDED_OVER, UpdateStatus, Verdict, message_id, release_topic
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.commands.messages import message_id
+from edge_runtime.updates.messages import HANDED_OVER, UpdateStatus, Verdict, release_topic
 
 if TYPE_CHECKING:
     from edge_runtime.agent.agent import Agent

@@ -6,11 +6,11 @@ import time
 from typing import TYPE_CHECKING
 
 from edge_runtime.agent.service import Command, Service
-from edge_runtime.viewing.messages import AskGlance, AskSummary
+from edge_runtime.agent.viewing.messages import AskGlance, AskSummary
 
 if TYPE_CHECKING:
     from edge_runtime.agent.agent import Agent
-    from edge_runtime.viewing.viewer import Viewer
+    from edge_runtime.agent.viewing.viewer import Viewer
 
 _KEPT_S = 120
 
@@ -35,7 +35,7 @@ class Viewing(Service):
             self._viewer = None
 
     def _open(self) -> Viewer:
-        from edge_runtime.viewing.viewer import Viewer
+        from edge_runtime.agent.viewing.viewer import Viewer
 
         self._viewer = self._viewer or Viewer(self.agent, self.agent.required_engine())
         self._asked_at = time.monotonic()

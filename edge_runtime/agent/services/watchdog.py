@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from edge_runtime.agent.service import Service
-from edge_runtime.engine import Engine
+from edge_runtime.engine.engine import Engine
 from edge_runtime.times import MINUTE
 
 if TYPE_CHECKING:

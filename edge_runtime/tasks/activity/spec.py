@@ -5,7 +5,7 @@ from typing import Annotated
 
 import msgspec
 
-from edge_runtime.results import Result
+from edge_runtime.tasks.results import Result
 
 NAME = "activity"
 Scale = Annotated[float, msgspec.Meta(gt=0)]

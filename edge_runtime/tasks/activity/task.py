@@ -6,17 +6,17 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.bundle import Bundle
+from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.errors import KithError
-from edge_runtime.examples import Example
-from edge_runtime.results import Output
-from edge_runtime.stream import Batch, Stream
+from edge_runtime.stream.stream import Batch, Stream
 from edge_runtime.tasks.activity.explain import Explainer
 from edge_runtime.tasks.activity.smoothing import Sticky
 from edge_runtime.tasks.activity.spec import NAME, Activity, Spec
 from edge_runtime.tasks.activity.taught import Space, Taught
 from edge_runtime.tasks.activity.traces import Moments, Traces
 from edge_runtime.tasks.base import Task
+from edge_runtime.tasks.results import Output
+from edge_runtime.teaching.examples import Example
 from edge_runtime.times import HOUR, SECOND, to_datetime
 
 _BYTES_AT_ONCE = 2**18

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.prototypes import Prototypes
+from edge_runtime.teaching.prototypes import Prototypes
 
 _SHARPNESS = 20.0
 """Turns cosines into log-odds."""

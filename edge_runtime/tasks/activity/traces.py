@@ -9,10 +9,10 @@ from struct import Struct
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_runtime.data.sensors import Sensor
 from edge_runtime.errors import KithError
-from edge_runtime.local_clock import time_of_week
-from edge_runtime.sensors import Sensor
-from edge_runtime.stream import Batch
+from edge_runtime.stream.local_clock import time_of_week
+from edge_runtime.stream.stream import Batch
 from edge_runtime.tasks.activity.spec import Inputs
 from edge_runtime.times import MINUTE, NEVER, SECOND, micros
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.manifest import Manifest
-from edge_runtime.sensors import Sensor
+from edge_runtime.bundle.manifest import Manifest
+from edge_runtime.data.sensors import Sensor
 from edge_runtime.tasks.anomaly.features import Features, Seen
 from edge_runtime.tasks.anomaly.spec import Channel, Kind, Spec
 from edge_runtime.times import spoken, to_datetime, zone

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.graph import Graph
-from edge_runtime.sensors import Sensor
-from edge_runtime.steps import Steps
+from edge_runtime.bundle.graph import Graph
+from edge_runtime.data.sensors import Sensor
+from edge_runtime.stream.steps import Steps
 from edge_runtime.tasks.anomaly.gate import Gate
 from edge_runtime.tasks.anomaly.running import Latest
 from edge_runtime.tasks.anomaly.spec import Spec

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from edge_runtime.stream.windows import Windows
 from edge_runtime.times import NEVER
-from edge_runtime.windows import Windows
 
 BLOCKS = 16
 _LEAST_BLOCKS = 5

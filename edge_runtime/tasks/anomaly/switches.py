@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.local_clock import time_of_week
-from edge_runtime.sensors import Sensor
-from edge_runtime.steps import Steps
+from edge_runtime.data.sensors import Sensor
+from edge_runtime.stream.local_clock import time_of_week
+from edge_runtime.stream.steps import Steps
 from edge_runtime.tasks.anomaly.running import Latest, Totals
 from edge_runtime.tasks.anomaly.spec import Spec
 from edge_runtime.times import SECOND

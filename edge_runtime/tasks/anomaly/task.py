@@ -5,11 +5,10 @@ from collections.abc import Hashable
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.bundle import Bundle
+from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.errors import KithError
-from edge_runtime.examples import NORMAL, Example, covered
-from edge_runtime.results import Concern, Edges, Output, Result
-from edge_runtime.steps import Steps, all_steps
+from edge_runtime.stream.step_grid import all_steps
+from edge_runtime.stream.steps import Steps
 from edge_runtime.tasks.anomaly.explain import Explainer
 from edge_runtime.tasks.anomaly.features import Features, Seen
 from edge_runtime.tasks.anomaly.gate import REASONS
@@ -19,6 +18,8 @@ from edge_runtime.tasks.anomaly.scoring import Scoring
 from edge_runtime.tasks.anomaly.spec import Channel, Spec
 from edge_runtime.tasks.anomaly.taught import Taught
 from edge_runtime.tasks.base import Task
+from edge_runtime.tasks.results import Concern, Edges, Output, Result
+from edge_runtime.teaching.examples import NORMAL, Example, covered
 from edge_runtime.times import micros, to_datetime
 
 CRITICAL = 3.0

@@ -11,13 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.examples import NORMAL, Example
-from edge_runtime.local_clock import time_of_week
-from edge_runtime.manifest import Manifest
-from edge_runtime.prototypes import Episode, Prototypes
+from edge_runtime.bundle.manifest import Manifest
+from edge_runtime.stream.local_clock import time_of_week
 from edge_runtime.tasks.anomaly.features import Features
 from edge_runtime.tasks.anomaly.running import RELEASE, Latest
 from edge_runtime.tasks.anomaly.spec import Channel, Kind
+from edge_runtime.teaching.examples import NORMAL, Example
+from edge_runtime.teaching.prototypes import Episode, Prototypes
 from edge_runtime.times import DAY, MINUTE, micros
 
 _MARGIN = 1.35

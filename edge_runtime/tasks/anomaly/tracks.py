@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.current import Current
-from edge_runtime.graph import Graph
-from edge_runtime.sensors import Sensor
-from edge_runtime.steps import Steps
+from edge_runtime.bundle.graph import Graph
+from edge_runtime.data.sensors import Sensor
+from edge_runtime.stream.current import Current
+from edge_runtime.stream.steps import Steps
 from edge_runtime.tasks.anomaly.running import Baseline, Totals
 from edge_runtime.tasks.anomaly.spec import Spec
 from edge_runtime.times import SECOND

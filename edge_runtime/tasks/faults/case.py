@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from edge_runtime.examples import NORMAL, UNKNOWN
-from edge_runtime.results import Concern
 from edge_runtime.tasks.faults.spec import DESCRIBED, WINDOW
+from edge_runtime.tasks.results import Concern
+from edge_runtime.teaching.examples import NORMAL, UNKNOWN
 
 _STEADY = ("bias", "drift", "stuck")
 _OUTLASTS_ONE_EVENT = DESCRIBED + 12

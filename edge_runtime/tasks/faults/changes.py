@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.sensors import Sensor
-from edge_runtime.steps import Steps
+from edge_runtime.data.sensors import Sensor
+from edge_runtime.stream.steps import Steps
 
 _BRIDGED_STEPS = 6
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.graph import Graph
+from edge_runtime.bundle.graph import Graph
 from edge_runtime.tasks.faults.changes import Moves
 from edge_runtime.tasks.faults.spec import CHANNELS, FROZEN, SEEN, Watched
 

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_runtime.errors import KithError
-from edge_runtime.examples import NORMAL, UNKNOWN, Example
-from edge_runtime.prototypes import Prototypes
 from edge_runtime.tasks.faults.spec import BUILT_IN, Spec
+from edge_runtime.teaching.examples import NORMAL, UNKNOWN, Example
+from edge_runtime.teaching.prototypes import Prototypes
 
 MAX_TAUGHT_KINDS = 100
 STUCK = BUILT_IN.index("stuck")

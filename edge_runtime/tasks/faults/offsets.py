@@ -9,8 +9,8 @@ from statistics import median
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.examples import NORMAL, UNKNOWN
 from edge_runtime.tasks.faults.spec import DESCRIBED, WINDOW, Watched
+from edge_runtime.teaching.examples import NORMAL, UNKNOWN
 
 MEMORY = 3 * WINDOW
 """Steps of residual that are kept."""

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from edge_runtime.examples import BUILT_IN_FAULTS, NORMAL
+from edge_runtime.teaching.examples import BUILT_IN_FAULTS, NORMAL
 
 BUILT_IN = (NORMAL, *BUILT_IN_FAULTS)
 WINDOW = 72

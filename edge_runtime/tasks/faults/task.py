@@ -6,11 +6,11 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from edge_runtime.bundle import Bundle
+from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.errors import KithError
-from edge_runtime.examples import NORMAL, Example, covered
-from edge_runtime.results import Concern, Output, Result
-from edge_runtime.steps import Steps, all_steps
+from edge_runtime.stream.step_grid import all_steps
+from edge_runtime.stream.steps import Steps
+from edge_runtime.stream.windows import Windows
 from edge_runtime.tasks.base import Task
 from edge_runtime.tasks.faults.case import Case
 from edge_runtime.tasks.faults.changes import Changes
@@ -18,8 +18,9 @@ from edge_runtime.tasks.faults.evidence import Evidence
 from edge_runtime.tasks.faults.kinds import Kinds
 from edge_runtime.tasks.faults.offsets import MEMORY, Offset, is_beyond, out_of_bounds
 from edge_runtime.tasks.faults.spec import CHANNELS, DESCRIBED, FROZEN, SEEN, WARMING, WINDOW, Spec
+from edge_runtime.tasks.results import Concern, Output, Result
+from edge_runtime.teaching.examples import NORMAL, Example, covered
 from edge_runtime.times import micros, to_datetime
-from edge_runtime.windows import Windows
 
 SUSPECT_AFTER = 24
 """Steps of fault after which a sensor no longer informs its neighbours' estimates."""

@@ -7,13 +7,13 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.bundle import Bundle
-from edge_runtime.current import Current
-from edge_runtime.results import Output, Result
-from edge_runtime.steps import Steps
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.stream.current import Current
+from edge_runtime.stream.steps import Steps
 from edge_runtime.tasks.base import Task
 from edge_runtime.tasks.fill.evidence import Evidence
 from edge_runtime.tasks.fill.tracker import clock_terms
+from edge_runtime.tasks.results import Output, Result
 from edge_runtime.times import SECOND, to_datetime
 
 _CELLS_AT_ONCE = 2**13

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.local_clock import time_of_week
+from edge_runtime.stream.local_clock import time_of_week
 from edge_runtime.times import DAY
 
 SPANS = (1, 3, 16, 128)

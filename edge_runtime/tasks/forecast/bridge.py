@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.holding import newest
+from edge_runtime.stream.holding import newest
 
 _ROUNDS = 3
 """A silent neighbour's move is an estimate too, so the moves are worked out this many times over."""

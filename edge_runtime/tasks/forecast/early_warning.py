@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.limits import Limits
-from edge_runtime.results import Concern, Edges, Output
-from edge_runtime.sensors import Sensor
-from edge_runtime.steps import Steps
+from edge_runtime.data.sensors import Sensor
+from edge_runtime.stream.steps import Steps
 from edge_runtime.tasks.forecast.runaway import runaway
+from edge_runtime.tasks.limits import Limits
+from edge_runtime.tasks.results import Concern, Edges, Output
 from edge_runtime.times import micros, spoken
 
 _CROSSED = 2

@@ -3,14 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.holding import newest
-from edge_runtime.local_clock import time_of_week
+from edge_runtime.stream.holding import newest
+from edge_runtime.stream.local_clock import time_of_week
+from edge_runtime.stream.windows import Windows
 from edge_runtime.tasks.forecast import spec as layout
 from edge_runtime.tasks.forecast.bridge import Bridge, BridgeWeights
 from edge_runtime.tasks.forecast.seasons import Seasons, is_weekend
 from edge_runtime.tasks.forecast.spec import LAGS, LONGEST_SILENCE, Spec
 from edge_runtime.times import DAY, micros
-from edge_runtime.windows import Windows
 
 _WINDOW_ROWS = LAGS[-1] - np.array(LAGS)
 

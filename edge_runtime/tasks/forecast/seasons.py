@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.local_clock import time_of_week
+from edge_runtime.stream.local_clock import time_of_week
 from edge_runtime.tasks.forecast.spec import KNOTS, Spec
 from edge_runtime.times import DAY, HOUR, WEEK
 

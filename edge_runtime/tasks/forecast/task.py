@@ -6,16 +6,16 @@ from dataclasses import fields
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.bundle import Bundle
-from edge_runtime.current import Current
-from edge_runtime.results import Output, Result
-from edge_runtime.steps import Steps
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.stream.current import Current
+from edge_runtime.stream.steps import Steps
 from edge_runtime.tasks.base import Task
 from edge_runtime.tasks.forecast.bridge import BridgeWeights
 from edge_runtime.tasks.forecast.early_warning import EarlyWarning
 from edge_runtime.tasks.forecast.inputs import Inputs
 from edge_runtime.tasks.forecast.runaway import follow_runaways
 from edge_runtime.tasks.forecast.spec import HELD, LAGS, LONGEST_SILENCE, SILENCE, Spec
+from edge_runtime.tasks.results import Output, Result
 from edge_runtime.times import to_datetime
 
 _NUMBERS_AT_ONCE = 2**18  # keeps memory flat while a long recording passes

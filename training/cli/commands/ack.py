@@ -8,7 +8,7 @@ from training.cli.keys_option import keys_option
 from training.cli.options import broker_options, gateway_option
 
 if TYPE_CHECKING:
-    from edge_runtime.broker import BrokerSettings
+    from edge_runtime.mqtt.broker import BrokerSettings
     from export.keys import Keys
 
 
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 @keys_option(required=False)
 def command(alert: str, broker: BrokerSettings, gateway: str | None, keys: Keys | None) -> None:
     """Mark an open alert as seen. ALERT is an id from `kith alerts`, or `all`."""
-    from training.alert_control import acknowledge
-    from training.gateways import Gateways
+    from training.remote.alerts import acknowledge
+    from training.remote.gateways import Gateways
 
     with Gateways(broker, keys) as gateways:
         reached = acknowledge(gateways, gateways.choose(gateway), alert)

@@ -7,7 +7,7 @@ import click
 from training.cli.options import broker_options
 
 if TYPE_CHECKING:
-    from edge_runtime.broker import BrokerSettings
+    from edge_runtime.mqtt.broker import BrokerSettings
 
 
 @click.command("alerts")
@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 @click.option("--gateway", metavar="ID", help="Default: all.")
 def command(broker: BrokerSettings, gateway: str | None) -> None:
     """List the open alerts."""
-    from training.alert_control import open_alerts
     from training.describe import table
+    from training.remote.alerts import open_alerts
 
     rows = [
         (

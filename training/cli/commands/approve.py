@@ -10,7 +10,7 @@ from training.cli.options import broker_options, gateway_option
 from training.cli.verdicts import Progress, exit_status, timeout_option
 
 if TYPE_CHECKING:
-    from edge_runtime.broker import BrokerSettings
+    from edge_runtime.mqtt.broker import BrokerSettings
     from export.keys import Keys
 
 
@@ -25,8 +25,8 @@ def command(digest: str, keys: Keys, broker: BrokerSettings, gateway: str | None
 
     With DIGEST, or its first few digits, no other bundle is approved.
     """
-    from training.gateways import Gateways
-    from training.rollout import Rollout
+    from training.remote.gateways import Gateways
+    from training.remote.rollout import Rollout
 
     with Gateways(broker, keys) as gateways:
         status = exit_status(Rollout(gateways, timeout, Progress()).approve(gateways.choose(gateway), digest.lower()))

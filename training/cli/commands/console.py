@@ -13,7 +13,7 @@ from training.cli.options import broker_options
 from training.console import HOW_TO_GET, is_installed
 
 if TYPE_CHECKING:
-    from edge_runtime.broker import BrokerSettings
+    from edge_runtime.mqtt.broker import BrokerSettings
     from export.keys import Keys
 
 

@@ -23,11 +23,11 @@ def command(
     labels_to: Path | None,
 ) -> None:
     """Write what was read from history files as time,sensor,value."""
+    from training.config.site import Site
     from training.history.read import read_history
     from training.history.summary import describe
     from training.history.write import write_intervals, write_long
     from training.outputs import check_tables
-    from training.site import Site
 
     site = Site.load(configs, overrides)
     check_tables([output, labels_to], [*histories, *site.own_files()])

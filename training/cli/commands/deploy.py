@@ -13,10 +13,10 @@ from training.cli.options import broker_options, duration, force_option, gateway
 from training.cli.verdicts import REFUSED, Progress, exit_status, timeout_option
 
 if TYPE_CHECKING:
-    from edge_runtime.broker import BrokerSettings
+    from edge_runtime.mqtt.broker import BrokerSettings
     from export.keys import Keys
-    from training.gateways import Gateways
-    from training.rollout import Rollout
+    from training.remote.gateways import Gateways
+    from training.remote.rollout import Rollout
 
 
 @click.command("deploy")
@@ -44,8 +44,8 @@ def command(
     Exits 1 if a gateway refuses, and 3 if one gives no verdict: it will catch up when it is next online.
     """
     from export.releases import read_bundle
-    from training.gateways import Gateways
-    from training.rollout import Rollout
+    from training.remote.gateways import Gateways
+    from training.remote.rollout import Rollout
 
     content = read_bundle(bundle)
     with Gateways(broker, keys) as gateways:

@@ -11,10 +11,10 @@ from edge_runtime.errors import KithError
 from training.cli.options import bundle_argument, config_option, histories_argument, labels_option
 
 if TYPE_CHECKING:
-    from edge_runtime.bundle import Bundle
-    from training.evaluation import Evaluation
-    from training.job import Job
-    from training.verdict import Verdict
+    from edge_runtime.bundle.bundle import Bundle
+    from training.core.job import Job
+    from training.scoring.evaluation import Evaluation
+    from training.scoring.verdict import Verdict
 
 
 @click.command("evaluate")
@@ -46,11 +46,11 @@ def command(
     """
     import msgspec
 
-    from edge_runtime.bundle import Bundle
+    from edge_runtime.bundle.bundle import Bundle
     from edge_runtime.files import check_writable
-    from training.evaluation import unseen_from
-    from training.history.labels import read_intervals
-    from training.loading import load_job, site_of
+    from training.core.loading import load_job, site_of
+    from training.history.label_files import read_intervals
+    from training.scoring.evaluation import unseen_from
     from training.terminal import note
 
     paths = [bundle_path, *filter(None, [against])]
@@ -87,8 +87,9 @@ def _score(
     bundle: Bundle, job: Job, folds: int | None, since: int, incidents: list[tuple[int, int]] | None
 ) -> tuple[Evaluation, Verdict]:
     """The last evaluation, and the verdict on them all. Earlier folds' results are not kept."""
-    from training.evaluation import evaluate, forward_chain
-    from training.verdict import verdict_of
+    from training.scoring.evaluation import evaluate
+    from training.scoring.folds import forward_chain
+    from training.scoring.verdict import verdict_of
 
     last: list[Evaluation] = []
 

@@ -18,13 +18,13 @@ def command(
     histories: tuple[Path, ...], configs: tuple[Path, ...], overrides: tuple[str, ...], output: Path, cells: Path | None
 ) -> None:
     """Fill the gaps of a history. Measured values stay as they are."""
+    from training.config.site import Site
     from training.history.read import read_history
     from training.history.rewrite import write_filled
     from training.history.summary import describe
     from training.outputs import check_tables
-    from training.repair.history import repair
-    from training.repair.report import estimates_of, summary, write_cells
-    from training.site import Site
+    from training.tasks.fill.offline.history import repair
+    from training.tasks.fill.offline.report import estimates_of, summary, write_cells
     from training.terminal import note
 
     site = Site.load(configs, overrides)

@@ -9,7 +9,7 @@ from edge_runtime.errors import KithError
 from training.cli.options import broker_options
 
 if TYPE_CHECKING:
-    from edge_runtime.broker import BrokerSettings
+    from edge_runtime.mqtt.broker import BrokerSettings
 
 _FILTER = re.compile(r"((\+|[^+#/\x00-\x1f]*)/)*(\+|#|[^+#/\x00-\x1f]*)")
 
@@ -50,9 +50,9 @@ def command(
 ) -> None:
     """Draft a commented site.toml from history files, from listening to a broker, or both."""
     from edge_runtime.files import check_writable, replacing
-    from training.site import Site
-    from training.survey import drafting
-    from training.survey.listen import listen
+    from training.config.site import Site
+    from training.discover import drafting
+    from training.discover.listen import listen
 
     brokers = ({"": broker} if broker else {}) | dict(map(_further_broker, others))
     if not histories and not brokers:
@@ -80,7 +80,7 @@ def command(
 
 
 def _further_broker(given: str) -> tuple[str, "BrokerSettings"]:
-    from edge_runtime.broker import BrokerSettings
+    from edge_runtime.mqtt.broker import BrokerSettings
 
     name, _, url = given.partition("=")
     if not url or not re.fullmatch(r"[A-Za-z0-9_]+", name):

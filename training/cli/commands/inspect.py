@@ -12,8 +12,8 @@ def command(bundle_path: Path, as_json: bool) -> None:
     """Check a bundle, and show its tasks, sensors, neighbours, scores and sizes."""
     import msgspec
 
-    from edge_runtime.bundle import Bundle
-    from edge_runtime.engine import Engine
+    from edge_runtime.bundle.bundle import Bundle
+    from edge_runtime.engine.engine import Engine
     from edge_runtime.settings import plain
     from training.describe import bundle_summary
 

@@ -11,7 +11,7 @@ from training.cli.options import broker_options, gateways_option
 from training.cli.verdicts import NO_VERDICT, Progress, timeout_option
 
 if TYPE_CHECKING:
-    from edge_runtime.broker import BrokerSettings
+    from edge_runtime.mqtt.broker import BrokerSettings
     from export.keys import Keys
 
 
@@ -58,8 +58,8 @@ def rotate(folder: Path, **chosen: bool) -> None:
 @timeout_option
 def publish(keys: Keys, broker: BrokerSettings, chosen: tuple[str, ...], timeout: float) -> None:
     """Tell the gateways of rotated keys. Exits 3 if one has not confirmed them."""
-    from training.gateways import Gateways
-    from training.rollout import Rollout
+    from training.remote.gateways import Gateways
+    from training.remote.rollout import Rollout
 
     with Gateways(broker, keys) as gateways:
         rollout = Rollout(gateways, timeout, Progress())

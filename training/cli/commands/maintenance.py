@@ -8,7 +8,7 @@ from training.cli.keys_option import keys_option
 from training.cli.options import broker_options, duration, gateway_option
 
 if TYPE_CHECKING:
-    from edge_runtime.broker import BrokerSettings
+    from edge_runtime.mqtt.broker import BrokerSettings
     from export.keys import Keys
 
 
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 @keys_option(required=False)
 def command(seconds: float, broker: BrokerSettings, gateway: str | None, keys: Keys | None) -> None:
     """Open no alert for a while, such as 2h. A DURATION of 0 ends it."""
-    from training.alert_control import maintain
-    from training.gateways import Gateways
+    from training.remote.alerts import maintain
+    from training.remote.gateways import Gateways
 
     with Gateways(broker, keys) as gateways:
         until = maintain(gateways, gateways.choose(gateway), seconds)

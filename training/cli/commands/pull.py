@@ -14,8 +14,8 @@ from training.cli.keys_option import keys_option
 from training.cli.options import broker_options, gateway_option
 
 if TYPE_CHECKING:
-    from edge_runtime.broker import BrokerSettings
-    from edge_runtime.examples import Example
+    from edge_runtime.mqtt.broker import BrokerSettings
+    from edge_runtime.teaching.examples import Example
     from export.keys import Keys
 
 
@@ -42,12 +42,12 @@ def command(
 
     They travel sealed to the site's key. If it is interrupted, the same command resumes it.
     """
-    from edge_runtime.updates.pages import Pull
-    from training.gateways import Gateway, Gateways
+    from edge_runtime.commands.pages import Pull
     from training.history.write import write_long
     from training.outputs import check_tables
-    from training.pulling import Download, with_contexts
-    from training.teaching import fetch_examples
+    from training.remote.gateways import Gateway, Gateways
+    from training.remote.pull import Download, with_contexts
+    from training.remote.teaching import fetch_examples
     from training.terminal import note
 
     stem = Path(output.name.removesuffix(".gz")).stem
@@ -76,8 +76,8 @@ def command(
 
 
 def _instant(text: str, timezone: str, default: int) -> int:
+    from training.config.site import Site
     from training.history.typed_time import parse_time
-    from training.site import Site
 
     if not text:
         return default

@@ -11,7 +11,7 @@ from edge_runtime.command_line import EXISTING_FILE, set_option
 from training.cli.options import broker_options, bundle_argument, config_option, histories_argument
 
 if TYPE_CHECKING:
-    from edge_runtime.broker import BrokerSettings
+    from edge_runtime.mqtt.broker import BrokerSettings
 
 
 @click.command("replay")
@@ -37,8 +37,8 @@ def command(
     """
     import msgspec
 
-    from edge_runtime.bundle import Bundle
-    from training.loading import load_job, site_of
+    from edge_runtime.bundle.bundle import Bundle
+    from training.core.loading import load_job, site_of
 
     if speed and math.isnan(speed):
         raise click.UsageError("--speed must be a number; 1 is real time")
@@ -47,18 +47,18 @@ def command(
     bundle = Bundle.read(bundle_path)
     job = load_job(site_of(bundle, configs, overrides), histories, None, bundle)
     if broker:
-        from training.connection import Connection
-        from training.playback import play
+        from training.remote.connection import Connection
+        from training.remote.playback import play
 
         with Connection(broker) as connection:
             play(job.history, connection, speed or math.inf)
         return
 
-    from training.replay import replay
+    from training.core.replay import replay
 
     examples = []
     if teach:
-        from training.teach_file import read_examples
+        from training.core.teach_file import read_examples
 
         examples = read_examples(teach, job.site, bundle, job.history)
     encoder = msgspec.json.Encoder()

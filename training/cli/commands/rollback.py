@@ -11,7 +11,7 @@ from training.cli.options import broker_options, gateways_option
 from training.cli.verdicts import Progress, exit_status, timeout_option
 
 if TYPE_CHECKING:
-    from edge_runtime.broker import BrokerSettings
+    from edge_runtime.mqtt.broker import BrokerSettings
     from export.keys import Keys
 
 
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 @timeout_option
 def command(keys: Keys, broker: BrokerSettings, chosen: tuple[str, ...], timeout: float) -> None:
     """Undo the last deploy: return to the last good bundle, or call off an update that has not yet taken effect."""
-    from training.gateways import Gateways
-    from training.rollout import Rollout
+    from training.remote.gateways import Gateways
+    from training.remote.rollout import Rollout
 
     with Gateways(broker, keys) as gateways:
         rollout = Rollout(gateways, timeout, Progress())

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 def command(bundle: Path, keys: Keys, chosen: tuple[str, ...], force: bool, output: Path) -> None:
     """Write a signed release to a file, for `kith-agent install` on a gateway that no broker reaches."""
     from export.releases import read_bundle, release_file, sign_release
-    from training.gateways import checked_id
+    from training.remote.gateways import checked_id
 
     check_writable(output, [bundle])
     content = read_bundle(bundle)

@@ -8,7 +8,7 @@ from training.cli.keys_option import keys_option
 from training.cli.options import broker_options, duration, gateway_option
 
 if TYPE_CHECKING:
-    from edge_runtime.broker import BrokerSettings
+    from edge_runtime.mqtt.broker import BrokerSettings
     from export.keys import Keys
 
 
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 @keys_option(required=False)
 def command(alert: str, seconds: float, broker: BrokerSettings, gateway: str | None, keys: Keys | None) -> None:
     """Keep an alert's condition quiet for a while. ALERT is an id from `kith alerts`, or `all`."""
-    from training.alert_control import snooze
-    from training.gateways import Gateways
+    from training.remote.alerts import snooze
+    from training.remote.gateways import Gateways
 
     with Gateways(broker, keys) as gateways:
         reached, until = snooze(gateways, gateways.choose(gateway), alert, seconds)

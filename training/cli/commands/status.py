@@ -11,8 +11,8 @@ from training.cli.keys_option import folder_option
 from training.cli.options import broker_options, gateways_option
 
 if TYPE_CHECKING:
-    from edge_runtime.broker import BrokerSettings
-    from training.gateways import Gateway, Status
+    from edge_runtime.mqtt.broker import BrokerSettings
+    from training.remote.gateways import Gateway, Status
 
 
 @click.command("status")
@@ -25,8 +25,8 @@ def command(broker: BrokerSettings, chosen: tuple[str, ...], folder: Path | None
 
     With --keys, which needs no passphrase here, it also names gateways that lack a release or keys made there.
     """
-    from edge_runtime.updates.messages import brief
-    from training.gateways import Gateways
+    from edge_runtime.commands.messages import brief
+    from training.remote.gateways import Gateways
 
     with Gateways(broker) as gateways:
         known = gateways.statuses()

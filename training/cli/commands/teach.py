@@ -14,11 +14,11 @@ from training.cli.keys_option import keys_option
 from training.cli.options import broker_options, gateway_option
 
 if TYPE_CHECKING:
-    from edge_runtime.broker import BrokerSettings
+    from edge_runtime.mqtt.broker import BrokerSettings
     from edge_runtime.teaching.messages import Lesson
     from export.keys import Keys
-    from training.gateways import Gateways
-    from training.site import Site
+    from training.config.site import Site
+    from training.remote.gateways import Gateways
 
 _ACTIONS = ("label", "table", "listing", "undo", "export", "imported")
 _DETAILS = ("sensor", "start", "end", "last", "alert")
@@ -51,8 +51,8 @@ def command(broker: BrokerSettings, gateway: str | None, keys: Keys | None, **as
     kith teach normal --alert latest
     kith teach cooking --last 20m
     """
-    from training.gateways import Gateway, Gateways
-    from training.site import Site
+    from training.config.site import Site
+    from training.remote.gateways import Gateway, Gateways
 
     if sum(bool(asked[name]) for name in _ACTIONS) != 1:
         raise click.UsageError("give one of LABEL, --file, --list, --undo, --export and --import")
@@ -71,8 +71,8 @@ def command(broker: BrokerSettings, gateway: str | None, keys: Keys | None, **as
 def _act(gateways: Gateways, gateway: str, site: Site, asked: dict[str, Any]) -> None:
     from edge_runtime.files import check_writable
     from edge_runtime.teaching.messages import Teach
-    from training import teaching
     from training.describe import table
+    from training.remote import teaching
 
     if asked["label"]:
         start, end = typed_interval(asked["start"], asked["end"], site, datetime.now(zone(site.timezone)))
@@ -132,8 +132,8 @@ def _seconds(text: str | None) -> float | None:
 
 def _teach_table(gateways: Gateways, gateway: str, site: Site, path: Path) -> None:
     from edge_runtime.teaching.messages import Teach
-    from training.history.labels import read_lessons
-    from training.teaching import teach
+    from training.history.label_files import read_lessons
+    from training.remote.teaching import teach
 
     for row in read_lessons(path, site):
         request = Teach(label=row.label, sensor=row.sensor, start=to_datetime(row.start), end=to_datetime(row.end))

@@ -43,8 +43,8 @@ def command(
     if unknown := [name for name in tasks if name not in TASKS]:
         raise KithError(f"--task {unknown[0]}: the tasks are {', '.join(sorted(TASKS))}; repeat --task for several")
     if not (len(configs) > 1 or scheduler or jobs or output.endswith(("/", os.sep)) or Path(output).is_dir()):
-        from training.site import Site
-        from training.train_site import train_site
+        from training.config.site import Site
+        from training.fleet.train_site import train_site
 
         train_site(Site.load(configs, overrides), histories, labels, tasks, Path(output), report)
         return

@@ -7,7 +7,7 @@ from itertools import islice
 
 import polars as pl
 
-from edge_runtime.sensors import MAX_SENSORS
+from edge_runtime.data.sensors import MAX_SENSORS
 from training.history.file import File
 from training.history.header import HEAD_ROWS, Header, find_header, key
 from training.history.table import Table, is_empty

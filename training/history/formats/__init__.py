@@ -1,11 +1,11 @@
 """A file per export format, and the choice among them, which goes by content and never by the file's name."""
 
 from training.history.containers.delimited import head_lines
+from training.history.containers.opening import BINARY_TABLES, read_table
 from training.history.file import File
 from training.history.formats import capture, casas, home_assistant, influx, long, recorder, stacked, wide
 from training.history.header import TIME_NAMES, key
 from training.history.rows import Rows
-from training.history.table import BINARY_TABLES, read_table
 
 
 def read_rows(file: File) -> Rows:

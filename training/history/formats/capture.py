@@ -6,8 +6,8 @@ import re
 import numpy as np
 import polars as pl
 
-from edge_runtime.history import History
-from edge_runtime.readings import REPORTED, RETAINED
+from edge_runtime.data.history import History
+from edge_runtime.data.readings import REPORTED, RETAINED
 from training.history.cells import PLAIN, Cells
 from training.history.file import File, counted
 from training.history.rows import Hint, Rows
@@ -40,7 +40,8 @@ def refuse_untimed(file: File, lines: list[str]) -> None:
 
 
 def read(file: File, content: bytes) -> Rows:
-    from training.survey import Message, read_messages
+    from edge_runtime.mqtt.message import Message
+    from training.survey.capture import read_messages
 
     captured: list[Captured] = []
     lost: dict[str, list[int]] = {}

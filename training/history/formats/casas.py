@@ -7,10 +7,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from training.history.file import File, counted
+from training.history.labels import Labels
 from training.history.rows import Hint, Rows, long_rows
 from training.history.table import Table
 from training.history.timed import timed
-from training.labels import Labels
 
 UNLABELLED = "Other"
 _LINE = r"^\s*(\d{4}-\d\d-\d\d)[ \t]+(\d\d?:[\d:.]+)[ \t]+([A-Za-z][^\s,;]*)[ \t]+(\S+)[ \t]*(.*?)\s*$"

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from edge_runtime.values import OFF_WORDS, ON_WORDS
+from edge_runtime.data.values import OFF_WORDS, ON_WORDS
 from training.history.file import counted, some
 from training.history.header import clean
 from training.history.layout import Place

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from training.evaluation import Evaluation
+from training.scoring.evaluation import Evaluation
 
 Compared = Sequence[tuple[str, Evaluation]]
 """The bundles that have the task, by name, the report's subject first."""

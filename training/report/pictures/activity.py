@@ -8,10 +8,10 @@ import numpy as np
 
 from edge_runtime.tasks.activity.spec import Activity
 from edge_runtime.times import DAY, to_instant
-from training.evaluation import Evaluation
-from training.labels import Labels
+from training.history.labels import Labels
 from training.report.drawing import COLOURS, Figure, Pen, Picture, named_axis, plain
 from training.report.pictures import Compared
+from training.scoring.evaluation import Evaluation
 from training.tasks.activity.settings import settings_of
 from training.tasks.activity.truth import labels_of
 

@@ -7,14 +7,14 @@ from typing import cast
 
 import numpy as np
 
-from edge_runtime.examples import NORMAL
 from edge_runtime.tasks.faults.spec import WINDOW, Spec
 from edge_runtime.tasks.faults.task import FaultResult
+from edge_runtime.teaching.examples import NORMAL
 from edge_runtime.times import micros, to_instant
-from training.evaluation import Evaluation
 from training.report.drawing import QUIET, Figure, Pen, Picture, unit_axis
 from training.report.pictures import Compared
 from training.report.pictures.rehearsal import Rehearsal
+from training.scoring.evaluation import Evaluation
 from training.tasks.faults.shapes import BUILT_IN_SHAPES
 
 _FOUND_SHOWN = 6

@@ -7,10 +7,10 @@ import numpy as np
 
 from edge_runtime.tasks.fill import FillResult, Spec
 from edge_runtime.times import micros, to_instant
-from training.evaluation import Evaluation
 from training.report.drawing import MEASURED, MODEL, MOST_POINTS, Figure, Json, Pen, Picture, unit_axis
 from training.report.pictures import Compared
 from training.report.pictures.rehearsal import Rehearsal
+from training.scoring.evaluation import Evaluation
 
 _EXAMPLES = 4
 _STEPS, _WARMING_STEPS = 72, 48

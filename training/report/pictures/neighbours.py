@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import networkx as nx
 
-from edge_runtime.bundle import Bundle
+from edge_runtime.bundle.bundle import Bundle
 from training.report.drawing import COLOURS, QUIET, Figure, Picture, plain
 
 _LINKS_EACH = 3

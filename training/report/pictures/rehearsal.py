@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.history import History
-from edge_runtime.results import Result
+from edge_runtime.data.history import History
+from edge_runtime.tasks.results import Result
 from edge_runtime.times import micros
-from training.evaluation import Evaluation
-from training.replay import results_of
+from training.core.replay import results_of
 from training.report.recent import tail, with_only
+from training.scoring.evaluation import Evaluation
 
 _MANY_SENSORS = 40
 """From this many, the trials run at once: they seldom meet, and a longer replay would cost seconds."""

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from edge_runtime.data.source import Source
 from edge_runtime.payloads.json_records import join_path, pick
-from edge_runtime.payloads.source import Source
 from training.survey.found import Found, Traffic, as_json, shaped, take
 from training.survey.meanings import is_diagnostic, room_in
 from training.survey.shapes import flatten, sensors_in

@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
+from edge_runtime.data.source import Source
 from edge_runtime.payloads.json_records import pick
-from edge_runtime.payloads.source import Source
 from training.survey.found import Found, Traffic, as_json, newest, shaped, take
 from training.survey.meanings import is_diagnostic, room_in, slug
 from training.survey.shapes import sensors_in

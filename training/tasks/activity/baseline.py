@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.local_clock import time_of_week
-from edge_runtime.readings import Readings
+from edge_runtime.data.readings import Readings
+from edge_runtime.stream.local_clock import time_of_week
 from edge_runtime.times import DAY, HOUR, SECOND
 
 FOREST, HABIT = "random forest", "usual label for the sensor and hour"

@@ -6,14 +6,14 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.bundle import Bundle
-from edge_runtime.manifest import Score
-from edge_runtime.readings import Readings
-from edge_runtime.results import Result
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.bundle.manifest import Score
+from edge_runtime.data.readings import Readings
 from edge_runtime.tasks.activity.spec import NAME, Activity, Spec
+from edge_runtime.tasks.results import Result
 from edge_runtime.times import HOUR, MINUTE, to_instant
-from training.job import Job
-from training.labels import Labels
+from training.core.job import Job
+from training.history.labels import Labels
 from training.tasks.activity import baseline
 from training.tasks.activity.examples import LONGEST_SILENCE, labelled_grid, silence_at
 from training.tasks.activity.selection import paced_events

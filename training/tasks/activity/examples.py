@@ -7,14 +7,14 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.history import History
-from edge_runtime.readings import Readings
-from edge_runtime.stream import Stream
+from edge_runtime.data.history import History
+from edge_runtime.data.readings import Readings
+from edge_runtime.stream.stream import Stream
 from edge_runtime.tasks.activity.spec import Inputs
 from edge_runtime.tasks.activity.traces import Moments, Traces
 from edge_runtime.times import HOUR, NEVER, SECOND, micros
-from training.job import NotEnoughData
-from training.labels import Labels
+from training.core.job import NotEnoughData
+from training.history.labels import Labels
 from training.tasks.activity.truth import renamed
 
 MAX_LABELS = 200

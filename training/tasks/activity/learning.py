@@ -9,9 +9,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from edge_runtime.tasks.activity.taught import Space
-from training.fit import Plan, device, fit
-from training.models.activity_graph import ActivityGraph
-from training.models.activity_network import HIDDEN, ActivityNetwork
+from training.core.fit import Plan, device, fit
+from training.tasks.activity.graph import ActivityGraph
+from training.tasks.activity.network import HIDDEN, ActivityNetwork
 from training.tasks.activity.pool import Pool
 
 _MIXING = 0.5

@@ -7,11 +7,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from edge_runtime.history import History
+from edge_runtime.data.history import History
 from edge_runtime.tasks.activity.spec import Inputs
 from edge_runtime.tasks.activity.traces import Moments
-from training.models.trace_features import TraceFeatures
 from training.tasks.activity.examples import Instants, moments_at, with_outages
+from training.tasks.activity.trace_features import TraceFeatures
 
 _MAX_CELLS = 2**27
 """Of two bytes each."""

@@ -3,14 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_runtime.data.history import History
+from edge_runtime.data.readings import Readings
 from edge_runtime.errors import KithError
-from edge_runtime.history import History
-from edge_runtime.readings import Readings
-from edge_runtime.stream import Stream
+from edge_runtime.stream.stream import Stream
 from edge_runtime.tasks.activity.traces import CONTINUOUS, pacing
 from edge_runtime.times import DAY
-from training.job import NotEnoughData
-from training.labels import Labels
+from training.core.job import NotEnoughData
+from training.history.labels import Labels
 from training.tasks.activity.settings import Settings
 
 MAX_INPUTS = 128

@@ -6,25 +6,25 @@ import msgspec
 import numpy as np
 import torch
 
-from edge_runtime.manifest import Score, TaskEntry
-from edge_runtime.readings import Readings
+from edge_runtime.bundle.manifest import Score, TaskEntry
+from edge_runtime.data.readings import Readings
 from edge_runtime.settings import plain
 from edge_runtime.tasks.activity.spec import NAME, Inputs, Scales, Spec
 from edge_runtime.times import HOUR, SECOND, micros, to_datetime
 from export.freeze import freeze
-from training.fit import Plan
-from training.job import Job, NotEnoughData, Part
-from training.models.activity_graph import INPUTS, OUTPUTS, ActivityGraph
-from training.models.activity_network import HIDDEN_MATRICES, ActivityNetwork
-from training.models.trace_features import MEMORY, TraceFeatures
-from training.replay import results_of
+from training.core.fit import Plan
+from training.core.job import Job, NotEnoughData, Part
+from training.core.replay import results_of
 from training.tasks.activity import baseline
 from training.tasks.activity.evaluate import evaluate
 from training.tasks.activity.examples import labelled_instants
+from training.tasks.activity.graph import INPUTS, OUTPUTS, ActivityGraph
 from training.tasks.activity.learning import Lesson, calibrate, learn, place_prototypes, set_priors
+from training.tasks.activity.network import HIDDEN_MATRICES, ActivityNetwork
 from training.tasks.activity.pool import Source, as_features
 from training.tasks.activity.selection import LONGEST_LOOKBACK, choose_inputs, firing_order, near_labels, paced_events
 from training.tasks.activity.settings import Settings, settings_of
+from training.tasks.activity.trace_features import MEMORY, TraceFeatures
 from training.tasks.activity.truth import labels_of, renamed
 
 _HELD_OUT = 0.1

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_runtime.data.history import History
 from edge_runtime.errors import KithError
-from edge_runtime.history import History
-from training.job import Job
-from training.labels import Labels
+from training.core.job import Job
+from training.history.labels import Labels
 from training.tasks.activity.settings import Settings
 
 

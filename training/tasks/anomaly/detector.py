@@ -10,11 +10,11 @@ from torch import Tensor, nn
 
 from edge_runtime.tasks.anomaly.features import Features
 from edge_runtime.tasks.anomaly.spec import Channel, Kind, Spec
-from training.models.normal_range import NormalRange
-from training.models.routine import SLOT, OddHours, Silences, Spells
-from training.models.window_memory import WindowMemory
+from training.tasks.anomaly.normal_range import NormalRange
+from training.tasks.anomaly.routine import SLOT, OddHours, Silences, Spells
 from training.tasks.anomaly.sample import Sample
 from training.tasks.anomaly.survey import DAY_S, Survey
+from training.tasks.anomaly.window_memory import WindowMemory
 
 _LEAST_SHIFT = 1.0
 """In standard deviations of single readings. A smaller shift may be certain, but nobody would call it a problem."""

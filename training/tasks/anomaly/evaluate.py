@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from edge_runtime.bundle import Bundle
-from edge_runtime.manifest import Score
-from edge_runtime.results import Result
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.bundle.manifest import Score
 from edge_runtime.tasks.anomaly import AnomalyResult
 from edge_runtime.tasks.anomaly.spec import Spec
+from edge_runtime.tasks.results import Result
 from edge_runtime.times import NEVER, WEEK, micros, to_instant
-from training.alert_review import fixed_limit_alerts
-from training.job import Job
+from training.core.alert_review import fixed_limit_alerts
+from training.core.job import Job
 
 
 def evaluate(job: Job, bundle: Bundle, results: Sequence[Result], since: int) -> list[Score]:

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.holding import newest
-from edge_runtime.steps import Steps
+from edge_runtime.stream.holding import newest
+from edge_runtime.stream.steps import Steps
 from edge_runtime.times import SECOND, WEEK
-from training.blackouts import without_blackouts
-from training.job import Job
+from training.core.blackouts import without_blackouts
+from training.core.job import Job
 from training.tasks.anomaly.survey import LEAST_STEPS, TRACKED
 
 _WILD = 10

@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_runtime.data.sensors import Sensor
 from edge_runtime.errors import KithError
-from edge_runtime.sensors import Sensor
 from edge_runtime.tasks.anomaly.gate import Gate
 from edge_runtime.tasks.anomaly.spec import Group
 from training.tasks.anomaly.settings import Settings

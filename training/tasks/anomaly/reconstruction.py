@@ -5,9 +5,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from training.fit import Plan, fit
-from training.job import NotEnoughData
-from training.models.rrn import RRN, Design
+from training.core.fit import Plan, fit
+from training.core.job import NotEnoughData
+from training.tasks.anomaly.rrn import RRN, Design
 from training.tasks.anomaly.settings import Settings
 
 STEPS = 600

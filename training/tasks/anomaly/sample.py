@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.graph import Graph
+from edge_runtime.bundle.graph import Graph
 from edge_runtime.tasks.anomaly.features import Features
 from edge_runtime.tasks.anomaly.spec import Spec
 from edge_runtime.times import micros
-from training.job import Job
+from training.core.job import Job
 
 _STRETCHES = 48
 _LATE_SHARE, _LATE_STRETCHES = 8, 12

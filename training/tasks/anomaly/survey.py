@@ -10,7 +10,7 @@ from edge_runtime.errors import KithError
 from edge_runtime.tasks.anomaly.running import BLOCKS
 from edge_runtime.tasks.anomaly.spec import MAX_WINDOW, Group, Spec, Track
 from edge_runtime.times import spoken
-from training.job import Job, NotEnoughData
+from training.core.job import Job, NotEnoughData
 from training.tasks.anomaly.groups import resolve_groups, running
 from training.tasks.anomaly.settings import Settings
 

@@ -7,27 +7,28 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from edge_runtime.bundle.graph import FrozenGraph, Graph
+from edge_runtime.bundle.manifest import Score, TaskEntry
 from edge_runtime.errors import KithError
-from edge_runtime.graph import FrozenGraph, Graph
-from edge_runtime.manifest import Score, TaskEntry
 from edge_runtime.settings import plain
 from edge_runtime.tasks.anomaly.habituation import DAYS, day_of
 from edge_runtime.tasks.anomaly.spec import Kind, Spec
-from edge_runtime.times import micros, spoken
+from edge_runtime.times import micros, spoken, to_datetime
 from export.freeze import freeze
-from training.blackouts import blackouts
-from training.evaluation import evaluate
-from training.job import Job, NotEnoughData, Part
-from training.models.routine import ABSENCE
-from training.models.window_memory import WindowMemory
+from training.core.blackouts import blackouts
+from training.core.job import Job, NotEnoughData, Part
+from training.core.replay import replay
 from training.tasks.anomaly import reconstruction
 from training.tasks.anomaly.calibration import SHOWN, gains, room
 from training.tasks.anomaly.detector import Detector, View, shape_channels, switch_views, track_views
+from training.tasks.anomaly.evaluate import evaluate
 from training.tasks.anomaly.glitches import Mended, without_glitches
 from training.tasks.anomaly.neighbours import fit_neighbours
+from training.tasks.anomaly.routine import ABSENCE
 from training.tasks.anomaly.sample import Sample, take_sample
 from training.tasks.anomaly.settings import Settings
 from training.tasks.anomaly.survey import DAY_S, LEAST_STEPS, Survey, survey
+from training.tasks.anomaly.window_memory import WindowMemory
 
 _WEEK_S = 7 * DAY_S
 _FOLDS = 4
@@ -194,7 +195,11 @@ def _trial_scores(job: Job, settings: Settings) -> list[Score]:
         return []
     until = since + micros(job.step) * max(_TRIAL_CELLS // len(history.sensors), 2000)
     later = replace(job, history=history.between(since - micros(part.entry.lookback), until))
-    return evaluate(job.bundle({"anomaly": part}), later, since).scores["anomaly"]
+    bundle = job.bundle({"anomaly": part})
+    warmed = later.history.between(since - micros(bundle.lookback), later.history.end)
+    first = to_datetime(since)
+    results = [result for out in replay(bundle, warmed) for result in out.results if result.time >= first]
+    return evaluate(later, bundle, results, since)
 
 
 def _notes(job: Mended, found: Survey, weeks: NDArray) -> list[str]:

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.sensors import Sensor
+from edge_runtime.data.sensors import Sensor
 from edge_runtime.tasks.faults.offsets import SMOOTHING
 from edge_runtime.tasks.faults.spec import DESCRIBED, WINDOW
 from edge_runtime.times import SECOND, WEEK

@@ -7,8 +7,8 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
 
 from edge_runtime.tasks.faults.spec import BUILT_IN
-from training.fit import Plan, device, fit
-from training.models.fault_encoder import FaultEncoder
+from training.core.fit import Plan, device, fit
+from training.tasks.faults.encoder import FaultEncoder
 from training.tasks.faults.episodes import Episodes
 
 _CHECK_EPISODES = 16

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.bundle import Bundle
-from edge_runtime.examples import NORMAL
-from edge_runtime.history import History
-from edge_runtime.manifest import Score
-from edge_runtime.readings import Readings
-from edge_runtime.results import Result
-from edge_runtime.steps import all_steps
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.bundle.manifest import Score
+from edge_runtime.data.history import History
+from edge_runtime.data.readings import Readings
+from edge_runtime.stream.step_grid import all_steps
 from edge_runtime.tasks.faults.spec import WINDOW, Spec
 from edge_runtime.tasks.faults.task import FaultResult
+from edge_runtime.tasks.results import Result
+from edge_runtime.teaching.examples import NORMAL
 from edge_runtime.times import micros, to_instant
-from training.job import Job
-from training.replay import results_of
+from training.core.job import Job
+from training.core.replay import results_of
 from training.tasks.faults import shapes
 
 _SIZE = 10

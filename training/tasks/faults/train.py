@@ -7,23 +7,23 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from edge_runtime.bundle.graph import Graph
+from edge_runtime.bundle.manifest import TaskEntry
 from edge_runtime.errors import KithError
-from edge_runtime.graph import Graph
-from edge_runtime.manifest import TaskEntry
 from edge_runtime.settings import plain
 from edge_runtime.tasks.faults.changes import Changes, Moves
 from edge_runtime.tasks.faults.evidence import Evidence
 from edge_runtime.tasks.faults.kinds import Kinds
 from edge_runtime.tasks.faults.spec import BUILT_IN, OWN, WARMING, WINDOW, Spec, Watched
 from export.freeze import freeze
-from training.blackouts import blackouts
-from training.job import Job, NotEnoughData, Part
-from training.models.fault_neighbours import FaultNeighbours
-from training.replay import results_of
+from training.core.blackouts import blackouts
+from training.core.job import Job, NotEnoughData, Part
+from training.core.replay import results_of
 from training.tasks.faults import calibration
 from training.tasks.faults.encoder_training import train_encoder
 from training.tasks.faults.episodes import SHOTS, Episodes, Healthy
 from training.tasks.faults.evaluate import evaluate, flagged_runs
+from training.tasks.faults.neighbours import FaultNeighbours
 from training.tasks.faults.settings import Settings
 
 LEAST_STEPS = 5 * WINDOW

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from edge_runtime.tasks.fill.evidence import Clues, Evidence, Screen
 from edge_runtime.tasks.fill.tracker import SPANS
-from training.job import NotEnoughData
-from training.models.gap_blend import FOLDS, joined, picked
-from training.models.site_dynamics import fit_dynamics
+from training.core.job import NotEnoughData
+from training.tasks.fill.gap_blend import FOLDS, joined, picked
 from training.tasks.fill.outages import outages
+from training.tasks.fill.site_dynamics import fit_dynamics
 
 _TOO_SPARSE = "it needs readings spread over more of the history"
 _MOST_ROUNDS = 40

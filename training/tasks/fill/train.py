@@ -7,24 +7,24 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.current import Current
-from edge_runtime.manifest import TaskEntry
+from edge_runtime.bundle.manifest import TaskEntry
 from edge_runtime.settings import plain
-from edge_runtime.steps import Steps
+from edge_runtime.stream.current import Current
+from edge_runtime.stream.steps import Steps
 from edge_runtime.tasks.fill import Held, Spec
 from edge_runtime.tasks.fill.evidence import Clues
 from edge_runtime.tasks.fill.tracker import SPANS
 from export.freeze import freeze
-from training.blackouts import without_blackouts
-from training.job import Job, NotEnoughData, Part
-from training.models.fill_screen import Screen
-from training.models.gap_blend import COVERAGE, trained_blend
+from training.core.blackouts import without_blackouts
+from training.core.job import Job, NotEnoughData, Part
 from training.models.neighbour_regression import standardise
-from training.models.site_dynamics import related_groups, usable_clock
-from training.repair.smoother import first_guess, interpolated, smoothed
 from training.tasks.fill.evaluate import evaluate
+from training.tasks.fill.gap_blend import COVERAGE, trained_blend
 from training.tasks.fill.rehearsal import Rehearsal
+from training.tasks.fill.screen import Screen
 from training.tasks.fill.settings import Settings
+from training.tasks.fill.site_dynamics import related_groups, usable_clock
+from training.tasks.fill.smoother import first_guess, interpolated, smoothed
 
 _LEAST_STEPS = 100
 _LEAST_READINGS = 30

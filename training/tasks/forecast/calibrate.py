@@ -5,10 +5,10 @@ import torch
 from numpy.typing import NDArray
 
 from edge_runtime.tasks.forecast.spec import SILENCE
-from training.models.forecaster import Forecaster
-from training.models.lagged_regression import LaggedRegression
 from training.tasks.forecast.evaluate import COVERAGE
 from training.tasks.forecast.examples import Examples
+from training.tasks.forecast.forecaster import Forecaster
+from training.tasks.forecast.lagged_regression import LaggedRegression
 from training.tasks.forecast.plan import mean_known
 
 _CELLS_AT_ONCE = 4096

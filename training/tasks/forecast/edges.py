@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_runtime.data.sensors import Sensor
 from edge_runtime.errors import KithError
-from edge_runtime.sensors import Sensor
+from training.config.site import Site
 from training.history.edge_list import read_edges
 from training.history.merge import renaming
-from training.site import Site
 
 
 def edge_weights(path: Path, sensors: Sequence[Sensor], site: Site) -> NDArray[np.float32]:

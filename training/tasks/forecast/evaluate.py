@@ -4,15 +4,15 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from edge_runtime.bundle import Bundle
-from edge_runtime.current import Current
-from edge_runtime.manifest import Score
-from edge_runtime.results import Result
-from edge_runtime.steps import all_steps
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.bundle.manifest import Score
+from edge_runtime.stream.current import Current
+from edge_runtime.stream.step_grid import all_steps
 from edge_runtime.tasks.forecast import Forecast
 from edge_runtime.tasks.forecast.spec import Spec
+from edge_runtime.tasks.results import Result
 from edge_runtime.times import micros, to_instant
-from training.job import Job
+from training.core.job import Job
 from training.tasks.forecast.plan import alike
 
 COVERAGE = 0.9

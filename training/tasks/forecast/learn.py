@@ -8,13 +8,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from edge_runtime.sensors import Sensor
-from training.fit import Plan, device, fit
-from training.models.forecaster import Ensemble, Network, Units
-from training.models.st_gat import StGat
+from edge_runtime.data.sensors import Sensor
+from training.core.fit import Plan, device, fit
 from training.tasks.forecast.evaluate import COVERAGE
 from training.tasks.forecast.examples import Examples
+from training.tasks.forecast.forecaster import Ensemble, Network, Units
 from training.tasks.forecast.plan import alike, mean_known
+from training.tasks.forecast.st_gat import StGat
 
 _BATCH_CELLS, _BATCH_ROWS = 1024, 56
 _PLAIN_ROWS = 32

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.sensors import Sensor
+from edge_runtime.data.sensors import Sensor
 from edge_runtime.tasks.forecast.runaway import steady_slope
 from edge_runtime.tasks.forecast.spec import KNOTS, LAGS, SLOTS_AHEAD
 from training.models.warp import FULL, rests_at_bounds

@@ -8,31 +8,31 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from edge_runtime.current import Current
-from edge_runtime.engine import Engine
-from edge_runtime.local_clock import time_of_week
-from edge_runtime.manifest import Score, TaskEntry
-from edge_runtime.results import Result
-from edge_runtime.sensors import Sensor
+from edge_runtime.bundle.manifest import Score, TaskEntry
+from edge_runtime.data.sensors import Sensor
+from edge_runtime.engine.engine import Engine
 from edge_runtime.settings import plain
+from edge_runtime.stream.current import Current
+from edge_runtime.stream.local_clock import time_of_week
 from edge_runtime.tasks.forecast.seasons import is_weekend
 from edge_runtime.tasks.forecast.spec import Spec
+from edge_runtime.tasks.results import Result
 from edge_runtime.times import DAY, micros, spoken
 from export.freeze import freeze
-from training.blackouts import without_blackouts
-from training.job import Job, NotEnoughData, Part
-from training.models.attention_forecaster import AttentionForecaster
-from training.models.forecaster import Ensemble, Forecaster, Network, Units
+from training.core.blackouts import without_blackouts
+from training.core.job import Job, NotEnoughData, Part
 from training.models.neighbour_regression import newcomers
-from training.models.st_gat import StGat
+from training.tasks.forecast.attention_forecaster import AttentionForecaster
 from training.tasks.forecast.calibrate import choose_last_value, choose_linear, widen_intervals
 from training.tasks.forecast.edges import edge_weights
 from training.tasks.forecast.evaluate import COVERED, evaluate
 from training.tasks.forecast.examples import Examples, Source, outages, roughen
+from training.tasks.forecast.forecaster import Ensemble, Forecaster, Network, Units
 from training.tasks.forecast.learn import MANY_SENSORS, learn, units_of
 from training.tasks.forecast.neighbours import affinity, fit_bridge, no_bridge, strongest
 from training.tasks.forecast.plan import bounds, memory, records, tamed
 from training.tasks.forecast.settings import Settings
+from training.tasks.forecast.st_gat import StGat
 
 _MOST_ROWS, _MOST_CELLS = 150_000, 8_000_000
 """Of a longer history, the newest part is used."""

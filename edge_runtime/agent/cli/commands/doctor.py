@@ -24,7 +24,7 @@ def command(bundle: Path | None, listen: str, config: GatewayConfig) -> None:
     Give it the agent's own options. It can run beside the agent, and publishes nothing. BUNDLE is by default the
     one that the agent runs.
     """
-    from edge_runtime.doctor.examination import examine
+    from edge_runtime.agent.doctor.examination import examine
     from edge_runtime.times import Duration
 
     try:

@@ -25,7 +25,7 @@ def command(bundle: Path | None, config: GatewayConfig) -> None:
     """
     from edge_runtime.agent.agent import Agent
     from edge_runtime.agent.state_folder import owning
-    from edge_runtime.bundle import Bundle
+    from edge_runtime.bundle.bundle import Bundle
     from edge_runtime.memory import share_one_heap
 
     share_one_heap()

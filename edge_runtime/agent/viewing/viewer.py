@@ -1,0 +1,101 @@
+"""Answers `glance` and `summary` for one engine. It exists only while a console is looking."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain
+from typing import TYPE_CHECKING
+
+import msgspec
+import numpy as np
+
+from edge_runtime.agent.viewing.expected import Expectation
+from edge_runtime.agent.viewing.messages import MAX_CELLS, AskGlance, AskSummary, Glance, Layout, Shown, Summary
+from edge_runtime.agent.viewing.summary import bounds, read_from, summarise
+from edge_runtime.commands.messages import Sealed
+from edge_runtime.data.history import History
+from edge_runtime.data.values import LARGEST_VALUE
+from edge_runtime.engine.engine import Engine
+from edge_runtime.errors import KithError
+from edge_runtime.times import NEVER
+
+if TYPE_CHECKING:
+    from edge_runtime.agent.agent import Agent
+
+_NEIGHBOURS_NAMED = 4
+
+
+class Viewer:
+    """Each method copies what it needs on the agent's thread, and leaves the work to the worker's."""
+
+    def __init__(self, agent: Agent, engine: Engine) -> None:
+        self._agent, self.engine = agent, engine
+        self._bundle, self._sensors = engine.bundle, engine.bundle.manifest.sensors
+
+    def glance(self, asked: AskGlance) -> Sealed:
+        engine, now, labels = self.engine, self._agent.now, self._labels()
+        value, heard, distrusted = engine.stream.value.copy(), engine.stream.heard.tolist(), engine.distrusted.copy()
+
+        def make() -> bytes:
+            # A counter's or an event's last reading is not what a step holds of it, so they inform no estimate.
+            per_step = [sensor.kind in ("event", "counter") for sensor in self._sensors]
+            row = np.where(per_step, np.nan, value.clip(-LARGEST_VALUE, LARGEST_VALUE)).astype(np.float32)
+            glance = Glance(
+                now=now,
+                layout=None if asked.bundle == self._bundle.digest else self._layout(),
+                value=value.tolist(),
+                heard=heard,
+                expected=self._expectation.of(row[None], distrusted)[0].tolist(),
+                labels=labels,
+            )
+            return msgspec.msgpack.encode(glance)
+
+        return Sealed(make)
+
+    def summary(self, asked: AskSummary) -> Sealed:
+        agent, start, end = self._agent, read_from(self._bundle.manifest, asked), bounds(asked)[1]
+        if asked.bins * len(self._sensors) > MAX_CELLS or end > NEVER // 2:
+            raise KithError(f"a summary may have {MAX_CELLS:,} cells at most, and must end at a real time")
+        now, unwritten, distrusted = agent.now, agent.recorder.gathered(), self.engine.distrusted.copy()
+
+        def make() -> bytes:
+            agent.recorder.wait()
+            held = History(self._sensors, agent.recording.state_at(start, self._sensors))
+            newest = replace(unwritten.readings, time=unwritten.readings.time.clip(min=start))
+            pieces = chain(
+                [held] * (start <= now), agent.recording.in_bulk(start, end), [History(unwritten.sensors, newest)]
+            )
+            summary = summarise(pieces, self._bundle.manifest, asked, now)
+            grid = np.concatenate([summary, self._expectation.of(summary[0], distrusted)[None]]).astype("<f4")
+            return msgspec.msgpack.encode(Summary(asked=asked, bundle=self._bundle.digest, grid=grid.tobytes()))
+
+        return Sealed(make)
+
+    @cached_property
+    def _expectation(self) -> Expectation:
+        return Expectation(self._bundle)
+
+    def _labels(self) -> dict[str, list[str]]:
+        tasks = self.engine.tasks
+        holders = {"faults": getattr(tasks.get("faults"), "kinds", None), "activity": tasks.get("activity")}
+        return {task: list(getattr(holder, "labels", ())) for task, holder in holders.items() if holder is not None}
+
+    def _layout(self) -> Layout:
+        manifest = self._bundle.manifest
+        graphs = [entry.neighbours for entry in manifest.tasks.values()]
+        shown = [
+            Shown(
+                name=sensor.name,
+                kind=sensor.kind,
+                unit=sensor.unit,
+                period=sensor.period,
+                categories=sensor.categories,
+                low=sensor.low,
+                high=sensor.high,
+                neighbours=next(filter(None, (graph.get(sensor.name) for graph in graphs)), [])[:_NEIGHBOURS_NAMED],
+                teachable=index in self._expectation.judged,
+            )
+            for index, sensor in enumerate(self._sensors)
+        ]
+        return Layout(bundle=self._bundle.digest, step=manifest.step, sensors=shown)

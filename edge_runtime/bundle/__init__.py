@@ -1,0 +1,1 @@
+"""The .kith format, its manifest and its graphs."""

@@ -1,0 +1,46 @@
+"""manifest.json: all of a bundle that is not a graph or an array."""
+
+from typing import Annotated, Any
+
+import msgspec
+
+from edge_runtime.bundle.alert_settings import AlertSettings
+from edge_runtime.data.sensors import MAX_SENSORS, Sensor
+
+FORMAT = 1
+
+
+class Score(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One figure, beside what a simple method reached on the same data."""
+
+    name: str
+    value: float
+    baseline: float | None = None
+    baseline_name: str = ""
+    unit: str = ""
+    higher_is_better: bool = False
+
+
+class TaskEntry(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    lookback: float
+    """Seconds of recording that bring a new engine to the results of one that never stopped."""
+    spec: dict[str, Any]
+    """The task's own typed record, as `settings.plain` gives it."""
+    neighbours: dict[str, list[str]] = {}
+    scores: list[Score] = []
+    """Measured on the time that training held out."""
+    notes: list[str] = []
+
+
+class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    site: str
+    timezone: str
+    step: Annotated[float, msgspec.Meta(ge=0.001, le=31 * 86400)]
+    sensors: Annotated[tuple[Sensor, ...], msgspec.Meta(min_length=1, max_length=MAX_SENSORS)]
+    tasks: dict[str, TaskEntry] = {}
+    alerts: AlertSettings = AlertSettings()
+    trained_on: tuple[int, int] | None = None
+    """The first and last instant of the training history."""
+    config: dict[str, Any] = {}
+    """The site's settings, so that `kith evaluate --folds` can train the same way again."""

@@ -1,0 +1,1 @@
+"""What signed commands need: their messages, challenges, sealing and paging."""

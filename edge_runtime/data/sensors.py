@@ -1,0 +1,31 @@
+"""What a sensor is."""
+
+from typing import Literal
+
+import msgspec
+
+from edge_runtime.data.source import Source
+
+Kind = Literal["measurement", "state", "event", "counter", "category"]
+MAX_SENSORS = 10_000
+
+
+class Sensor(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    name: str
+    kind: Kind = "measurement"
+    unit: str = ""
+    place: str = ""
+    quantity: str = ""
+    period: float | None = None
+    """Seconds between reports. None for a sensor that reports on change."""
+    max_age: float | None = None
+    """Seconds for which the last value is held. None holds it until the sensor is reported missing."""
+    categories: tuple[str, ...] = ()
+    """A category's reading is the position of its text here."""
+    low: float | None = None
+    high: float | None = None
+    """The user's limits, in the sensor's unit."""
+    usual: tuple[float, float, float] | None = None
+    """The 1st, 50th and 99th percentile over the training history's time."""
+    source: Source | None = None
+    """None is the topic `sensors/<name>`."""

@@ -1,0 +1,1 @@
+"""Broker settings, topics, and the link to a broker."""

@@ -1,0 +1,1 @@
+"""What a gateway keeps in SQLite: its recording, state and examples."""

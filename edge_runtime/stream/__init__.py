@@ -1,0 +1,1 @@
+"""Readings in order: held values, the step grid, rates and windows."""

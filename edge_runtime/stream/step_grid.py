@@ -1,0 +1,149 @@
+"""Forward imputation: a stream of readings becomes one row per step. Step T covers (T - step, T]."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_runtime.data.history import History
+from edge_runtime.data.readings import NO_READINGS, Readings
+from edge_runtime.data.sensors import Sensor
+from edge_runtime.stream.rates import Rates
+from edge_runtime.stream.steps import Steps
+from edge_runtime.stream.stream import GRACE, Batch, Stream, carry_back
+from edge_runtime.times import NEVER, SECOND
+
+MAX_IDLE_STEPS = 20_160
+"""After this many steps with no reading at all, steps pause until the next one. It bounds catching up."""
+_CELLS_AT_ONCE = 2**20
+_MOST_WAITING, _BATCH_WEIGHT = 50_000, 30
+"""Readings that are kept one by one until their step closes. A batch takes the memory of that many more."""
+
+
+class StepGrid:
+    def __init__(self, sensors: Sequence[Sensor], step: int) -> None:
+        self.step = step
+        self._count = len(sensors)
+        kinds = np.array([sensor.kind for sensor in sensors])
+        self._measurement, self._state, self._event, self._counter = (
+            kinds == kind for kind in ("measurement", "state", "event", "counter")
+        )
+        self._waiting: list[Batch] = []
+        self._waiting_weight = 0
+        self._so_far = np.zeros((4, len(sensors)))
+        """Of the oldest open step's readings that are no longer kept: their count, sum, changes and rise."""
+        self._open = NO_READINGS
+        self._open_is_event = np.zeros(0, bool)
+        self._next: int | None = None
+        self._last_busy = 0
+        self._value = np.full(len(sensors), np.nan)
+        self._heard = np.full(len(sensors), -NEVER)
+        self._missing = ~self._event
+        self._counted = np.full(len(sensors), np.nan)
+        self._rates = Rates(sensors, step / SECOND)
+
+    @property
+    def closes_at(self) -> int:
+        """The first instant at which another step can be complete."""
+        return NEVER if self._next is None else self._next * self.step + GRACE + 1
+
+    def feed(self, batch: Batch) -> Iterator[Steps]:
+        if len(batch.readings):
+            self._waiting.append(batch)
+            self._waiting_weight += len(batch.readings) + _BATCH_WEIGHT
+            if self._next is None:
+                self._next = self._last_busy = self._number(int(batch.readings.time[0]))
+        if batch.now >= self.closes_at:
+            yield from self._close((batch.now - GRACE - 1) // self.step)
+        elif self._waiting_weight > _MOST_WAITING and self._next is not None:
+            self._sum_up(self._next, batch.now - GRACE)
+
+    def finish(self, now: int) -> Iterator[Steps]:
+        """Closes every step up to the one that holds `now`, with no grace."""
+        return self._close(self._number(now))
+
+    def _number(self, instant: int) -> int:
+        return -(-instant // self.step)
+
+    def _sum_up(self, number: int, before: int) -> None:
+        """Keeps a long step of a busy site from taking memory for every reading."""
+        readings, is_event = self._all_open()
+        if upto := int(readings.time.searchsorted(before)):
+            self._rows(number, number + 1, readings[:upto], np.full(upto, number), is_event[:upto], closes=False)
+            self._last_busy = number
+        self._open, self._open_is_event = readings[upto:], is_event[upto:]
+
+    def _all_open(self) -> tuple[Readings, NDArray[np.bool_]]:
+        waiting, self._waiting, self._waiting_weight = self._waiting, [], 0
+        arrived = [Readings(b.stamped, b.readings.sensor, b.readings.value, b.readings.origin) for b in waiting]
+        readings = Readings.joined([self._open, *arrived])
+        is_event = np.concatenate([self._open_is_event, *(batch.is_event for batch in waiting)])
+        order = np.argsort(readings.time, kind="stable")
+        return readings[order], is_event[order]
+
+    def _close(self, last: int) -> Iterator[Steps]:
+        if self._next is None:
+            return
+        readings, is_event = self._all_open()
+        numbers = np.maximum(-(-readings.time // self.step), self._next)
+        done = 0
+        while self._next <= last:
+            stop = min(last, self._last_busy + MAX_IDLE_STEPS, self._next + _CELLS_AT_ONCE // self._count) + 1
+            if stop <= self._next:
+                self._next = min(last + 1, int(numbers[done])) if done < len(numbers) else last + 1
+                if self._next <= last:
+                    self._last_busy = self._next
+                continue
+            upto = int(numbers.searchsorted(stop))
+            steps = self._rows(self._next, stop, readings[done:upto], numbers[done:upto], is_event[done:upto])
+            if upto > done:
+                self._last_busy = int(numbers[upto - 1])
+            self._next, done = stop, upto
+            yield self._rates.of(steps)
+        self._open, self._open_is_event = readings[done:], is_event[done:]
+
+    def _rows(
+        self, first: int, stop: int, readings: Readings, numbers: NDArray, is_event: NDArray, closes: bool = True
+    ) -> Steps:
+        shape, time = (stop - first, self._count), np.arange(first, stop) * self.step
+        cell = (numbers - first) * self._count + readings.sensor
+        known = ~np.isnan(readings.value)
+        good, good_cell = readings[known], cell[known]
+
+        def total(cells: NDArray, weights: NDArray | None = None) -> NDArray:
+            return np.bincount(cells, weights, shape[0] * shape[1]).reshape(shape)
+
+        newest = self._newest(good_cell, shape)
+        last = np.concatenate([self._value, good.value])[newest]
+        heard = np.concatenate([self._heard, good.time])[newest]
+        missing = np.concatenate([self._missing, ~known])[self._newest(cell, shape)]
+        self._value, self._heard, self._missing = last[-1].copy(), heard[-1].copy(), missing[-1].copy()
+
+        totals = np.zeros((4, *shape))
+        count, summed, changes, risen = totals
+        totals[:3] = total(good_cell), total(good_cell, good.value), total(cell[is_event])
+        if self._counter.any():
+            rise = good.value - carry_back(good.sensor, good.value, self._counted)
+            risen[:] = total(good_cell, np.nan_to_num(rise).clip(min=0))  # a counter that falls was reset
+        totals[:, 0] += self._so_far
+        self._so_far[:] = 0 if closes else totals[:, 0]
+        last = np.where(self._measurement & (count > 1), summed / np.maximum(count, 1), last)
+        last = np.where(self._state & (count > 1), summed > 0, last)
+        last = np.where(self._event, changes, last)
+        last = np.where(self._counter & ~np.isnan(last), risen, last)
+        age = np.where(heard == -NEVER, np.inf, (time[:, None] - heard) / SECOND)
+        value = np.where(missing, np.nan, last)
+        return Steps(time, *(column.astype(np.float32) for column in (value, last, age, changes)))
+
+    def _newest(self, cell: NDArray, shape: tuple[int, int]) -> NDArray[np.intp]:
+        """Each cell's newest reading so far, as a position in (carried values, then these readings)."""
+        position = np.zeros(shape, np.intp)
+        position[0] = np.arange(self._count)
+        position.reshape(-1)[cell] = self._count + np.arange(len(cell))
+        return np.maximum.accumulate(position, axis=0)
+
+
+def all_steps(history: History, step: int) -> Steps:
+    """A whole history as the gateway would have stepped through it. It must hold at least one reading."""
+    grid, batch = StepGrid(history.sensors, step), Stream(history.sensors).feed(history.readings)
+    return Steps.joined([*grid.feed(batch), *grid.finish(batch.now)])

@@ -1,0 +1,84 @@
+"""What tasks give: results to publish, and concerns for the alert policy."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_runtime.data.severity import Severity
+from edge_runtime.stream.holding import newest
+from edge_runtime.times import NEVER
+
+
+class Result(msgspec.Struct, tag_field="task", gc=False):
+    """A task subclasses this with `tag=<its name>`. Encoded as JSON, it is what replay prints and MQTT carries."""
+
+    time: datetime
+
+    @property
+    def task(self) -> str:
+        return str(self.__struct_config__.tag)
+
+    def subject(self) -> str:
+        """The sensor that this result is about, where a task has a topic for each."""
+        return ""
+
+    def gist(self) -> Hashable:
+        """By default a result is published when this changes, and otherwise only as a heartbeat."""
+        return self.time
+
+
+class Concern(msgspec.Struct, frozen=True, kw_only=True):
+    """A task's word that a condition holds, or no longer does. Saying the same again is harmless."""
+
+    key: str
+    """Names the condition across restarts and bundles, and starts with the task: `faults/pump/temperature`."""
+    time: int
+    active: bool
+    message: str = ""
+    """One plain sentence."""
+    severity: Severity = "warning"
+    sensors: tuple[str, ...] = ()
+    seen: dict[str, float] = {}
+    expected: dict[str, float] = {}
+    open_after: int = 0
+    """How long it must hold before an alert opens."""
+    clear_after: int = 0
+    """How long it must be over before the alert clears."""
+    outage: tuple[int, int] | None = None
+    """The span in which a sensor went quiet. Those whose spans overlap share one alert, and flapping counts."""
+    came_true: bool = False
+    """What it warned of has happened. An open alert takes these words, and it is too late to open one."""
+
+
+@dataclass(slots=True)
+class Output:
+    results: list[Result] = field(default_factory=list)
+    concerns: list[Concern] = field(default_factory=list)
+    now: int = -NEVER
+    """How far the engine's time has come."""
+    wanted_from: int = -NEVER
+    """While warming up, nobody reads results before this, so a task may skip work that leaves no state."""
+
+
+class Edges:
+    """Finds where conditions turn on or off. The first verdict counts too: it settles an alert left by a restart."""
+
+    def __init__(self, conditions: int) -> None:
+        self._verdict = np.full(conditions, -1, np.int8)
+
+    def find(self, holds: NDArray, known: NDArray[np.bool_] | None = None) -> Iterator[tuple[int, int]]:
+        """(row, condition) of each change in `holds`, shaped (rows, conditions). Cells not `known` change nothing.
+
+        A condition with more than two states numbers them from 0.
+        """
+        states = holds.astype(np.int8)
+        if known is not None:
+            states = newest(states, known, self._verdict)
+        verdicts = np.concatenate([self._verdict[None], states])
+        self._verdict = verdicts[-1].copy()
+        rows, conditions = np.nonzero(verdicts[1:] != verdicts[:-1])
+        return zip(rows.tolist(), conditions.tolist(), strict=True)

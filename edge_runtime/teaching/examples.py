@@ -1,0 +1,66 @@
+"""What a user taught the gateway."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_runtime.data.history import History
+from edge_runtime.data.sensors import Sensor
+from edge_runtime.errors import KithError
+from edge_runtime.stream.steps import Steps
+
+NORMAL = "normal"
+BUILT_IN_FAULTS = ("bias", "drift", "spike", "noise", "stuck")
+UNKNOWN = "unknown"
+MAX_LABEL_LENGTH = 100
+_EMOJI_JOINER = "\u200d"
+
+
+@dataclass(frozen=True)
+class Example:
+    id: str
+    task: str
+    label: str
+    start: int
+    end: int
+    """Included."""
+    sensor: str
+    """Empty where the example is about the whole site."""
+    context: History
+    """Every sensor's raw readings up to `end`, from far enough before `start` for any bundle to embed it again."""
+
+
+def covered(example: Example, steps: Steps, step: int) -> NDArray[np.bool_]:
+    """Which of the steps hold some of the example's interval."""
+    return (steps.time >= example.start) & (steps.time - step < example.end)
+
+
+def task_for(label: str, sensor: str) -> str:
+    """A word about one sensor is about its faults. One about the site is `normal`, or else an activity."""
+    return "faults" if sensor else "anomaly" if label == NORMAL else "activity"
+
+
+def checked_label(text: str) -> str:
+    """A label as it is kept. `Normal` and `BIAS` mean the built-in kinds."""
+    label = text.strip()
+    if not label or len(label) > MAX_LABEL_LENGTH or not label.replace(_EMOJI_JOINER, "").isprintable():
+        raise KithError(f"a label is 1 to {MAX_LABEL_LENGTH} printable characters, such as loose_wire")
+    return label.lower() if label.lower() in (NORMAL, *BUILT_IN_FAULTS, UNKNOWN) else label
+
+
+def example_id(label: str, sensor: str, start: int, end: int) -> str:
+    """The same on every gateway, so teaching or importing an example twice keeps one."""
+    return hashlib.sha256(f"{label}\n{sensor}\n{start}\n{end}".encode()).hexdigest()[:10]
+
+
+def checked_sensor(text: str, sensors: Sequence[Sensor]) -> str:
+    """The bundle's spelling of a sensor's name, or nothing if none was given."""
+    names, given = [sensor.name for sensor in sensors], text.strip()
+    if not given or given in names:
+        return given
+    if len(alike := [name for name in names if name.casefold() == given.casefold()]) == 1:
+        return alike[0]
+    raise KithError(f"the bundle has no sensor {given[:100]!r}; `kith inspect` lists its sensors")

@@ -1,0 +1,178 @@
+import json
+import os
+import shutil
+import socket
+import subprocess
+import threading
+from pathlib import Path
+
+import pytest
+
+from edge_runtime.data.sensors import Sensor
+from edge_runtime.mqtt.broker import BrokerSettings
+from edge_runtime.mqtt.link import Link, wait_for_traffic
+from edge_runtime.worker import Mailbox
+from tests.support.live import flooding, needs_mosquitto, wait_for
+from tests.support.sites import recording_bundle, saved
+
+pytestmark = needs_mosquitto
+DYNAMIC_SECURITY = next(Path("/usr/lib").glob("*/mosquitto_dynamic_security.so"), None)
+
+
+def test_the_broker_is_absent_at_boot_and_later_restarts(live, plain):
+    broker = live.new_broker(start=False)
+    agent = live.agent(plain, wait=False)
+    wait_for(lambda: "cannot reach the broker" in agent.log)
+    for round_number in (1, 2):
+        broker.start()
+        listener = live.listen()
+        listener.wait("kith/gw/availability", lambda state: state == "online")
+        listener.send("t", "{")
+        listener.wait("kith/gw/status", lambda status, n=round_number: status["counters"]["bad_payloads"] == n)
+        listener.connection.close()
+        broker.stop()
+
+
+def test_alerts_raised_with_the_broker_down_come_later_in_order_even_after_a_kill(live, tmp_path):
+    sensors = Sensor(name="a", period=0.2, max_age=1), Sensor(name="b", period=0.2, max_age=2)
+    bundle = saved(recording_bundle(*sensors), tmp_path / "site.kith")
+    broker = live.new_broker(start=False)
+    agent = live.agent(bundle, wait=False)
+    wait_for(lambda: " open: " in agent.log)
+    agent.kill()
+    broker.start()
+    live.agent(bundle)
+    alert = live.listener.wait("kith/gw/alerts")
+    assert f"alert {alert['id']} open" in agent.log
+    assert alert["time"] < live.listener.wait("kith/gw/status")["time"]
+    live.listener.send("a", 1)
+    live.listener.send("b", 1)
+    live.listener.wait("kith/gw/alerts", lambda later: later["state"] == "cleared")
+    assert [(each["id"], each["state"]) for each in live.listener.heard("kith/gw/alerts")][:2] == [
+        (alert["id"], "open"),
+        (alert["id"], "cleared"),
+    ]
+
+
+@pytest.fixture
+def guarded(live, tmp_path):
+    subprocess.run(["mosquitto_passwd", "-b", "-c", tmp_path / "passwords", "gw", "s3 cret"], check=True)
+    return live.new_broker("allow_anonymous false", f"password_file {tmp_path / 'passwords'}")
+
+
+@pytest.mark.parametrize("protocol", ["3.1.1", "5"])
+def test_a_refused_login_is_said_in_plain_words(live, guarded, plain, protocol):
+    environment = os.environ | {"KITH_BROKER_PASSWORD": "wrong"}
+    options = "--set", "broker.username=gw", "--set", f"broker.protocol={protocol}"
+    agent = live.agent(plain, *options, wait=False, env=environment)
+    wait_for(lambda: "refused the login" in agent.log)
+    assert "wrong" not in agent.log
+
+
+def test_a_further_brokers_refusal_of_the_login_is_in_the_status(live, plain):
+    live.listen()
+    closed = live.new_broker("allow_anonymous false")
+    live.agent(plain, "--set", f"brokers.lora.url={closed.url}")
+    (problem,) = live.listener.wait("kith/gw/status", lambda status: status["problems"])["problems"]
+    assert f"{closed.port} refused the login" in problem
+
+
+def test_the_password_comes_from_a_file_or_the_environment(live, guarded, plain, tmp_path):
+    (secret := tmp_path / "secret").write_text("s3 cret\n")
+    live.listen(username="gw", password_file=secret)
+    live.agent(plain, "--set", "broker.username=gw", "--set", f"broker.password_file={secret}", gateway="one")
+    environment = os.environ | {"KITH_BROKER_PASSWORD": "s3 cret"}
+    live.agent(plain, "--set", "broker.username=gw", "--set", "broker.protocol=5", gateway="two", env=environment)
+    assert live.listener.heard("kith/+/availability") == ["online", "online"]
+
+
+@pytest.mark.skipif(not DYNAMIC_SECURITY, reason="needs mosquitto's dynamic security plugin")
+def test_a_refused_subscription_is_in_the_status(live, plain, tmp_path):
+    """mosquitto's ACL file grants every subscription and withholds the messages; this plugin refuses."""
+    role = {"rolename": "own", "acls": [{"acltype": "subscribePattern", "topic": "kith/#", "allow": True}]}
+    rules = {
+        "defaultACLAccess": {"publishClientSend": True, "publishClientReceive": True, "subscribe": False},
+        "roles": [role],
+        "groups": [{"groupname": "all", "roles": [{"rolename": "own"}]}],
+        "anonymousGroup": "all",
+    }
+    (path := tmp_path / "security.json").write_text(json.dumps(rules))
+    live.new_broker(f"plugin {DYNAMIC_SECURITY}", f"plugin_opt_config_file {path}")
+    agent = live.agent(plain)
+    problems = live.listener.wait("kith/gw/status", lambda status: status["problems"])["problems"]
+    assert "refused the subscription to homeassistant/status, sensors/#" in problems[0]
+    assert problems[0] in agent.log
+
+
+@pytest.mark.parametrize("hangs_up", [False, True])
+def test_a_broker_may_refuse_the_kept_births_or_hang_up_on_them(hangs_up):
+    def packet(stream):
+        return stream.read(stream.read(2)[1])
+
+    def broker(server):
+        """Grants the last filter of the one subscription that it expects."""
+        while True:
+            with server.accept()[0] as peer, peer.makefile("rb") as stream:
+                packet(stream)
+                peer.sendall(b"\x20\x02\x00\x00")
+                asked = packet(stream)
+                if not (hangs_up and b"$" in asked):
+                    codes = b"\x80" * asked.count(b"$") + b"\x00"
+                    peer.sendall(bytes([0x90, 2 + len(codes)]) + asked[:2] + codes + b"\x30\x04\x00\x01a1")
+                    stream.read()
+                    return
+
+    def served():
+        link.tend()
+        for ready in wait_for_traffic([link], mailbox, 0.02):
+            for call in mailbox.take() if ready is mailbox else [ready.read_block]:
+                call()
+        return heard
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=broker, args=[server], daemon=True).start()
+        mailbox, heard = Mailbox(), []
+        link = Link("", BrokerSettings(url=f"mqtt://127.0.0.1:{server.getsockname()[1]}"), "gw", mailbox)
+        link.on_message = lambda *message: heard.append(message)
+        link.subscribe_to({"$sparkplug/certificates/#": 0, "a": 0})
+        wait_for(served, "a reading")
+        assert (link.problems, link.connections) == ([], 1 + hangs_up)
+        link.close()
+
+
+def test_a_cloned_gateway_id_is_named_as_the_cause(live, plain, tmp_path):
+    first = live.agent(plain)
+    live.agent(plain, "--state", tmp_path / "clone")
+    wait_for(lambda: "another gateway with the same id" in first.log)
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+def test_tls_with_an_own_ca_and_a_client_certificate(live, plain, tmp_path):
+    def certificate(name, *more):
+        request = f"req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name} -keyout {name}.key"
+        subprocess.run(["openssl", *request.split(), "-out", f"{name}.pem", *more], cwd=tmp_path, check=True)
+
+    certificate("ca", "-addext", "keyUsage=keyCertSign")
+    for name in ("server", "client"):
+        leaf = "-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"
+        certificate(name, "-CA", "ca.pem", "-CAkey", "ca.key", *leaf)
+    server = {"cafile": "ca.pem", "certfile": "server.pem", "keyfile": "server.key"}
+    broker = live.new_broker(*(f"{key} {tmp_path / name}" for key, name in server.items()), "require_certificate true")
+    broker.url = broker.url.replace("mqtt", "mqtts")
+    files = {"ca_file": tmp_path / "ca.pem", "cert_file": tmp_path / "client.pem", "key_file": tmp_path / "client.key"}
+    live.listen(**files)
+
+    doubter = live.agent(plain, gateway="doubter", wait=False)
+    live.agent(plain, *(word for key, path in files.items() for word in ("--set", f"broker.{key}={path}")))
+    for _ in range(3000):  # several TLS records
+        live.listener.send("t", "{")
+    live.listener.wait("kith/gw/status", lambda status: status["counters"]["bad_payloads"] == 3000)
+    wait_for(lambda: "is not trusted" in doubter.log)
+
+
+def test_a_flood_is_told_of_and_then_recovered_from(live, home):
+    live.new_broker("max_queued_messages 1000")
+    agent = live.agent(home.bundle("activity"))
+    with flooding(live.broker, "sensors/hall/door") as send:
+        wait_for(lambda: send() and "faster than this gateway can read" in agent.log, "the warning")
+    live.listener.wait("kith/gw/status", lambda status: status["counters"]["seconds_behind"] and not status["problems"])

@@ -1,0 +1,101 @@
+"""Clock jumps, full disks and restarts. The agent runs on a thread here, so that its surroundings can be changed."""
+
+import sqlite3
+import threading
+import time
+from types import SimpleNamespace
+
+import pytest
+
+from edge_runtime.agent import alert_desk, clock
+from edge_runtime.agent.agent import Agent
+from edge_runtime.agent.config import load_config
+from edge_runtime.data.readings import NO_READINGS, Readings
+from edge_runtime.data.sensors import Sensor
+from edge_runtime.storage.recording import Recording, RecordingSettings
+from edge_runtime.tasks.results import Concern
+from edge_runtime.times import DAY, HOUR, SECOND
+from tests.support.live import wait_for
+from tests.support.sites import recording_bundle
+
+PROBES = tuple(Sensor(name=f"t{n}", period=60, max_age=300) for n in range(3))
+
+
+@pytest.fixture
+def start(live):
+    running = []
+
+    def started(bundle, *overrides, before=lambda agent: None):
+        listener = live.listener or live.listen()
+        agent = Agent(load_config(None, overrides, live.broker.url, gateway="gw", state=live.folder), bundle)
+        before(agent)
+        running.append((agent, thread := threading.Thread(target=agent.run)))
+        thread.start()
+        listener.wait("kith/gw/availability")
+        return agent
+
+    yield started
+    for agent, thread in running:
+        agent.stop()
+        thread.join()
+        assert not agent.failures.count
+
+
+def hears(live, agent, sensor, value):
+    live.listener.send(sensor, value)
+    wait_for(lambda: value in agent.engine.stream.value)
+
+
+def test_the_clock_steps_back_an_hour_then_forward_three_days(live, start, monkeypatch):
+    offset = 0
+    wall = SimpleNamespace(time_ns=lambda: time.time_ns() + 1000 * offset, monotonic_ns=time.monotonic_ns)
+    monkeypatch.setattr(clock, "time", wall)
+    agent = start(recording_bundle(*PROBES))
+    for number, sensor in enumerate(PROBES):
+        hears(live, agent, sensor.name, number + 1)
+    for jump, value in ((-HOUR, 10), (3 * DAY, 20)):
+        offset += jump
+        hears(live, agent, "t0", value)
+        assert agent.engine.stream.value.tolist() == [value, 2, 3]
+        assert abs(agent.engine.stream.now - time.time_ns() // 1000 - offset) < HOUR / 2
+    assert not agent.alerts.policy.state.conditions
+
+
+def test_the_time_that_it_was_off_is_not_held_against_the_sensors(live):
+    recording = Recording(live.folder, RecordingSettings())
+    recording.append(PROBES, Readings.of([time.time_ns() // 1000 - 200 * SECOND] * 3, [0, 1, 2], [1, 2, 3]))
+    recording.close()
+    agent = Agent(load_config(None, state=live.folder), recording_bundle(*PROBES))
+    assert agent.engine.stream.value.tolist() == [1, 2, 3]
+
+    def alerts_after(seconds):
+        out = agent.engine.feed(NO_READINGS, agent.now + seconds * SECOND)
+        return len(agent.alerts.policy.feed(out.concerns, out.now))
+
+    assert [alerts_after(200), alerts_after(310)] == [0, 1]
+
+
+def test_with_the_disk_full_it_keeps_alerting_and_says_what_is_lost(live, start):
+    def fill_the_disk(agent):
+        for database in (agent.store.db, agent.recording._db):
+            database.set_authorizer(lambda action, *_: sqlite3.SQLITE_DENY if action == sqlite3.SQLITE_INSERT else 0)
+
+    agent = start(recording_bundle(Sensor(name="t", period=0.5, max_age=2)), "recording.flush=0", before=fill_the_disk)
+    hears(live, agent, "t", 5)
+    assert live.listener.wait("kith/gw/alerts")["sensors"] == ["t"]
+    status = live.listener.wait("kith/gw/status", lambda status: len(status["problems"]) == 2)
+    assert status["counters"]["unrecorded"] == 1
+    agent.store.db.set_authorizer(None)
+    wait_for(lambda: not agent.alerts.problems())
+
+
+def test_the_outbox_is_bounded_and_keeps_the_newest(live, start, monkeypatch):
+    monkeypatch.setattr(alert_desk, "MAX_OUTBOX", 5)
+
+    def raise_eight(agent):
+        for number in range(8):
+            agent.alerts.take([Concern(key=f"gateway/{number}", time=agent.now, active=True)])
+
+    start(recording_bundle(*PROBES), before=raise_eight)
+    assert live.listener.wait("kith/gw/status")["alerts_dropped"] == 3
+    assert [alert["key"] for alert in live.listener.heard("kith/gw/alerts")] == [f"gateway/{n}" for n in range(3, 8)]

@@ -1,0 +1,14 @@
+import pytest
+
+from tests.training.tasks.anomaly.simulated import history_of, plant, trained
+
+
+@pytest.fixture(scope="package")
+def bundle():
+    """The simulated plant, trained on 3,000 steps."""
+    return trained(history_of(plant(3000)))
+
+
+@pytest.fixture
+def later():
+    return plant(1200, seed=1)

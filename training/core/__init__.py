@@ -1,0 +1,1 @@
+"""What every task's training stands on: the job, replay and the training loop."""

@@ -1,0 +1,88 @@
+"""The alerts that a history would have raised, and how they compare with known incidents."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import median
+
+import numpy as np
+
+from edge_runtime.alerts.alert import Alert
+from edge_runtime.alerts.policy import AlertPolicy
+from edge_runtime.data.sensors import Sensor
+from edge_runtime.tasks.results import Concern, Edges
+from edge_runtime.times import NEVER, SECOND, micros, to_instant
+from training.core.job import Job
+
+_LIMIT_MARGIN = 0.25
+"""A sensor with no limits of the user's gets its usual range, widened on each side by this share of it."""
+_LIMIT_CLEARS_AFTER_STEPS = 10
+
+
+@dataclass
+class PastAlert:
+    alert: Alert
+    opened: int
+    cleared: int = NEVER
+
+
+@dataclass(frozen=True)
+class Catch:
+    incidents: int
+    caught: int
+    """Incidents during which an alert was open."""
+    median_lead_s: float | None
+    """From the first such alert's opening to the incident's start. Negative is late."""
+    false_alerts: int
+    """Alerts that were open during no incident."""
+
+
+class AlertLog:
+    def __init__(self, policy: AlertPolicy) -> None:
+        self._policy = policy
+        self._by_id: dict[str, PastAlert] = {}
+
+    @property
+    def alerts(self) -> list[PastAlert]:
+        return sorted(self._by_id.values(), key=lambda past: past.opened)
+
+    def take(self, concerns: Iterable[Concern], now: int) -> None:
+        for change in self._policy.feed(concerns, now):
+            alert = change.alert
+            past = self._by_id.setdefault(alert.id, PastAlert(alert, to_instant(alert.time)))
+            if alert.state == "cleared":
+                past.cleared = to_instant(alert.time)
+            elif len(alert.sensors) >= len(past.alert.sensors):  # an outage is told at its widest
+                past.alert = alert
+
+
+def catch(alerts: Sequence[PastAlert], incidents: Sequence[tuple[int, int]]) -> Catch:
+    during = [[past for past in alerts if past.opened <= end and past.cleared >= start] for start, end in incidents]
+    leads = [(start - found[0].opened) / SECOND for (start, _), found in zip(incidents, during, strict=True) if found]
+    true_alerts = {past.alert.id for found in during for past in found}
+    return Catch(len(incidents), len(leads), median(leads) if leads else None, len(alerts) - len(true_alerts))
+
+
+def fixed_limit_alerts(job: Job, since: int) -> list[PastAlert]:
+    """The baseline: an alert while a measurement is outside fixed limits."""
+    steps, sensors, log = job.steps, job.history.sensors, AlertLog(AlertPolicy(""))
+    low, high = np.array([_limits(sensor) for sensor in sensors]).T
+    outside = (steps.value < low) | (steps.value > high)
+    concerns = [
+        Concern(
+            key=f"limit/{sensors[column].name}",
+            time=int(steps.time[row]),
+            active=bool(outside[row, column]),
+            clear_after=micros(_LIMIT_CLEARS_AFTER_STEPS * job.step),
+        )
+        for row, column in Edges(len(sensors)).find(outside)
+    ]
+    log.take(concerns, job.history.end)
+    return [past for past in log.alerts if past.opened >= since]
+
+
+def _limits(sensor: Sensor) -> tuple[float, float]:
+    low, high = -np.inf, np.inf
+    if sensor.kind == "measurement" and sensor.usual:
+        margin = _LIMIT_MARGIN * (sensor.usual[2] - sensor.usual[0])
+        low, high = sensor.usual[0] - margin, sensor.usual[2] + margin
+    return low if sensor.low is None else sensor.low, high if sensor.high is None else sensor.high

@@ -1,0 +1,57 @@
+"""What a task is given to train on or be scored on, and what training gives back."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from numpy.typing import NDArray
+
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.bundle.graph import FrozenGraph
+from edge_runtime.bundle.manifest import Manifest, TaskEntry
+from edge_runtime.data.history import History
+from edge_runtime.stream.step_grid import all_steps
+from edge_runtime.stream.steps import Steps
+from edge_runtime.times import micros
+from training.config.site import Site
+from training.history.labels import Labels
+
+
+class NotEnoughData(Exception):
+    """The history cannot support this task. The message says what it needs."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """One task's share of a bundle. Names are as in `Bundle`."""
+
+    entry: TaskEntry
+    graphs: dict[str, FrozenGraph]
+    arrays: dict[str, NDArray] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Job:
+    site: Site
+    history: History
+    step: float
+    """Seconds."""
+    labels: Labels | None = None
+
+    @cached_property
+    def steps(self) -> Steps:
+        return all_steps(self.history, micros(self.step))
+
+    def bundle(self, parts: dict[str, Part]) -> Bundle:
+        manifest = Manifest(
+            site=self.site.general.name,
+            timezone=self.site.timezone,
+            step=self.step,
+            sensors=self.history.sensors,
+            tasks={name: part.entry for name, part in parts.items()},
+            alerts=self.site.alerts,
+            trained_on=(self.history.start, self.history.end) if len(self.history.readings) else None,
+            config=self.site.table,
+        )
+        graphs = {name: graph for part in parts.values() for name, graph in part.graphs.items()}
+        arrays = {name: array for part in parts.values() for name, array in part.arrays.items()}
+        return Bundle(manifest, graphs, arrays)

@@ -1,0 +1,39 @@
+"""Runs a history through a bundle's engine, as fast as it goes."""
+
+from collections.abc import Iterable, Iterator
+
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.data.history import History
+from edge_runtime.data.readings import Readings
+from edge_runtime.engine.engine import Engine
+from edge_runtime.stream.stream import GRACE
+from edge_runtime.tasks.results import Output, Result
+from edge_runtime.teaching.examples import Example
+
+_READINGS_AT_ONCE = 20_000
+
+
+def replay(bundle: Bundle, history: History, examples: Iterable[Example] = ()) -> Iterator[Output]:
+    """Each example is taught once the step that holds its end has closed."""
+    engine, readings = Engine(bundle), history.for_sensors(bundle.manifest.sensors).readings
+    done = 0
+    for example in sorted(examples, key=lambda example: example.end):
+        due = example.end + GRACE + 1
+        upto = int(readings.time.searchsorted(due))
+        if upto == len(readings):
+            break
+        yield from _feed(engine, readings[done:upto])
+        yield engine.feed(readings[:0], due)
+        engine.teach(example)
+        done = upto
+    yield from _feed(engine, readings[done:])
+    yield engine.finish()
+
+
+def results_of(bundle: Bundle, history: History, examples: Iterable[Example] = ()) -> list[Result]:
+    return [result for out in replay(bundle, history, examples) for result in out.results]
+
+
+def _feed(engine: Engine, readings: Readings) -> Iterator[Output]:
+    for start in range(0, len(readings), _READINGS_AT_ONCE):
+        yield engine.feed(readings[start : start + _READINGS_AT_ONCE])

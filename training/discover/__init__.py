@@ -1,0 +1,1 @@
+"""`kith init`: drafts site.toml from files and from a broker."""

@@ -1,0 +1,185 @@
+"""Puts releases on the broker, and follows each gateway to its verdict."""
+
+import hashlib
+import re
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+
+import msgspec
+
+from edge_runtime.commands.messages import brief, message_id
+from edge_runtime.errors import KithError
+from edge_runtime.updates.messages import CHUNKS, Approve, Verdict, release_topic, trust_topic
+from edge_runtime.updates.release import Release, split
+from edge_runtime.updates.trust import Envelope
+from export.releases import sign_release, sign_rollback
+from training.remote.gateways import Gateway, Gateways, Status, checked_id
+
+Verdicts = dict[str, Verdict | None]
+"""By gateway. None if it is offline, or gave no verdict in time: the release waits for it on the broker."""
+_OFFLINE_GRACE_S = 5.0
+_SETTLED = ("waiting", "trial", "running", "refused", "reverted")
+
+
+class Rollout:
+    def __init__(self, gateways: Gateways, patience: float, report: Callable[[str, Verdict], object]) -> None:
+        """`patience` is the seconds to wait with no news from a gateway. `report` hears of each change."""
+        if gateways.keys is None:
+            raise KithError("a release must be signed; give --keys")
+        self._gateways, self._keys, self._patience, self._report = gateways, gateways.keys, patience, report
+
+    def targets(self, chosen: Sequence[str]) -> list[str]:
+        """The gateways chosen, or else all that trust this site's keys."""
+        if chosen:
+            return [checked_id(name) for name in dict.fromkeys(chosen)]
+        known = self._gateways.statuses()
+        if ours := [name for name, each in known.items() if each.status.update.site == self._keys.trust.keys.site]:
+            return ours
+        others = f" ({', '.join(known)}: no trust file, or another site's)" if known else ""
+        raise KithError(
+            f"no gateway on the broker {self._gateways.connection.address} trusts {self._keys.folder}{others}; "
+            "start one with --trust, or name one that is yet to connect with --gateway"
+        )
+
+    def deploy(self, bundle: bytes, names: Sequence[str], force: bool = False) -> Verdicts:
+        envelope = sign_release(self._keys, bundle, names, force, self._highest())
+        for chunk in dict.fromkeys(split(bundle)):
+            self._gateways.connection.publish(CHUNKS + hashlib.sha256(chunk).hexdigest(), chunk, retain=True)
+        self._gateways.connection.flush()
+        return self._send(dict.fromkeys(names, envelope))
+
+    def roll_back(self, digests: Mapping[str, str]) -> Verdicts:
+        """Each gateway returns to a bundle that it still holds."""
+        above = self._highest()
+        return self._send({name: sign_rollback(self._keys, digest, name, above) for name, digest in digests.items()})
+
+    def approve(self, name: str, digest: str) -> Verdicts:
+        release = self._gateways.command(name, "approve", Approve(bundle=digest))["release"]
+        return self._follow({name: release}, ignored="waiting")
+
+    def way_back(self, name: str) -> str:
+        """The bundle that undoes the last deploy, or nothing. A deploy that has not taken effect is called off."""
+        status = self._gateways.statuses().get(name, Gateway()).status
+        verdict, sent = status.update.verdict, _unverified(self._gateways.releases().get(name, b""))
+        unseen = sent is not None and sent.sequence > status.update.sequence
+        stays = unseen or (verdict and (verdict.is_pending or verdict.state == "refused"))
+        return _digest(status.bundle if stays else status.update.previous)
+
+    def ways_back(self, verdicts: Verdicts, before: Mapping[str, Status]) -> dict[str, str]:
+        """The bundle for each canary to return to. One that undid the release by itself keeps its reason in status."""
+        known, digests = self._gateways.statuses(), {}
+        for name, first in verdicts.items():
+            now, was = known.get(name, Gateway()).status, before[name].bundle
+            verdict = now.update.on(first.release) if first else None
+            if not (verdict and verdict.failed and not verdict.retrying):
+                # A bundle that was still on trial is not kept.
+                digests[name] = _digest(was if now.bundle in (was, None) else now.update.previous)
+        return {name: digest for name, digest in digests.items() if digest}
+
+    def watch_canaries(self, verdicts: Verdicts, before: Mapping[str, Status], soak: float) -> str:
+        """Why the canaries are not healthy, or nothing once all have passed their trial and run `soak` seconds."""
+        began, shown, offline_since = time.monotonic(), dict(verdicts), dict[str, float]()
+        while True:
+            known, now, passed = self._gateways.statuses(), time.monotonic(), 0
+            for name, first in verdicts.items():
+                gateway = known.get(name, Gateway())
+                if first is None or (verdict := gateway.status.update.on(first.release)) is None:
+                    return f"{name} gave no verdict on this release"
+                if verdict != shown[name]:
+                    shown[name] = verdict
+                    self._report(name, verdict)
+                if verdict.failed:
+                    return f"{name} {verdict.state} it: {brief(verdict.reason)}"
+                if gateway.online:
+                    offline_since.pop(name, None)
+                elif now - offline_since.setdefault(name, now) > _OFFLINE_GRACE_S:
+                    return f"{name} went offline"
+                passed += gateway.online and verdict.state == "running"
+            if passed == len(verdicts) and now - began >= soak:
+                worse = (f"{name} {why}" for name in verdicts if (why := _worse(known[name].status, before[name])))
+                return next(worse, "")
+            self._gateways.wait_for_change(0.5)
+
+    def publish_trust(self, names: Collection[str]) -> list[str]:
+        """Tells the gateways of the newest keys, and gives those that have not confirmed it."""
+        for name in names:
+            self._gateways.connection.publish(trust_topic(name), self._keys.trust.to_bytes(), retain=True)
+        began, version = time.monotonic(), self._keys.trust.keys.version
+        while True:
+            known = self._gateways.statuses()
+            behind = [name for name in names if known.get(name, Gateway()).status.update.trust_version < version]
+            if (
+                not any(known.get(name, Gateway()).online for name in behind)
+                or time.monotonic() - began > self._patience
+            ):
+                return behind
+            self._gateways.wait_for_change(0.5)
+
+    def _send(self, envelopes: Mapping[str, bytes]) -> Verdicts:
+        connection, before = self._gateways.connection, self._gateways.releases()
+        for name, envelope in envelopes.items():
+            connection.publish(release_topic(name), envelope, retain=True)
+        needed = _chunks({*(before | dict(envelopes)).values()})
+        for digest in _chunks({*before.values()}) - needed:
+            connection.publish(CHUNKS + digest.hex(), b"", retain=True)
+        connection.flush()
+        return self._follow({name: message_id(envelope) for name, envelope in envelopes.items()})
+
+    def _follow(self, releases: Mapping[str, str], ignored: str = "") -> Verdicts:
+        verdicts: Verdicts = dict.fromkeys(releases)
+        last_news = dict.fromkeys(releases, time.monotonic())
+        last_online = last_news.copy()
+        while last_news:
+            known, now = self._gateways.statuses(), time.monotonic()
+            for name in list(last_news):
+                gateway = known.get(name, Gateway())
+                verdict = gateway.status.update.on(releases[name])
+                verdict = verdict if verdict and verdict.state != ignored else None
+                if verdict and verdict != verdicts[name]:
+                    verdicts[name], last_news[name] = verdict, now
+                    self._report(name, verdict)
+                last_online[name] = now if gateway.online else last_online[name]
+                if verdict and verdict.state in _SETTLED:
+                    del last_news[name]
+                elif now - last_news[name] > self._patience or now - last_online[name] > _OFFLINE_GRACE_S:
+                    verdicts[name] = None
+                    del last_news[name]
+            if last_news:
+                self._gateways.wait_for_change(0.2)
+        return verdicts
+
+    def _highest(self) -> int:
+        """Among these keys' releases on the broker. A gateway's own word for it is unsigned, so it is not used."""
+        highest = 0
+        for envelope in {*self._gateways.releases().values()}:
+            with suppress(KithError):
+                release = self._keys.trust.verified("release", Envelope.from_bytes(envelope).signed, Release)
+                if release.trust_version == self._keys.trust.keys.version:
+                    highest = max(highest, release.sequence)
+        return highest
+
+
+def _unverified(envelope: bytes) -> Release | None:
+    """For housekeeping only: other sites' releases, and those of revoked keys, also own chunks."""
+    with suppress(KithError, ValueError, RecursionError):
+        if signed := Envelope.from_bytes(envelope).signed:
+            return msgspec.json.decode(signed.body, type=Release)
+    return None
+
+
+def _digest(claimed: str | None) -> str:
+    return claimed if claimed and re.fullmatch("[0-9a-f]{64}", claimed) else ""
+
+
+def _chunks(envelopes: Collection[bytes]) -> set[bytes]:
+    return {digest for release in filter(None, map(_unverified, envelopes)) for digest in release.chunks}
+
+
+def _worse(now: Status, before: Status) -> str:
+    known = {re.sub(r"\d+", "", problem) for problem in before.problems}  # counts and spans grow by themselves
+    if new := [problem for problem in now.problems if re.sub(r"\d+", "", problem) not in known]:
+        return f"has a new problem: {brief(new[0])}"
+    if before.sensors and now.sensors_missing - before.sensors_missing > max(now.sensors, before.sensors) / 2:
+        return f"no longer hears {now.sensors_missing} of its {now.sensors} sensors"
+    return ""

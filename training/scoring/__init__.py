@@ -1,0 +1,1 @@
+"""Scores a bundle on time that it was not trained on."""
