@@ -12,14 +12,12 @@ from edge_runtime.mqtt.message import Message
 from edge_runtime.payloads.decoder import PayloadError
 from edge_runtime.stream.stream import Stream
 from edge_runtime.times import SECOND
-from tests.support.commands import SHARED, needs_shared
+from tests.support.paths import SAMPLES
 from tests.support.wire import NOW, Wire, sensor
 from training.survey.inventory import name_all, take_inventory
 from training.survey.meanings import words
 
-FILE = SHARED / "wire/payloads.jsonl"
-CASES = [json.loads(line) for line in FILE.read_text().splitlines()] if FILE.exists() else []
-pytestmark = needs_shared
+CASES = [json.loads(line) for line in (SAMPLES / "payloads.jsonl").read_text("utf-8").splitlines()]
 
 
 def message(given):

@@ -1,7 +1,8 @@
 import pytest
 
-from tests.support.commands import SHARED, kith, needs_shared
+from tests.support.commands import kith
 from tests.support.live import needs_mosquitto
+from tests.support.paths import SAMPLES
 from tests.support.wire import encoded, expose, zigbee_device
 from training.config.site import Site
 from training.core.loading import load_job
@@ -75,8 +76,7 @@ def test_a_mistake_is_named(words, said):
     assert said in kith("init", *words, exits=2).stderr
 
 
-@needs_shared
 def test_a_capture_gives_its_sensors_their_topics(folder):
-    kith("init", SHARED / "wire/history/mosquitto_sub_unix_retain_topic_hex.tsv")
+    kith("init", SAMPLES / "history/mosquitto_sub_unix_retain_topic_hex.tsv")
     door = Site.load([folder / "site.toml"]).sensors["Back door/contact"]
     assert (door.source.topic, door.source.invert) == ("zigbee2mqtt/Back door", True)

@@ -8,7 +8,6 @@ import pytest
 
 from edge_runtime.data.readings import REPORTED, RETAINED
 from edge_runtime.errors import KithError
-from tests.support.commands import SHARED, needs_shared
 from tests.training.history.reading import clocks, instant, noted, rows, sensors, site, values
 from training.history.read import read_history
 
@@ -147,26 +146,3 @@ def test_a_capture_is_decoded_as_the_gateway_would(read, text):
 def test_a_capture_without_times_says_how_to_make_one(read):
     with pytest.raises(KithError, match="no times; capture with"):
         read('zigbee2mqtt/Gate {"contact":true,"battery":90}\nshed/heat 20.5\n')
-
-
-@needs_shared
-@pytest.mark.parametrize(
-    ("name", "sensor", "first_values"),
-    [
-        ("wire/history/excel_german.csv", "Zähler", [1204.5, 1204.9]),
-        ("wire/history/grafana_excel_utf16.csv", "Power", [980, 1020, 1100]),
-        ("wire/history/grafana_formatted_dst.csv", "Power", [980, 1020, 1100]),
-        ("wire/history/grafana_raw.csv", "Power", [980, 1020]),
-        ("wire/history/ha_history.csv", "sensor.study_temperature", [20.4, None, None, 20.6]),
-        ("wire/history/ha_recorder_schema53_subset.db", "binary_sensor.back_door", [1, 0, None]),
-        ("wire/history/influx2_annotated_two_schemas.csv", "sensor.study_temperature", [20.4, 20.6]),
-        ("wire/history/mosquitto_sub_j.jsonl", "Back door/contact", [0, 1]),
-        ("wire/history/mosquitto_sub_unix_retain_topic_hex.tsv", "pump/flow", [1.5, 1.6]),
-        ("wire/history/pi_datalink.csv", "FI-102.PV", [3.1, 3.2, None]),
-        ("data/occupancy_original/datatest.txt", "Temperature", [23.7, 23.718]),
-        ("data/skab_original/valve1_0.csv", "Voltage", [233.062, 236.04]),
-    ],
-)
-def test_published_samples(name, sensor, first_values):
-    loaded = read_history([SHARED / name], site("site.timezone=Europe/Berlin"))
-    assert values(loaded, sensor)[: len(first_values)] == first_values

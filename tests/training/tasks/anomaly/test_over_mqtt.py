@@ -1,14 +1,9 @@
 """A history is published to a real broker, and the real agent raises an alert and clears it."""
 
-from datetime import datetime
-
-import pandas as pd
-
-from edge_runtime.times import iso
-from tests.support.commands import SHARED, kith, needs_shared
-from tests.support.live import needs_mosquitto
+from edge_runtime.times import SECOND, iso
+from tests.support.commands import kith
 from tests.support.sites import saved
-from tests.training.tasks.anomaly.simulated import at, history_of
+from tests.training.tasks.anomaly.simulated import at, history_of, plant
 from training.history.write import write_long
 
 
@@ -31,15 +26,13 @@ def test_a_simulated_fault(live, bundle, later, tmp_path):
     assert cleared["time"] > iso(at(360)) and opened["model"] == bundle.digest
 
 
-@needs_shared
-@needs_mosquitto
-def test_a_closed_valve_on_the_skab_rig(live, tmp_path):
-    table = pd.read_csv(SHARED / "data" / "skab" / "valve1_14.csv.gz", index_col="time", parse_dates=True)
-    fault, training = table.index[table.pop("anomaly") > 0].tz_localize("UTC"), table.pop("test") == 0
-    table[training].to_csv(tmp_path / "earlier.csv")
-    table.to_csv(tmp_path / "run.csv")
-    kith("train", tmp_path / "earlier.csv", "--task", "anomaly", "-o", tmp_path / "site.kith")
+def test_a_closed_valve_after_a_few_minutes_of_history(live, tmp_path):
+    columns = plant(1100)
+    columns["pump/flow"][600:900] -= 12
+    history = history_of(columns, step=SECOND)
+    write_long(tmp_path / "earlier.csv", history.between(0, at(400, SECOND)))
+    write_long(tmp_path / "run.csv", history)
+    kith("train", tmp_path / "earlier.csv", "--task", "anomaly", "--no-report", "-o", tmp_path / "site.kith")
     opened, cleared = alerts_from(live, tmp_path / "site.kith", tmp_path / "run.csv")
-    assert opened["sensors"][0] == "Volume Flow RateRMS"
-    assert fault[0] <= datetime.fromisoformat(opened["time"]) < fault[-1]
-    assert (datetime.fromisoformat(cleared["time"]) - fault[-1]).total_seconds() < 120
+    assert opened["sensors"][0] == "pump/flow"
+    assert iso(at(600, SECOND)) <= opened["time"] < iso(at(900, SECOND)) <= cleared["time"] < iso(at(1020, SECOND))
