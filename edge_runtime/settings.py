@@ -17,6 +17,12 @@ from edge_runtime.times import Duration
 
 T = TypeVar("T")
 MAX_CONFIG_BYTES = 8 * 2**20
+MAX_CONFIG_DEPTH = 32
+"""Of tables and lists within each other. The deepest setting has 5."""
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_DEEP_KEY = re.compile(rf"(?:^|[\[{{,])(?:{_KEY_PART}\.){{{MAX_CONFIG_DEPTH}}}", re.MULTILINE)
+"""Looked for before parsing, which takes the square of a dotted key's length."""
+_TOO_DEEP = f"keys may be nested {MAX_CONFIG_DEPTH} deep at most; is this a config file?"
 _PLAINER = {
     r"Object contains unknown field (.*)": r"unknown key \1; check its spelling",
     r"Object missing required field": "missing key",
@@ -33,8 +39,8 @@ class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path, "a config file", MAX_CONFIG_BYTES))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        return _parse_toml(read_text(path, "a config file", MAX_CONFIG_BYTES), str(path))
+    except ValueError as error:
         escape = re.search("hex value|Unescaped|Escaped", str(error))
         remedy = "; put text with a backslash, such as a Windows path, in 'single quotes'" if escape else ""
         raise KithError(f"{path}: not valid TOML: {error}{remedy}") from None
@@ -43,9 +49,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 def gather(paths: Iterable[Path], overrides: Iterable[str], base: dict[str, Any] | None = None) -> dict[str, Any]:
     """`base`, then the tables of the files, then of the overrides. A later key replaces an earlier one."""
     merged = copy.deepcopy(base or {})
-    tables = [(str(path), read_toml(path)) for path in paths] + [("--set", _override(text)) for text in overrides]
-    for where, table in tables:
-        _check_finite(table, where)
+    for table in [*map(read_toml, paths), *map(_override, overrides)]:
         _merge(merged, table)
     return merged
 
@@ -118,20 +122,34 @@ def _override(text: str) -> dict[str, Any]:
     quoted = msgspec.json.encode(value.strip()).decode()  # a bare word needs no quotes on a command line
     for spelling in (value, quoted) if equals else ():
         try:
-            return tomllib.loads(f"{key} = {spelling}")
-        except tomllib.TOMLDecodeError:
+            return _parse_toml(f"{key} = {spelling}", "--set")
+        except ValueError:
             continue
     raise KithError(f'--set {text}: write KEY=VALUE, and quote odd names: sensors."hall/door".kind=state')
 
 
-def _check_finite(value: object, where: str, *keys: str) -> None:
+def _parse_toml(text: str, where: str) -> dict[str, Any]:
+    """Raises ValueError for what is not TOML."""
+    if _DEEP_KEY.search(text):
+        raise KithError(f"{where}: {_TOO_DEEP}")
+    try:
+        table = tomllib.loads(text)
+    except RecursionError:
+        raise KithError(f"{where}: {_TOO_DEEP}") from None
+    _check_values(table, where, (), 0)
+    return table
+
+
+def _check_values(value: object, where: str, keys: tuple[str, ...], depth: int) -> None:
     """TOML has nan and inf. The JSON of a bundle does not."""
+    if depth > MAX_CONFIG_DEPTH:
+        raise KithError(f"{where}: {_TOO_DEEP}")
     if isinstance(value, dict):
         for key, inner in value.items():
-            _check_finite(inner, where, *keys, key)
+            _check_values(inner, where, (*keys, key), depth + 1)
     elif isinstance(value, list):
         for inner in value:
-            _check_finite(inner, where, *keys)
+            _check_values(inner, where, keys, depth + 1)
     elif isinstance(value, float) and not math.isfinite(value):
         raise KithError(f"{where}: {'.'.join(keys)}: {value} is not a finite number; give one, or leave the key out")
 

@@ -31,12 +31,23 @@ def test_durations(given, seconds):
         ("[alerts]\nfalse_alarms_per_week = inf", "alerts.false_alarms_per_week: inf is not a finite number"),
         ("[[alerts.rules]]\nabove = nan", "alerts.rules.above: nan is not a finite number"),
         ("[sensors.a]\nlow = -12\nhigh = -25", "`low` is above `high`"),
+        pytest.param("a." * 100_000 + "a = 1", "nested 32 deep", id="dotted key"),
+        pytest.param("[" + '"a" . ' * 100_000 + "a]", "nested 32 deep", id="dotted table"),
+        pytest.param("x = " + "{a.a.a.a.a.a.a.a = " * 200 + "1" + "}" * 200, "nested 32 deep", id="inline tables"),
+        pytest.param("x = " + "[" * 5000, "nested 32 deep", id="lists"),
+        pytest.param("x = " + "9" * 5000, "not valid TOML", id="long number"),
     ],
 )
 def test_a_mistake_in_site_toml_is_named(tmp_path, text, complaint):
     (tmp_path / "site.toml").write_text(text)
     with pytest.raises(KithError, match=complaint):
         Site.load([tmp_path / "site.toml"])
+
+
+@pytest.mark.parametrize("override", ["a." * 3000 + "a=1", "a=" + "[" * 3000], ids=["key", "value"])
+def test_a_deeply_nested_override_is_refused(override):
+    with pytest.raises(KithError, match="--set: keys may be nested"):
+        Site.load([], [override])
 
 
 def test_a_mistake_in_one_of_several_named_tables_is_named():
