@@ -1,11 +1,14 @@
 """Excel workbooks: the longest sheet that holds a table, or the one that `history.sheet` names."""
 
 import zipfile
+import zlib
 from collections.abc import Collection
+from xml.etree.ElementTree import ParseError
 
 import polars as pl
 
 from training.history.containers.delimited import no_table
+from training.history.containers.sheet_extent import refuse_stray_cells
 from training.history.file import File, some
 from training.history.header import HEAD_ROWS, find_header
 from training.history.table import Table
@@ -19,6 +22,7 @@ def read(file: File, wanted: Collection[str], timed: bool) -> Table:
         if zipfile.is_zipfile(file.path):
             with zipfile.ZipFile(file.path) as archive:
                 file.check_size(sum(part.file_size for part in archive.infolist()), file.path.stat().st_size)
+                refuse_stray_cells(archive, file)
         book = fastexcel.read_excel(file.content())
         chosen = file.site.history.sheet
         for name in [chosen] if chosen in book.sheet_names else book.sheet_names:
@@ -26,7 +30,7 @@ def read(file: File, wanted: Collection[str], timed: bool) -> Table:
             head = [[cell or "" for cell in row] for row in cells.head(HEAD_ROWS).iter_rows()]
             if header := find_header(head, wanted, timed):
                 found[name] = header, cells
-    except (fastexcel.FastExcelError, zipfile.BadZipFile):
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, ParseError, RuntimeError, ValueError):
         raise file.error("not a workbook that can be read; unpack it if it is a zip, or save it as CSV") from None
     if chosen and chosen not in book.sheet_names and len(found) > 1:
         raise file.error(f"history.sheet is {chosen!r}, but the sheets are {some(book.sheet_names)}")
