@@ -6,12 +6,28 @@ from importlib.util import find_spec
 import click
 
 from edge_runtime import __version__
-from edge_runtime.command_line import Commands
+from edge_runtime.command_line import NEW_FILE, Commands
+from training.outputs import refuse_expanded_pattern
 
 _WORKSTATION_LIBRARIES = ("torch", "onnx", "polars", "rich")
 
 
-@click.group(cls=Commands, package="training.cli.commands")
+class WorkstationCommands(Commands):
+    """Checks each command's output options on the line as it was typed, since parsing loses the words' order."""
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, words = super().resolve_command(ctx, args)
+        parameters = command.params if command else []
+        outputs = [each for each in parameters if each.type is NEW_FILE or each.name == "output"]
+        for position, word in enumerate(words):
+            if any(word in output.opts for output in outputs):
+                refuse_expanded_pattern(word, words[position + 1 :])
+        return name, command, words
+
+
+@click.group(cls=WorkstationCommands, package="training.cli.commands")
 @click.version_option(__version__)
 def kith() -> None:
     """Train models on a site's sensor history, and send them to its gateways."""

@@ -32,7 +32,7 @@ def folder(tmp_path, monkeypatch):
         ("train --config site.toml -o h.csv", "h.csv is also an input"),
         ("train --config site.toml -o labels.csv", "labels.csv is also an input"),
         ("train --config site.toml -o edges.csv", "edges.csv is also an input"),
-        ("train -o h.csv later.csv", "h.csv exists and is not a bundle"),
+        ("train later.csv -o h.csv", "h.csv exists and is not a bundle"),
         ("train site.toml -o x.kith", "give it with --config"),
         ("train --config site.toml --set forecast.edges=gone.csv -o x.kith", "gone.csv: no such file; paths in"),
         ("train --config site.toml --set history.labels=gone.csv -o x.kith", "gone.csv: no such file; paths in"),

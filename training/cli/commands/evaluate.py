@@ -47,15 +47,15 @@ def command(
     import msgspec
 
     from edge_runtime.bundle.bundle import Bundle
-    from edge_runtime.files import check_writable
     from training.core.loading import load_job, site_of
     from training.history.label_files import read_intervals
+    from training.outputs import REPORT, check_output
     from training.scoring.evaluation import unseen_from
     from training.terminal import note
 
     paths = [bundle_path, *filter(None, [against])]
     if report:
-        check_writable(report, [*paths, *histories, *configs, *filter(None, [labels, incidents])])
+        check_output(report, REPORT, [*paths, *histories, *configs, *filter(None, [labels, incidents])])
     bundles = [Bundle.read(path) for path in paths]
     jobs = [load_job(site_of(bundle, configs, overrides), histories, labels, bundle) for bundle in bundles]
     known = [(row.start, row.end) for row in read_intervals(incidents, jobs[0].site, ())] if incidents else None

@@ -22,13 +22,13 @@ def command(
     from training.history.read import read_history
     from training.history.rewrite import write_filled
     from training.history.summary import describe
-    from training.outputs import check_tables
+    from training.outputs import ANY_TABLE, check_tables
     from training.tasks.fill.offline.history import repair
     from training.tasks.fill.offline.report import estimates_of, summary, write_cells
     from training.terminal import note
 
     site = Site.load(configs, overrides)
-    check_tables([output, cells], [*histories, *site.own_files()])
+    check_tables([output, cells], [*histories, *site.own_files()], ANY_TABLE)
     loaded = read_history(histories, site, with_layout=True)
     describe(loaded, site)
     repaired = repair(loaded, site)

@@ -49,10 +49,11 @@ def command(
     output: Path,
 ) -> None:
     """Draft a commented site.toml from history files, from listening to a broker, or both."""
-    from edge_runtime.files import check_writable, replacing
+    from edge_runtime.files import replacing
     from training.config.site import Site
     from training.discover import drafting
     from training.discover.listen import listen
+    from training.outputs import CONFIG, check_output
 
     brokers = ({"": broker} if broker else {}) | dict(map(_further_broker, others))
     if not histories and not brokers:
@@ -61,7 +62,7 @@ def command(
         if not name or not _FILTER.fullmatch(name):
             raise KithError(f"--topic {name}: + stands for a whole level, and # for the rest, as in plant/+/pumps/#")
     if to_file := str(output) != "-":
-        check_writable(output, histories)
+        check_output(output, CONFIG, histories)
         if output.exists() and not force:
             raise KithError(f"{output} exists and may hold your edits; choose another file with -o, or give --force")
     site = Site.load((), overrides)

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 import click
 
 from edge_runtime.command_line import EXISTING_FILE, NEW_FILE
-from edge_runtime.files import check_writable, replacing
+from edge_runtime.files import replacing
 from training.cli.keys_option import keys_option
 from training.cli.options import force_option, gateways_option
+from training.outputs import RELEASE, check_output
 
 if TYPE_CHECKING:
     from export.keys import Keys
@@ -25,7 +26,7 @@ def command(bundle: Path, keys: Keys, chosen: tuple[str, ...], force: bool, outp
     from export.releases import read_bundle, release_file, sign_release
     from training.remote.gateways import checked_id
 
-    check_writable(output, [bundle])
+    check_output(output, RELEASE, [bundle])
     content = read_bundle(bundle)
     with replacing(output) as file:
         file.write(release_file(sign_release(keys, content, [*map(checked_id, chosen)], force), content))

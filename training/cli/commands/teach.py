@@ -69,9 +69,9 @@ def command(broker: BrokerSettings, gateway: str | None, keys: Keys | None, **as
 
 
 def _act(gateways: Gateways, gateway: str, site: Site, asked: dict[str, Any]) -> None:
-    from edge_runtime.files import check_writable
     from edge_runtime.teaching.messages import Teach
     from training.describe import table
+    from training.outputs import EXAMPLES, check_output
     from training.remote import teaching
 
     if asked["label"]:
@@ -91,7 +91,7 @@ def _act(gateways: Gateways, gateway: str, site: Site, asked: dict[str, Any]) ->
     elif asked["undo"]:
         _say("undid", teaching.undo(gateways, gateway, asked["undo"]), site)
     elif asked["export"]:
-        check_writable(asked["export"])
+        check_output(asked["export"], EXAMPLES)
         examples = teaching.fetch_examples(gateways, gateway)
         teaching.write_examples(asked["export"], examples)
         click.echo(f"wrote {asked['export']}: {len(examples)} example{'s' * (len(examples) != 1)}")
