@@ -10,9 +10,8 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import replace
 
-from edge_runtime.agent.home_assistant.settings import HomeAssistantSettings
 from edge_runtime.data.sensors import Sensor
-from edge_runtime.data.source import Source
+from edge_runtime.data.source import Source, check_topic
 from edge_runtime.mqtt.broker import BrokerSettings
 from edge_runtime.mqtt.topics import GATEWAY_ID
 from edge_runtime.payloads.settings import SparkplugSettings
@@ -42,7 +41,25 @@ def _host_name() -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "", socket.gethostname().partition(".")[0]).lstrip("_-")[:64] or "gateway"
 
 
+class HomeAssistantSettings(Section, frozen=True, kw_only=True):
+    """The `[home_assistant]` table."""
+
+    enabled: bool = True
+    prefix: str = "homeassistant"
+    """Home Assistant's discovery prefix."""
+    sensors: tuple[str, ...] | None = None
+    """Those that get entities of their own. None is as many as fit in the discovery message."""
+
+    def __post_init__(self) -> None:
+        check_topic(f"{self.prefix}/status")
+
+    def config_topic(self, gateway: str) -> str:
+        return f"{self.prefix}/device/kithwatch_{gateway.replace('.', '_')}/config"
+
+
 class GatewayConfig(Section, frozen=True, kw_only=True):
+    """The whole of gateway.toml; docs/gateway.md explains each key."""
+
     gateway: str = msgspec.field(default_factory=_host_name)
     state: Path | None = None
     trust: Path | None = None

@@ -38,7 +38,7 @@ def test_output_to_a_full_disk_is_one_message(files):
 def test_sigterm_while_the_agent_warms_up_is_a_clean_stop(files, live):
     """During a bundle's trial, any other end counts as a crash."""
     script = (
-        "import signal; from edge_runtime.agent import cli, warming;"
+        "import signal; from edge_runtime.agent import cli; from edge_runtime.agent.parts import warming;"
         "warming.Warming.from_recording = lambda *_: signal.raise_signal(signal.SIGTERM); cli.main()"
     )
     command = [sys.executable, "-c", script, "run", files[0], "--state", live.folder, "--broker", live.new_broker().url]

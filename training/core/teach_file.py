@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_runtime.agent.teach_requests import check_has_readings, routed
+from edge_runtime.agent.services.teach_requests import check_has_readings, routed
 from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.data.history import History
 from edge_runtime.data.readings import BACKLOG, RETAINED, Readings

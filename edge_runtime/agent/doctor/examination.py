@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
+from edge_runtime.agent.admin.ownership import become_owner_of
 from edge_runtime.agent.config import GatewayConfig
 from edge_runtime.agent.doctor import machine
 from edge_runtime.agent.doctor.finding import Finding
-from edge_runtime.agent.ownership import become_owner_of
 from edge_runtime.errors import KithError
 
 

@@ -11,10 +11,10 @@ import msgspec
 import numpy as np
 from paho.mqtt.client import MQTTMessage
 
-from edge_runtime.agent.clock import WallClock
 from edge_runtime.agent.config import GatewayConfig
 from edge_runtime.agent.doctor.finding import Finding
-from edge_runtime.agent.intake import Intake
+from edge_runtime.agent.parts.clock import WallClock
+from edge_runtime.agent.parts.intake import Intake
 from edge_runtime.data.readings import NO_READINGS, RETAINED, Readings
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.data.topic_names import ROOT

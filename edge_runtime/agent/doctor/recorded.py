@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from edge_runtime.agent.config import GatewayConfig
+from edge_runtime.agent.parts.state_folder import InUse, owning
 from edge_runtime.agent.services.last_readings import ANSWER, QUESTION
-from edge_runtime.agent.state_folder import InUse, owning
 from edge_runtime.data.packing import unpack_history
 from edge_runtime.data.readings import NO_READINGS, Readings
 from edge_runtime.data.sensors import Sensor

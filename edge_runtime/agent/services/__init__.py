@@ -1,1 +1,1 @@
-"""A module per service; see `edge_runtime.agent.service`."""
+"""A module per feature of the agent. `edge_runtime.agent.wiring` lists them in order."""

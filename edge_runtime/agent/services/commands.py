@@ -10,7 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from edge_runtime.agent.service import Command, Service
+from edge_runtime.agent.config import GatewayConfig
+from edge_runtime.agent.parts.brokers import Brokers
+from edge_runtime.agent.parts.clock import WallClock
+from edge_runtime.agent.parts.failures import Failures
+from edge_runtime.agent.parts.service import Command, Service, Services
+from edge_runtime.agent.parts.status import StatusBoard
 from edge_runtime.alerts.commands import Snooze
 from edge_runtime.commands.challenges import Challenges
 from edge_runtime.commands.limits import CHUNK_BYTES, MAX_MESSAGE_BYTES, MAX_OPEN_SNOOZE_S
@@ -18,9 +23,9 @@ from edge_runtime.commands.messages import CHALLENGE, Reply, Sealed, SignedComma
 from edge_runtime.errors import KithError
 from edge_runtime.settings import typed
 from edge_runtime.times import iso
+from edge_runtime.worker import Mailbox, Worker
 
 if TYPE_CHECKING:
-    from edge_runtime.agent.agent import Agent
     from edge_runtime.updates.trust_store import TrustStore
 
 log = logging.getLogger(__name__)
@@ -29,14 +34,30 @@ _POLLS_LOGGED_EVERY_S = 600
 _NO_TRUST = "the gateway has no trust file; start it with --trust"
 
 
-class Commands(Service):
-    def __init__(self, agent: Agent) -> None:
-        super().__init__(agent)
-        self.trust: TrustStore | None = None
-        if agent.config.trust:
-            from edge_runtime.updates import trust_store
+class CommandDesk(Service):
+    """Hands each command that it admits to the service that offers it."""
 
-            self.trust = trust_store.TrustStore(agent.config.trust, agent.config.folder)
+    def __init__(
+        self,
+        config: GatewayConfig,
+        trust: TrustStore | None,
+        clock: WallClock,
+        brokers: Brokers,
+        services: Services,
+        worker: Worker,
+        mailbox: Mailbox,
+        status: StatusBoard,
+        failures: Failures,
+    ) -> None:
+        self._config = config
+        self._trust = trust
+        self._clock = clock
+        self._brokers = brokers
+        self._services = services
+        self._worker = worker
+        self._mailbox = mailbox
+        self._status = status
+        self._failures = failures
         self._challenges = Challenges()
         self._applied = self._refused = self._logged = 0
         self._last_refusal = ""
@@ -44,11 +65,11 @@ class Commands(Service):
         self._unlogged_until: dict[str, float] = {}
 
     def topics(self) -> list[str]:
-        return [self.agent.topic("command", "+")]
+        return [self._brokers.topic("command", "+")]
 
     def status(self) -> dict[str, object]:
         counts = {"applied": self._applied, "refused": self._refused, "last_refusal": self._last_refusal}
-        return {"commands": {"open": self.agent.config.open_commands, **counts}}
+        return {"commands": {"open": self._config.open_commands, **counts}}
 
     def on_message(self, topic: str, payload: bytes, retained: bool) -> None:
         kind, request = topic.rpartition("/")[2], message_id(payload)
@@ -74,23 +95,23 @@ class Commands(Service):
         self._answer(kind, request, outcome)
 
     def _verified(self, kind: str, payload: bytes) -> dict[str, Any]:
-        if self.trust is None:
+        if self._trust is None:
             raise KithError(_NO_TRUST)
         from edge_runtime.updates.trust import Envelope
 
         envelope = Envelope.from_bytes(payload)
-        trust = self.trust.learn(envelope.chain)
+        trust = self._trust.learn(envelope.chain)
         command = trust.verified("command", envelope.signed, SignedCommand)
-        if (command.site, command.gateway, command.kind) != (trust.keys.site, self.agent.config.gateway, kind):
+        if (command.site, command.gateway, command.kind) != (trust.keys.site, self._config.gateway, kind):
             raise KithError(f"misdirected: it was signed as `{command.kind}` for the gateway {command.gateway}")
         self._challenges.spend(command.challenge, command.nonce, time.monotonic())
         return command.arguments
 
     def _admit(self, kind: str, table: dict[str, Any], signed: bool) -> tuple[Command, object]:
-        known = {name: command for each in self.agent.each_service("commands") for name, command in each.items()}
+        known = self._services.commands()
         if kind not in known:
             raise KithError(f"this gateway has no such command; it has {', '.join(sorted(known))}")
-        if not signed and kind not in self.agent.config.open_commands:
+        if not signed and kind not in self._config.open_commands:
             raise KithError(f"unsigned: give --keys, or add `{kind}` to the gateway's open_commands")
         arguments: object = typed(table, known[kind].arguments, kind)
         if not signed and isinstance(arguments, Snooze) and arguments.seconds > MAX_OPEN_SNOOZE_S:
@@ -100,16 +121,16 @@ class Commands(Service):
     def _answer(self, kind: str, request: str, outcome: object) -> None:
         refuse = partial(self._refuse, kind, request)
         if isinstance(outcome, Future):
-            outcome.add_done_callback(lambda done: self.agent.mailbox.post(partial(self._later, kind, request, done)))
+            outcome.add_done_callback(lambda done: self._mailbox.post(partial(self._later, kind, request, done)))
         elif not isinstance(outcome, Sealed):
             self._send(kind, request, outcome)
-        elif self.trust is None:
+        elif self._trust is None:
             refuse(KithError(_NO_TRUST))
         else:
             from edge_runtime.commands.sealing import seal
 
-            key, send = self.trust.trust.keys.encryption, partial(self._send_in_parts, kind, request, sealed=True)
-            self.agent.worker.run(lambda: seal(outcome.make(), key), send, refuse)
+            key, send = self._trust.trust.keys.encryption, partial(self._send_in_parts, kind, request, sealed=True)
+            self._worker.run(lambda: seal(outcome.make(), key), send, refuse)
 
     def _later(self, kind: str, request: str, done: Future) -> None:
         if error := done.exception():
@@ -133,11 +154,11 @@ class Commands(Service):
 
     def _refuse(self, kind: str, request: str, error: BaseException) -> None:
         if not isinstance(error, KithError):
-            self.agent.failures.note("a command", error)
+            self._failures.note("a command", error)
             error = KithError("the gateway failed at it; its log says why")
         self._refused += 1
-        self._last_refusal = f"{iso(self.agent.clock.now)} {brief(kind[:40])}: {brief(error)}"
-        self.agent.status_is_stale = True
+        self._last_refusal = f"{iso(self._clock.now)} {brief(kind[:40])}: {brief(error)}"
+        self._status.is_stale = True
         if time.monotonic() - self._minute >= 60:
             self._minute, self._logged = time.monotonic(), 0
         if self._logged < _REFUSALS_LOGGED_A_MINUTE:
@@ -146,7 +167,7 @@ class Commands(Service):
         self._publish(kind, Reply(request=request, ok=False, error=brief(error)))
 
     def _publish(self, kind: str, reply: Reply) -> None:
-        self.agent.publish(self.agent.topic("reply", kind), msgspec.json.encode(reply), 1)
+        self._brokers.publish(self._brokers.topic("reply", kind), msgspec.json.encode(reply), 1)
 
 
 def _table(payload: bytes) -> dict[str, Any]:
@@ -156,7 +177,3 @@ def _table(payload: bytes) -> dict[str, Any]:
         return msgspec.json.decode(payload or b"{}", type=dict)
     except (ValueError, RecursionError):
         raise KithError('a command is a JSON object, such as {"alert": "all"}') from None
-
-
-def start(agent: Agent) -> Service:
-    return Commands(agent)

@@ -1,21 +1,21 @@
 """Announces the gateway to Home Assistant, and keeps the retained list of problems that its entities read."""
 
-from __future__ import annotations
-
 import logging
 import sqlite3
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import msgspec
 
+from edge_runtime.agent.config import GatewayConfig
 from edge_runtime.agent.home_assistant.entities import PROBLEMS, Entities, activities, discovery_message
-from edge_runtime.agent.service import Service
+from edge_runtime.agent.parts.alert_desk import AlertDesk
+from edge_runtime.agent.parts.brokers import Brokers
+from edge_runtime.agent.parts.running import Running
+from edge_runtime.agent.parts.service import Service
 from edge_runtime.alerts.alert import Change
-
-if TYPE_CHECKING:
-    from edge_runtime.agent.agent import Agent
+from edge_runtime.engine.engine import Engine
+from edge_runtime.storage.store import Store
 
 log = logging.getLogger(__name__)
 _RECORD = "home_assistant"
@@ -30,10 +30,18 @@ class _Announced(msgspec.Struct):
 
 
 class HomeAssistant(Service):
-    def __init__(self, agent: Agent) -> None:
-        super().__init__(agent)
-        self._settings = agent.config.home_assistant
-        self._announced = agent.store.get(_RECORD, _Announced) or _Announced()
+    """The gateway's device in Home Assistant."""
+
+    def __init__(
+        self, config: GatewayConfig, running: Running, brokers: Brokers, store: Store, alerts: AlertDesk
+    ) -> None:
+        self._config = config
+        self._running = running
+        self._brokers = brokers
+        self._store = store
+        self._alerts = alerts
+        self._settings = self._config.home_assistant
+        self._announced = self._store.get(_RECORD, _Announced) or _Announced()
         self._activities: tuple[str, ...] = ()
         self._announce_at: float | None = None
         self._problems_changed = False
@@ -46,8 +54,8 @@ class HomeAssistant(Service):
         self._announce()
         self._list_problems()
 
-    def on_switch(self) -> None:
-        if self.agent.links[""].connected:
+    def on_switch(self, engine: Engine) -> None:
+        if self._brokers.main.connected:
             self._announce()
 
     def on_message(self, topic: str, payload: bytes, retained: bool) -> None:
@@ -60,7 +68,7 @@ class HomeAssistant(Service):
 
     def tick(self) -> None:
         is_due = self._announce_at is not None and time.monotonic() >= self._announce_at
-        if is_due or activities(self.agent.engine) != self._activities:
+        if is_due or activities(self._running.engine) != self._activities:
             self._announce()
         if self._problems_changed:
             self._list_problems()
@@ -69,36 +77,36 @@ class HomeAssistant(Service):
         return [f"home_assistant.sensors names {name!r}, which is not in the bundle" for name in self._strangers]
 
     def _announce(self) -> None:
-        agent, old, new = self.agent, self._announced, _Announced()
-        self._announce_at, self._activities, gateway = None, activities(agent.engine), agent.config.gateway
+        old, new = self._announced, _Announced()
+        self._announce_at, self._activities, gateway = None, activities(self._running.engine), self._config.gateway
         if self._settings.enabled:
-            entities = Entities(agent.config, agent.engine)
+            entities = Entities(self._config, self._running.engine)
             platforms = {key: entity["platform"] for key, entity in entities.components.items()}
             new = _Announced(self._settings.config_topic(gateway), platforms)
             # An entity is removed by sending its platform alone, and only then leaving it out.
             if gone := {key: {"platform": old.platforms[key]} for key in old.platforms.keys() - platforms.keys()}:
-                agent.publish(new.topic, discovery_message(gateway, entities.components | gone), 1, True)
-            if not agent.publish(new.topic, discovery_message(gateway, entities.components), 1, True):
+                self._brokers.publish(new.topic, discovery_message(gateway, entities.components | gone), 1, True)
+            if not self._brokers.publish(new.topic, discovery_message(gateway, entities.components), 1, True):
                 return
             if entities.left_out and new != old:
                 log.info("%d sensors get no entities; choose with home_assistant.sensors", entities.left_out)
-            names = {sensor.name for sensor in agent.engine.bundle.manifest.sensors} if agent.engine else None
+            names = (
+                {sensor.name for sensor in self._running.engine.bundle.manifest.sensors}
+                if self._running.engine
+                else None
+            )
             self._strangers = sorted(set(self._settings.sensors or ()) - names) if names else []
-        if old.topic not in ("", new.topic) and not agent.publish(old.topic, b"", 1, True):
+        if old.topic not in ("", new.topic) and not self._brokers.publish(old.topic, b"", 1, True):
             return
         if new != old:
             self._announced = new
             with suppress(sqlite3.Error):  # the alert desk reports a failing disk
-                agent.store.put(_RECORD, new)
+                self._store.put(_RECORD, new)
 
     def _list_problems(self) -> None:
-        self._problems_changed, alerts = False, self.agent.alerts.policy.open_alerts[::-1]
+        self._problems_changed, alerts = False, self._alerts.policy.open_alerts[::-1]
         listed = {
             source: [alert.message for alert in alerts if source in ("any", alert.source)][:_MESSAGES_LISTED]
             for source in PROBLEMS
         }
-        self.agent.publish(self.agent.topic("problems"), msgspec.json.encode(listed), 1, True)
-
-
-def start(agent: Agent) -> Service:
-    return HomeAssistant(agent)
+        self._brokers.publish(self._brokers.topic("problems"), msgspec.json.encode(listed), 1, True)

@@ -10,16 +10,18 @@ from typing import TYPE_CHECKING, cast
 
 import msgspec
 
-from edge_runtime.agent.service import Command, Service
+from edge_runtime.agent.parts.running import Running
+from edge_runtime.agent.parts.service import Command, Service
 from edge_runtime.agent.viewing.messages import AskJournal, Journal, Spell
 from edge_runtime.alerts.alert import Alert, Change
 from edge_runtime.commands.messages import Sealed
 from edge_runtime.data.readings import Readings
+from edge_runtime.engine.engine import Engine
+from edge_runtime.storage.store import Store
 from edge_runtime.tasks.results import Result
 from edge_runtime.times import micros, to_instant
 
 if TYPE_CHECKING:
-    from edge_runtime.agent.agent import Agent
     from edge_runtime.tasks.activity.spec import Activity
 
 log = logging.getLogger(__name__)
@@ -30,15 +32,19 @@ _WRITE_EVERY_S = 300
 
 
 class Journalling(Service):
-    def __init__(self, agent: Agent) -> None:
-        super().__init__(agent)
+    """Answers the command `journal`, from two tables of its own in the store."""
+
+    def __init__(self, keep_s: float, running: Running, store: Store) -> None:
+        self._keep_s = keep_s
+        self._running = running
+        self._store = store
         self._unwritten: dict[str, deque[tuple[int, bytes]]] = {kind: deque(maxlen=_KEPT[kind]) for kind in _KEPT}
         self._written_at = time.monotonic()
         self._has_activity = False
         self._label = ""
 
-    def on_switch(self) -> None:
-        self._has_activity = self.agent.engine is not None and "activity" in self.agent.engine.tasks
+    def on_switch(self, engine: Engine) -> None:
+        self._has_activity = "activity" in engine.tasks
 
     def on_readings(self, readings: Readings, results: list[Result]) -> None:
         if self._has_activity:
@@ -57,11 +63,11 @@ class Journalling(Service):
             self.close()
 
     def close(self) -> None:
-        self._written_at, oldest = time.monotonic(), self.agent.now - micros(self.agent.config.recording.keep)
+        self._written_at, oldest = time.monotonic(), self._running.now - micros(self._keep_s)
         try:
             for kind, rows in self._unwritten.items():
                 if rows:
-                    with self.agent.store.db as db:
+                    with self._store.db as db:
                         db.execute(f"CREATE TABLE IF NOT EXISTS {kind} (time INTEGER NOT NULL, json BLOB NOT NULL)")
                         newest = f"(SELECT max(rowid) FROM {kind})"
                         db.executemany(f"INSERT INTO {kind} VALUES (?, ?)", rows)
@@ -88,11 +94,7 @@ class Journalling(Service):
 
     def _newest(self, kind: str, end: int) -> list[tuple[int, bytes]]:
         """Up to `end`, oldest first."""
-        db, rows = self.agent.store.db, [row for row in self._unwritten[kind] if row[0] <= end]
+        db, rows = self._store.db, [row for row in self._unwritten[kind] if row[0] <= end]
         if db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (kind,)).fetchone():
             rows += db.execute(f"SELECT * FROM {kind} WHERE time <= ? ORDER BY rowid DESC LIMIT ?", (end, _GIVEN[kind]))
         return sorted(rows, key=lambda row: row[0])[-_GIVEN[kind] :]
-
-
-def start(agent: Agent) -> Service | None:
-    return Journalling(agent) if agent.config.trust else None

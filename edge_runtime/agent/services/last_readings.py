@@ -1,43 +1,41 @@
 """Answers `kith-agent doctor` through the state folder: it cannot open the recording while the agent has it."""
 
-from __future__ import annotations
-
 import logging
-from typing import TYPE_CHECKING
+from pathlib import Path
 
-from edge_runtime.agent.service import Service
+from edge_runtime.agent.parts.recorder import Recorder
+from edge_runtime.agent.parts.running import Running
+from edge_runtime.agent.parts.service import Service
 from edge_runtime.data.history import History
 from edge_runtime.data.packing import pack_history
 from edge_runtime.files import replacing
 from edge_runtime.times import NEVER
-
-if TYPE_CHECKING:
-    from edge_runtime.agent.agent import Agent
+from edge_runtime.worker import Worker
 
 log = logging.getLogger(__name__)
 QUESTION, ANSWER = "last-readings.asked", "last-readings"
 
 
 class LastReadings(Service):
-    def __init__(self, agent: Agent) -> None:
-        super().__init__(agent)
-        self._question = agent.config.folder / QUESTION
+    """Looks for the doctor's question at each tick, and leaves each sensor's newest reading as the answer."""
+
+    def __init__(self, folder: Path, running: Running, recorder: Recorder, worker: Worker) -> None:
+        self._folder = folder
+        self._running = running
+        self._recorder = recorder
+        self._worker = worker
+        self._question = self._folder / QUESTION
 
     def tick(self) -> None:
         if not self._question.exists():
             return
-        agent = self.agent
         self._question.unlink()
-        sensors = agent.engine.bundle.manifest.sensors if agent.engine else ()
-        agent.recorder.flush()
+        sensors = self._running.engine.bundle.manifest.sensors if self._running.engine else ()
+        self._recorder.flush()
 
         def answer() -> None:
-            agent.recorder.wait()
-            with replacing(agent.config.folder / ANSWER) as file:
-                file.write(pack_history(History(sensors, agent.recording.newest_before(NEVER, sensors))))
+            self._recorder.wait()
+            with replacing(self._folder / ANSWER) as file:
+                file.write(pack_history(History(sensors, self._recorder.recording.newest_before(NEVER, sensors))))
 
-        agent.worker.run(answer, lambda _: None, lambda error: log.warning("no answer for the doctor: %s", error))
-
-
-def start(agent: Agent) -> Service:
-    return LastReadings(agent)
+        self._worker.run(answer, lambda _: None, lambda error: log.warning("no answer for the doctor: %s", error))

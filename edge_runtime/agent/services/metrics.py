@@ -1,19 +1,16 @@
 """Writes the gateway's health for node_exporter's textfile collector, since the agent opens no port."""
 
-from __future__ import annotations
-
 import os
 import time
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from edge_runtime.agent.service import Service
+from edge_runtime.agent.parts.brokers import Brokers
+from edge_runtime.agent.parts.service import Service
+from edge_runtime.agent.parts.status import StatusBoard
 from edge_runtime.files import replacing
-from edge_runtime.worker import Worker
-
-if TYPE_CHECKING:
-    from edge_runtime.agent.agent import Agent
+from edge_runtime.worker import Mailbox, Worker
 
 _EVERY_S = 15.0
 _COUNTERS = {
@@ -30,10 +27,15 @@ _COUNTERS = {
 
 
 class Metrics(Service):
-    def __init__(self, agent: Agent, path: Path) -> None:
-        super().__init__(agent)
-        self._path, self._worker = path, Worker("metrics", agent.mailbox, 1)
-        self._due, self._problem = 0.0, ""
+    """Rewrites `metrics_file` from the status, on a thread of its own."""
+
+    def __init__(self, path: Path, brokers: Brokers, status: StatusBoard, mailbox: Mailbox) -> None:
+        self._path = path
+        self._brokers = brokers
+        self._status = status
+        self._worker = Worker("metrics", mailbox, 1)
+        self._due = 0.0
+        self._problem = ""
 
     def tick(self) -> None:
         if time.monotonic() >= self._due:
@@ -44,16 +46,18 @@ class Metrics(Service):
         return [self._problem] if self._problem else []
 
     def _text(self) -> str:
-        agent = self.agent
-        status: dict[str, Any] = agent.status.fields()
-        gateway = f'gateway="{agent.config.gateway}"'  # an id, a version and a digest need no escaping
+        status: dict[str, Any] = self._status.fields()
+        gateway = f'gateway="{status["gateway"]}"'  # an id, a version and a digest need no escaping
         about = f'{gateway},version="{status["version"]}",bundle="{status["bundle"] or ""}"'
         gauges = {
             "written_timestamp_seconds": (time.time(), "When this was written. It stands still if the agent does."),
             "uptime_seconds": (status["uptime_s"], "Time since the agent started."),
-            "connected": (int(all(link.connected for link in agent.links.values())), "1 if every broker is there."),
+            "connected": (
+                int(all(link.connected for link in self._brokers.links.values())),
+                "1 if every broker is there.",
+            ),
             "problems": (len(status["problems"]), "Problems that the status lists."),
-            "open_alerts": (len(agent.alerts.policy.open_alerts), "Alerts that are open."),
+            "open_alerts": (status["open_alerts"], "Alerts that are open."),
             "sensors": (status.get("sensors", 0), "Sensors in the bundle."),
             "sensors_missing": (status.get("sensors_missing", 0), "Sensors with no value."),
         }
@@ -73,7 +77,3 @@ class Metrics(Service):
 
     def _written(self, error: Exception | None) -> None:
         self._problem = f"metrics_file: {error}" if error else ""
-
-
-def start(agent: Agent) -> Service | None:
-    return Metrics(agent, path) if (path := agent.config.metrics_file) else None

@@ -1,22 +1,22 @@
 """Reports a sensor whose live values do not fit its history."""
 
-from __future__ import annotations
-
 import hashlib
 import sqlite3
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
 
-from edge_runtime.agent.service import Service
+from edge_runtime.agent.parts.alert_desk import AlertDesk
+from edge_runtime.agent.parts.brokers import Brokers
+from edge_runtime.agent.parts.running import Running
+from edge_runtime.agent.parts.service import Service
 from edge_runtime.data.misfit import MisfitWatch
+from edge_runtime.data.source import Source
+from edge_runtime.engine.engine import Engine
+from edge_runtime.storage.store import Store
 from edge_runtime.tasks.results import Concern
 from edge_runtime.times import MINUTE, NEVER, SECOND
-
-if TYPE_CHECKING:
-    from edge_runtime.agent.agent import Agent
 
 _KEY = "gateway/misfit/"
 _RECORD = "misfits"
@@ -34,34 +34,40 @@ class _Saved(msgspec.Struct):
 
 
 class Misfits(Service):
-    def __init__(self, agent: Agent) -> None:
-        super().__init__(agent)
+    """Samples the engine's values at each tick, and keeps the evidence across restarts."""
+
+    def __init__(
+        self, sources: dict[str, Source], running: Running, brokers: Brokers, store: Store, alerts: AlertDesk
+    ) -> None:
+        self._sources = sources
+        self._running = running
+        self._brokers = brokers
+        self._store = store
+        self._alerts = alerts
         self._watch: MisfitWatch | None = None
         self._digest = ""
         self._sampled_at = self._judged_at = self._saved_at = -NEVER
 
-    def on_switch(self) -> None:
-        if self.agent.engine is None:
-            return
-        sensors = self.agent.engine.bundle.manifest.sensors
-        digest = hashlib.sha256(msgspec.json.encode([sensors, self.agent.config.sources])).hexdigest()
+    def on_switch(self, engine: Engine) -> None:
+        sensors = engine.bundle.manifest.sensors
+        digest = hashlib.sha256(msgspec.json.encode([sensors, self._sources])).hexdigest()
         if digest == self._digest:
             return
         self._watch, self._digest = MisfitWatch(sensors), digest
-        saved = self.agent.store.get(_RECORD, _Saved)
+        saved = self._store.get(_RECORD, _Saved)
         if saved and saved.sensors == digest:
             self._watch.watched, self._watch.evidence = np.array(saved.watched), np.array(saved.evidence)
         elif reported := self._reported():
             self._say(dict.fromkeys(reported, ""))
 
     def tick(self) -> None:
-        watch, engine = self._watch, self.agent.engine
+        watch, engine = self._watch, self._running.engine
         if watch is None or engine is None or not watch.watched.any():
             return
-        now = self.agent.now
+        now = self._running.now
         if 0 < now - self._sampled_at <= _LONGEST_SAMPLE:
             # Only what came over the wire lately is evidence, and a gateway off the broker hears nothing.
-            watch.sample(engine.stream.value, (now - self._sampled_at) / SECOND * self.agent.links[""].connected)
+            watch.sample(engine.stream.value, (now - self._sampled_at) / SECOND * self._brokers.main.connected)
         self._sampled_at = now
         if abs(now - self._judged_at) >= _JUDGE_EVERY:
             self._judged_at, reported = now, self._reported()
@@ -76,22 +82,18 @@ class Misfits(Service):
 
     def close(self) -> None:
         if self._watch:
-            self._saved_at, store = self.agent.now, self.agent.store
+            self._saved_at, store = self._running.now, self._store
             with suppress(sqlite3.Error), store.db:  # the alert desk reports a failing disk
                 store.put(_RECORD, _Saved(self._digest, self._watch.watched.tolist(), self._watch.evidence.tolist()))
 
     def _reported(self) -> set[str]:
-        conditions = self.agent.alerts.policy.state.conditions
+        conditions = self._alerts.policy.state.conditions
         return {key.removeprefix(_KEY) for key in conditions if key.startswith(_KEY)}
 
     def _say(self, verdicts: dict[str, str]) -> None:
-        self.agent.alerts.take(
+        self._alerts.take(
             [
-                Concern(key=_KEY + name, time=self.agent.now, active=bool(message), message=message, sensors=(name,))
+                Concern(key=_KEY + name, time=self._running.now, active=bool(message), message=message, sensors=(name,))
                 for name, message in verdicts.items()
             ]
         )
-
-
-def start(agent: Agent) -> Service:
-    return Misfits(agent)

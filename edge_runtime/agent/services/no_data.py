@@ -1,17 +1,16 @@
 """Says so when the broker is there and no reading comes."""
 
-from __future__ import annotations
-
 import time
-from typing import TYPE_CHECKING
 
-from edge_runtime.agent.service import Service
+from edge_runtime.agent.parts.alert_desk import AlertDesk
+from edge_runtime.agent.parts.brokers import Brokers
+from edge_runtime.agent.parts.intake import Intake
+from edge_runtime.agent.parts.running import Running
+from edge_runtime.agent.parts.service import Service
 from edge_runtime.engine.silence import SILENT
+from edge_runtime.storage.recording import Recording
 from edge_runtime.tasks.results import Concern
 from edge_runtime.times import MINUTE, NEVER, spoken
-
-if TYPE_CHECKING:
-    from edge_runtime.agent.agent import Agent
 
 _KEY = "gateway/no_data"
 _NEW_SITE_S = 600.0
@@ -21,39 +20,47 @@ _NEW_SITE_S = 600.0
 class NoData(Service):
     """It adds up the connected time, and counts no retained value: a broker that restarts each night hides nothing."""
 
-    def __init__(self, agent: Agent) -> None:
-        super().__init__(agent)
-        recorded = agent.recording.span()
+    def __init__(
+        self,
+        patience_s: float,
+        running: Running,
+        brokers: Brokers,
+        intake: Intake,
+        recording: Recording,
+        alerts: AlertDesk,
+    ) -> None:
+        self._patience_s = patience_s
+        self._running = running
+        self._brokers = brokers
+        self._intake = intake
+        self._alerts = alerts
+        recorded = recording.span()
         self._is_new, self._quiet_since = recorded is None, recorded[1] if recorded else -NEVER
         self._quiet_s, self._ticked_at = 0.0, time.monotonic()
         self._message = ""
 
     def tick(self) -> None:
-        agent, before = self.agent, self._ticked_at
+        before = self._ticked_at
         self._ticked_at = time.monotonic()
-        if agent.intake.heard_live:
-            agent.intake.heard_live, self._quiet_s, self._message = False, 0.0, ""
-            self._quiet_since = agent.now
-            if _KEY in agent.alerts.policy.state.conditions:
-                agent.alerts.take([Concern(key=_KEY, time=agent.now, active=False)])
-        elif agent.engine and agent.links[""].connected and not self._message:
+        if self._intake.heard_live:
+            self._intake.heard_live, self._quiet_s, self._message = False, 0.0, ""
+            self._quiet_since = self._running.now
+            if _KEY in self._alerts.policy.state.conditions:
+                self._alerts.take([Concern(key=_KEY, time=self._running.now, active=False)])
+        elif self._running.engine and self._brokers.main.connected and not self._message:
             self._quiet_s += self._ticked_at - before
-            is_new = self._is_new and not agent.intake.readings
-            patience = min(agent.config.no_data_after, _NEW_SITE_S) if is_new else agent.config.no_data_after
+            is_new = self._is_new and not self._intake.readings
+            patience = min(self._patience_s, _NEW_SITE_S) if is_new else self._patience_s
             if self._quiet_s >= patience:
                 self._message = f"The broker is connected but no reading came for {spoken(patience)}; check the topics."
                 if not self._is_told_as_silence():
-                    agent.alerts.take([Concern(key=_KEY, time=agent.now, active=True, message=self._message)])
+                    self._alerts.take([Concern(key=_KEY, time=self._running.now, active=True, message=self._message)])
 
     def problems(self) -> list[str]:
         return [self._message] if self._message else []
 
     def _is_told_as_silence(self) -> bool:
         """One sensor's battery that died last month says nothing about the others."""
-        conditions = self.agent.alerts.policy.state.conditions
+        conditions = self._alerts.policy.state.conditions
         silences = (each for key, each in conditions.items() if key.startswith(SILENT) and each.alert)
         return any(each.since >= self._quiet_since - MINUTE for each in silences)
-
-
-def start(agent: Agent) -> Service:
-    return NoData(agent)

@@ -1,34 +1,30 @@
 """The command `pull`: a page of the recording, sealed."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import msgspec
 
-from edge_runtime.agent.service import Command, Service
+from edge_runtime.agent.parts.recorder import Recorder
+from edge_runtime.agent.parts.running import Running
+from edge_runtime.agent.parts.service import Command, Service
 from edge_runtime.commands.messages import Sealed
 from edge_runtime.commands.pages import Pull, read_page
 
-if TYPE_CHECKING:
-    from edge_runtime.agent.agent import Agent
-
 
 class Pulling(Service):
+    """Answers `kith pull`."""
+
+    def __init__(self, running: Running, recorder: Recorder) -> None:
+        self._running = running
+        self._recorder = recorder
+
     def commands(self) -> dict[str, Command]:
         return {"pull": Command(Pull, self._pull)}
 
     def _pull(self, asked: Pull) -> Sealed:
-        agent = self.agent
-        sensors = agent.engine.bundle.manifest.sensors if agent.engine else ()
-        agent.recorder.flush()
+        sensors = self._running.engine.bundle.manifest.sensors if self._running.engine else ()
+        self._recorder.flush()
 
         def page() -> bytes:
-            agent.recorder.wait()
-            return msgspec.msgpack.encode(read_page(agent.recording, asked, sensors))
+            self._recorder.wait()
+            return msgspec.msgpack.encode(read_page(self._recorder.recording, asked, sensors))
 
         return Sealed(page)
-
-
-def start(agent: Agent) -> Service:
-    return Pulling(agent)

@@ -7,18 +7,24 @@ import sqlite3
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import msgspec
 
-from edge_runtime.agent.service import Command, Service
-from edge_runtime.agent.teach_requests import asked_for, with_context
+from edge_runtime.agent.parts.alert_desk import AlertDesk
+from edge_runtime.agent.parts.recorder import Recorder
+from edge_runtime.agent.parts.running import Running
+from edge_runtime.agent.parts.service import Command, Service
+from edge_runtime.agent.parts.status import StatusBoard
+from edge_runtime.agent.services.teach_requests import asked_for, with_context
 from edge_runtime.alerts.alert import Alert, Change
 from edge_runtime.commands.messages import Sealed
 from edge_runtime.engine.engine import Engine
 from edge_runtime.errors import KithError
 from edge_runtime.storage.example_shelf import Shelf
+from edge_runtime.storage.store import Store
 from edge_runtime.teaching.examples import Example
 from edge_runtime.teaching.messages import (
     LATEST,
@@ -30,9 +36,9 @@ from edge_runtime.teaching.messages import (
     pack_example,
     unpack_example,
 )
+from edge_runtime.worker import Worker
 
 if TYPE_CHECKING:
-    from edge_runtime.agent.agent import Agent
     from edge_runtime.commands.example_upload import Upload
 
 log = logging.getLogger(__name__)
@@ -42,15 +48,37 @@ _TEACHABLE = ("anomaly", "faults")
 
 
 class Teaching(Service):
-    def __init__(self, agent: Agent) -> None:
-        super().__init__(agent)
-        self._shelf = Shelf(agent.config.folder)
+    """Answers `teach`, `undo`, `examples`, `export` and `import`."""
+
+    def __init__(
+        self,
+        folder: Path,
+        running: Running,
+        store: Store,
+        recorder: Recorder,
+        worker: Worker,
+        alerts: AlertDesk,
+        status: StatusBoard,
+    ) -> None:
+        self._running = running
+        self._store = store
+        self._recorder = recorder
+        self._worker = worker
+        self._alerts = alerts
+        self._status = status
+        self._shelf = Shelf(folder)
         self._offered: WeakKeyDictionary[Engine, dict[str, str]] = WeakKeyDictionary()
         """For each engine: the examples that it was given, each with why it could not use it, or nothing."""
         self._upload: Upload | None = None
 
-    def prepare(self, engine: Engine) -> None:
-        """Brings the engine in line with the shelf."""
+    def prepare(self, engine: Engine, shift: int) -> None:
+        self._bring_in_line(engine)
+
+    def on_switch(self, engine: Engine) -> None:
+        self._bring_in_line(engine)  # what was taught or undone while it warmed up
+
+    def _bring_in_line(self, engine: Engine) -> None:
+        """Leaves the engine with the examples that are on the shelf, and no others."""
         offered = self._offered.setdefault(engine, {})
         try:
             kept = [lesson.id for lesson in self._shelf.lessons()]
@@ -64,14 +92,10 @@ class Teaching(Service):
             if example_id not in offered:
                 offered[example_id] = self._offer(engine, example_id)
 
-    def on_switch(self) -> None:
-        if self.agent.engine:
-            self.prepare(self.agent.engine)  # what was taught or undone while it warmed up
-
     def on_alert(self, change: Change) -> None:
         if change.alert.state == "cleared" and change.alert.source in _TEACHABLE:
             with suppress(sqlite3.Error):  # the alert desk reports a failing disk
-                self.agent.store.put(_CLEARED, [*self._cleared(), change.alert][-_CLEARED_KEPT:])
+                self._store.put(_CLEARED, [*self._cleared(), change.alert][-_CLEARED_KEPT:])
 
     def commands(self) -> dict[str, Command]:
         return {
@@ -93,13 +117,13 @@ class Teaching(Service):
         self._shelf.close()
 
     def _problems(self) -> dict[str, str]:
-        return self._offered.setdefault(self.agent.engine, {}) if self.agent.engine else {}
+        return self._offered.setdefault(self._running.engine, {}) if self._running.engine else {}
 
     def _unused(self) -> int:
         return sum(map(bool, self._problems().values()))
 
     def _cleared(self) -> list[Alert]:
-        return self.agent.store.get(_CLEARED, list[Alert]) or []
+        return self._store.get(_CLEARED, list[Alert]) or []
 
     def _offer(self, engine: Engine, example_id: str) -> str:
         try:
@@ -110,21 +134,23 @@ class Teaching(Service):
         return ""
 
     def _teach(self, request: Teach) -> Future[Lesson]:
-        agent, manifest = self.agent, self.agent.required_engine().bundle.manifest
-        alerts = [alert for alert in agent.alerts.policy.open_alerts if alert.source in _TEACHABLE] + self._cleared()
-        asked = asked_for(request, manifest, agent.now, alerts, [lesson.label for lesson in self._shelf.lessons()])
-        agent.recorder.flush()
+        manifest = self._running.required_engine().bundle.manifest
+        alerts = [alert for alert in self._alerts.policy.open_alerts if alert.source in _TEACHABLE] + self._cleared()
+        asked = asked_for(
+            request, manifest, self._running.now, alerts, [lesson.label for lesson in self._shelf.lessons()]
+        )
+        self._recorder.flush()
 
         def read() -> Example:
-            agent.recorder.wait()
-            return with_context(asked, agent.recording, manifest.tasks[asked.task].lookback)
+            self._recorder.wait()
+            return with_context(asked, self._recorder.recording, manifest.tasks[asked.task].lookback)
 
         return self._keep_later(read, must_fit=True)
 
     def _import(self, part: ImportPart) -> object:
         from edge_runtime.commands.example_upload import Upload
 
-        self.agent.required_engine()
+        self._running.required_engine()
         if not part.part:
             self._upload = Upload()
             return {"key": self._upload.public_key}
@@ -149,11 +175,11 @@ class Teaching(Service):
             except Exception as error:
                 reply.set_exception(error)
 
-        self.agent.worker.run(packed, keep, reply.set_exception)
+        self._worker.run(packed, keep, reply.set_exception)
         return reply
 
     def _keep(self, example: Example, packed: bytes, must_fit: bool) -> Lesson:
-        engine, offered, problem = self.agent.required_engine(), self._problems(), ""
+        engine, offered, problem = self._running.required_engine(), self._problems(), ""
         try:
             engine.teach(example)
         except KithError as error:
@@ -167,7 +193,7 @@ class Teaching(Service):
                 engine.forget(example.id)
             raise
         offered[example.id] = problem
-        self.agent.status_is_stale = True
+        self._status.is_stale = True
         return Lesson.of(example, problem)
 
     def _lesson(self, which: Which) -> Lesson:
@@ -179,15 +205,12 @@ class Teaching(Service):
     def _undo(self, which: Which) -> Lesson:
         lesson = self._lesson(which)
         self._shelf.remove(lesson.id)
-        self.on_switch()
-        self.agent.status_is_stale = True
+        if self._running.engine:
+            self._bring_in_line(self._running.engine)
+        self._status.is_stale = True
         return lesson
 
     def _list(self, _: Nothing) -> Sealed:
         problems = self._problems()
         lessons = [msgspec.structs.replace(each, problem=problems.get(each.id, "")) for each in self._shelf.lessons()]
         return Sealed(lambda: msgspec.json.encode(lessons))
-
-
-def start(agent: Agent) -> Service:
-    return Teaching(agent)

@@ -1,15 +1,14 @@
 """Answers `glance` and `summary` for one engine. It exists only while a console is looking."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
-from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
 
+from edge_runtime.agent.parts.recorder import Recorder
+from edge_runtime.agent.parts.running import Running
 from edge_runtime.agent.viewing.expected import Expectation
 from edge_runtime.agent.viewing.messages import MAX_CELLS, AskGlance, AskSummary, Glance, Layout, Shown, Summary
 from edge_runtime.agent.viewing.summary import bounds, read_from, summarise
@@ -20,21 +19,20 @@ from edge_runtime.engine.engine import Engine
 from edge_runtime.errors import KithError
 from edge_runtime.times import NEVER
 
-if TYPE_CHECKING:
-    from edge_runtime.agent.agent import Agent
-
 _NEIGHBOURS_NAMED = 4
 
 
 class Viewer:
     """Each method copies what it needs on the agent's thread, and leaves the work to the worker's."""
 
-    def __init__(self, agent: Agent, engine: Engine) -> None:
-        self._agent, self.engine = agent, engine
+    def __init__(self, running: Running, recorder: Recorder, engine: Engine) -> None:
+        self._running = running
+        self._recorder = recorder
+        self.engine = engine
         self._bundle, self._sensors = engine.bundle, engine.bundle.manifest.sensors
 
     def glance(self, asked: AskGlance) -> Sealed:
-        engine, now, labels = self.engine, self._agent.now, self._labels()
+        engine, now, labels = self.engine, self._running.now, self._labels()
         value, heard, distrusted = engine.stream.value.copy(), engine.stream.heard.tolist(), engine.distrusted.copy()
 
         def make() -> bytes:
@@ -54,17 +52,19 @@ class Viewer:
         return Sealed(make)
 
     def summary(self, asked: AskSummary) -> Sealed:
-        agent, start, end = self._agent, read_from(self._bundle.manifest, asked), bounds(asked)[1]
+        start, end = read_from(self._bundle.manifest, asked), bounds(asked)[1]
         if asked.bins * len(self._sensors) > MAX_CELLS or end > NEVER // 2:
             raise KithError(f"a summary may have {MAX_CELLS:,} cells at most, and must end at a real time")
-        now, unwritten, distrusted = agent.now, agent.recorder.gathered(), self.engine.distrusted.copy()
+        now, unwritten, distrusted = self._running.now, self._recorder.gathered(), self.engine.distrusted.copy()
 
         def make() -> bytes:
-            agent.recorder.wait()
-            held = History(self._sensors, agent.recording.state_at(start, self._sensors))
+            self._recorder.wait()
+            held = History(self._sensors, self._recorder.recording.state_at(start, self._sensors))
             newest = replace(unwritten.readings, time=unwritten.readings.time.clip(min=start))
             pieces = chain(
-                [held] * (start <= now), agent.recording.in_bulk(start, end), [History(unwritten.sensors, newest)]
+                [held] * (start <= now),
+                self._recorder.recording.in_bulk(start, end),
+                [History(unwritten.sensors, newest)],
             )
             summary = summarise(pieces, self._bundle.manifest, asked, now)
             grid = np.concatenate([summary, self._expectation.of(summary[0], distrusted)[None]]).astype("<f4")

@@ -7,9 +7,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from edge_runtime.agent import alert_desk, clock
 from edge_runtime.agent.agent import Agent
 from edge_runtime.agent.config import load_config
+from edge_runtime.agent.parts import alert_desk, clock
 from edge_runtime.data.readings import NO_READINGS, Readings
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.storage.recording import Recording, RecordingSettings
@@ -38,12 +38,12 @@ def start(live):
     for agent, thread in running:
         agent.stop()
         thread.join()
-        assert not agent.failures.count
+        assert not agent.parts.failures.count
 
 
 def hears(live, agent, sensor, value):
     live.listener.send(sensor, value)
-    wait_for(lambda: value in agent.engine.stream.value)
+    wait_for(lambda: value in agent.parts.running.engine.stream.value)
 
 
 def test_the_clock_steps_back_an_hour_then_forward_three_days(live, start, monkeypatch):
@@ -56,9 +56,9 @@ def test_the_clock_steps_back_an_hour_then_forward_three_days(live, start, monke
     for jump, value in ((-HOUR, 10), (3 * DAY, 20)):
         offset += jump
         hears(live, agent, "t0", value)
-        assert agent.engine.stream.value.tolist() == [value, 2, 3]
-        assert abs(agent.engine.stream.now - time.time_ns() // 1000 - offset) < HOUR / 2
-    assert not agent.alerts.policy.state.conditions
+        assert agent.parts.running.engine.stream.value.tolist() == [value, 2, 3]
+        assert abs(agent.parts.running.engine.stream.now - time.time_ns() // 1000 - offset) < HOUR / 2
+    assert not agent.parts.alerts.policy.state.conditions
 
 
 def test_the_time_that_it_was_off_is_not_held_against_the_sensors(live):
@@ -66,18 +66,18 @@ def test_the_time_that_it_was_off_is_not_held_against_the_sensors(live):
     recording.append(PROBES, Readings.of([time.time_ns() // 1000 - 200 * SECOND] * 3, [0, 1, 2], [1, 2, 3]))
     recording.close()
     agent = Agent(load_config(None, state=live.folder), recording_bundle(*PROBES))
-    assert agent.engine.stream.value.tolist() == [1, 2, 3]
+    assert agent.parts.running.engine.stream.value.tolist() == [1, 2, 3]
 
     def alerts_after(seconds):
-        out = agent.engine.feed(NO_READINGS, agent.now + seconds * SECOND)
-        return len(agent.alerts.policy.feed(out.concerns, out.now))
+        out = agent.parts.running.engine.feed(NO_READINGS, agent.parts.running.now + seconds * SECOND)
+        return len(agent.parts.alerts.policy.feed(out.concerns, out.now))
 
     assert [alerts_after(200), alerts_after(310)] == [0, 1]
 
 
 def test_with_the_disk_full_it_keeps_alerting_and_says_what_is_lost(live, start):
     def fill_the_disk(agent):
-        for database in (agent.store.db, agent.recording._db):
+        for database in (agent.parts.store.db, agent.parts.recording._db):
             database.set_authorizer(lambda action, *_: sqlite3.SQLITE_DENY if action == sqlite3.SQLITE_INSERT else 0)
 
     agent = start(recording_bundle(Sensor(name="t", period=0.5, max_age=2)), "recording.flush=0", before=fill_the_disk)
@@ -85,8 +85,8 @@ def test_with_the_disk_full_it_keeps_alerting_and_says_what_is_lost(live, start)
     assert live.listener.wait("kith/gw/alerts")["sensors"] == ["t"]
     status = live.listener.wait("kith/gw/status", lambda status: len(status["problems"]) == 2)
     assert status["counters"]["unrecorded"] == 1
-    agent.store.db.set_authorizer(None)
-    wait_for(lambda: not agent.alerts.problems())
+    agent.parts.store.db.set_authorizer(None)
+    wait_for(lambda: not agent.parts.alerts.problems())
 
 
 def test_the_outbox_is_bounded_and_keeps_the_newest(live, start, monkeypatch):
@@ -94,7 +94,7 @@ def test_the_outbox_is_bounded_and_keeps_the_newest(live, start, monkeypatch):
 
     def raise_eight(agent):
         for number in range(8):
-            agent.alerts.take([Concern(key=f"gateway/{number}", time=agent.now, active=True)])
+            agent.parts.alerts.take([Concern(key=f"gateway/{number}", time=agent.parts.running.now, active=True)])
 
     start(recording_bundle(*PROBES), before=raise_eight)
     assert live.listener.wait("kith/gw/status")["alerts_dropped"] == 3

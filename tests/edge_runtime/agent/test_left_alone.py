@@ -10,7 +10,7 @@ from paho.mqtt.client import MQTTMessage
 
 from edge_runtime.agent.agent import Agent
 from edge_runtime.agent.config import load_config
-from edge_runtime.agent.service import Service
+from edge_runtime.agent.parts.service import Service
 from edge_runtime.agent.services import no_data
 from edge_runtime.data.history import History
 from edge_runtime.data.readings import BACKLOG, NO_READINGS, Readings
@@ -36,7 +36,7 @@ class Gateway:
     def start(self, *sensors):
         self.stop()
         self.agent = Agent(load_config(None, state=self.folder), recording_bundle(*sensors, step=60))
-        self.agent.services.append(listener := Service(self.agent))
+        self.agent.parts.services.listed.append(listener := Service())
         listener.on_alert = lambda change: change.is_news and self.told.append(change.alert)
         return self.agent
 
@@ -48,11 +48,11 @@ class Gateway:
     def hear(self, topic, payload, retained=False):
         message = MQTTMessage(topic=topic.encode())
         message.payload, message.retain = payload.encode(), retained
-        self.agent.links[""].on_message(None, None, message)
-        self.agent._run_engine(self.agent.intake.take())
+        self.agent.parts.brokers.links[""].on_message(None, None, message)
+        self.agent._run_engine(self.agent.parts.intake.take())
 
     def wait(self, span):
-        self.agent.clock.now += span
+        self.agent.parts.clock.now += span
         self.agent._run_engine(NO_READINGS)
 
     def news(self):
@@ -83,7 +83,7 @@ def test_a_retained_occupancy_sets_the_state_and_is_no_event_at_any_restart(gate
     for _ in range(4):
         agent = gateway.start(sensor("hall", "z/hall", "state", field="occupancy"))
         gateway.hear("z/hall", '{"occupancy": true}', retained=True)
-        assert agent.engine.stream.value.tolist() == [1]
+        assert agent.parts.running.engine.stream.value.tolist() == [1]
     gateway.hear("z/hall", '{"occupancy": false}')
     assert events == [0]
 
@@ -100,12 +100,12 @@ def test_a_flushed_backlog_is_recorded_and_raises_no_alarm(gateway):
     agent = gateway.start(freezer := Sensor(name="t", high=5))
     gateway.hear("sensors/t", "1")
     for hours in (3, 2, 1):
-        gateway.hear("sensors/t", json.dumps({"value": 9, "time": iso(agent.now - hours * HOUR)}))
+        gateway.hear("sensors/t", json.dumps({"value": 9, "time": iso(agent.parts.running.now - hours * HOUR)}))
     gateway.wait(HOUR)
     assert gateway.news() == []
-    agent.recorder.flush()
-    agent.recorder.wait()
-    recorded = agent.recording.read(0, NEVER, (freezer,)).readings
+    agent.parts.recorder.flush()
+    agent.parts.recorder.wait()
+    recorded = agent.parts.recording.read(0, NEVER, (freezer,)).readings
     assert recorded.value[recorded.origin == BACKLOG].tolist() == [9, 9, 9]
     gateway.hear("sensors/t", "9")
     gateway.wait(HOUR)
@@ -113,8 +113,8 @@ def test_a_flushed_backlog_is_recorded_and_raises_no_alarm(gateway):
 
 
 def test_what_a_gateway_published_never_reaches_a_decoder(gateway, monkeypatch):
-    monkeypatch.setattr(gateway.start(PROBE).intake.decoders[""], "decode", decode := Mock())
-    for topic in (gateway.agent.topic("alerts", "3f2a"), "kith/other/fill", "sensors/t"):
+    monkeypatch.setattr(gateway.start(PROBE).parts.intake.decoders[""], "decode", decode := Mock())
+    for topic in (gateway.agent.parts.brokers.topic("alerts", "3f2a"), "kith/other/fill", "sensors/t"):
         gateway.hear(topic, '{"value": 1}')
     assert [call.args[0] for call in decode.call_args_list] == ["sensors/t"]
 
@@ -122,12 +122,12 @@ def test_what_a_gateway_published_never_reaches_a_decoder(gateway, monkeypatch):
 def test_a_payload_that_breaks_the_decoder_is_counted_and_told_and_the_next_is_read(gateway, monkeypatch, caplog):
     agent = gateway.start(PROBE)
     with monkeypatch.context() as patch:
-        patch.setattr(agent.intake.decoders[""], "decode", Mock(side_effect=OverflowError("unforeseen")))
+        patch.setattr(agent.parts.intake.decoders[""], "decode", Mock(side_effect=OverflowError("unforeseen")))
         gateway.hear("sensors/t", "1")
     gateway.hear("sensors/t", "2")
-    status = agent.status.fields()
+    status = agent.parts.status.fields()
     assert (status["counters"]["bad_payloads"], status["last_bad_payload"]) == (1, "sensors/t: unforeseen")
-    assert "unforeseen" in caplog.text and agent.engine.stream.value.tolist() == [2]
+    assert "unforeseen" in caplog.text and agent.parts.running.engine.stream.value.tolist() == [2]
 
 
 def test_a_dead_sensors_retained_value_does_not_clear_its_alert(gateway):
@@ -177,7 +177,7 @@ def test_a_button_is_back_if_its_bridge_returned_while_the_agent_was_off(gateway
 
 def test_a_blip_that_a_restart_interrupts_opens_nothing(gateway):
     agent = gateway.start(PROBE)
-    agent.alerts.take([Concern(key="silent/t", time=agent.now, active=True, open_after=MINUTE)])
+    agent.parts.alerts.take([Concern(key="silent/t", time=agent.parts.running.now, active=True, open_after=MINUTE)])
     gateway.start(PROBE)
     gateway.wait(2 * MINUTE)
     assert gateway.news() == []
@@ -186,11 +186,11 @@ def test_a_blip_that_a_restart_interrupts_opens_nothing(gateway):
 def test_what_a_new_engine_finds_in_the_recording_is_news_of_now(gateway, monkeypatch):
     monkeypatch.setattr("edge_runtime.bundle.bundle.Bundle.lookback", 86400.0)
     agent = gateway.start(a := Sensor(name="a", high=5), b := Sensor(name="b", high=5))
-    began = agent.now
-    agent.recorder.add((a, b), Readings.of([began - 5 * HOUR] * 2, [0, 1], [1, 9]))
-    agent.alerts.take([Concern(key="limit/a/above", time=began - MINUTE, active=True, clear_after=MINUTE)])
-    agent.recorder.flush()
-    agent.switcher.start(agent.engine.bundle)
+    began = agent.parts.running.now
+    agent.parts.recorder.add((a, b), Readings.of([began - 5 * HOUR] * 2, [0, 1], [1, 9]))
+    agent.parts.alerts.take([Concern(key="limit/a/above", time=began - MINUTE, active=True, clear_after=MINUTE)])
+    agent.parts.recorder.flush()
+    agent.parts.switcher.start(agent.parts.running.engine.bundle)
     gateway.wait(HOUR)
     _, opened, cleared = gateway.told
     assert (opened.key, cleared.key, cleared.state) == ("limit/b/above", "limit/a/above", "cleared")
@@ -203,16 +203,16 @@ def test_a_task_that_fails_takes_no_other_alert_with_it(gateway, monkeypatch):
     gateway.hear("sensors/t", "1")
     monkeypatch.setattr(CrossedLimits, "on_steps", lambda *_: 1 / 0)
     gateway.wait(HOUR)
-    assert (gateway.news(), agent.failures.count["engine"]) == ([("silent/t", "open")], 1)
+    assert (gateway.news(), agent.parts.failures.count["engine"]) == ([("silent/t", "open")], 1)
 
 
 def test_readings_still_count_after_a_clock_jump_that_the_recording_cannot_follow(gateway, monkeypatch):
     agent = gateway.start(DOOR)
     monkeypatch.setattr(Recording, "start_within", Mock(side_effect=sqlite3.OperationalError("disk I/O error")))
-    agent.clock.now -= HOUR
-    agent._guarded(agent.switcher.follow_clock, -HOUR)
+    agent.parts.clock.now -= HOUR
+    agent._guarded(agent.parts.switcher.follow_clock, -HOUR)
     gateway.hear("sensors/door", "on")
-    assert agent.engine.stream.value.tolist() == [1]
+    assert agent.parts.running.engine.stream.value.tolist() == [1]
 
 
 @pytest.mark.parametrize("damage", [b'{"conditions": {"a', b'{"conditions": {"\xff": 1}}', b"[]", 7])
@@ -222,7 +222,7 @@ def test_a_damaged_record_in_a_healthy_database_does_not_stop_the_start(gateway,
     with (database := sqlite3.connect(gateway.folder / "state.db")):
         database.execute("UPDATE records SET json = ?", (damage,))
     database.close()
-    assert gateway.start(DOOR).alerts.policy.open_alerts == []
+    assert gateway.start(DOOR).parts.alerts.policy.open_alerts == []
     assert "the record 'alerts' is damaged" in caplog.text
 
 
@@ -234,17 +234,17 @@ def test_a_damaged_example_stops_neither_the_start_nor_the_others(gateway, damag
         shelf.put(Lesson.of(example), pack_example(example))
     shelf._run("UPDATE examples SET lesson = ? WHERE id = 'a'", damage)
     shelf.close()
-    assert gateway.start(PROBE).status.fields()["examples"]["kept"] == 1
+    assert gateway.start(PROBE).parts.status.fields()["examples"]["kept"] == 1
     assert "example number 1 is damaged" in caplog.text
 
 
 def test_an_anomaly_that_clears_with_the_disk_full_is_no_internal_error(gateway):
     agent = gateway.start(DOOR)
-    agent.store.db.set_authorizer(lambda action, *_: sqlite3.SQLITE_DENY * (action == sqlite3.SQLITE_INSERT))
+    agent.parts.store.db.set_authorizer(lambda action, *_: sqlite3.SQLITE_DENY * (action == sqlite3.SQLITE_INSERT))
     for active in (True, False):
-        agent.alerts.take([Concern(key="anomaly/site", time=agent.now, active=active)])
+        agent.parts.alerts.take([Concern(key="anomaly/site", time=agent.parts.running.now, active=active)])
     assert gateway.news() == [("anomaly/site", "open"), ("anomaly/site", "cleared")]
-    assert not agent.failures.count
+    assert not agent.parts.failures.count
 
 
 @pytest.fixture
@@ -254,11 +254,11 @@ def quiet_for(gateway, monkeypatch):
     monkeypatch.setattr(no_data, "time", SimpleNamespace(monotonic=lambda: clock.seconds))
 
     def passing(hours, connected=True):
-        gateway.agent.links[""].connected = connected
+        gateway.agent.parts.brokers.links[""].connected = connected
         for span in (0, hours):
             clock.seconds += span * 3600
             gateway.wait(span * HOUR)
-            next(each for each in gateway.agent.services if isinstance(each, no_data.NoData)).tick()
+            next(each for each in gateway.agent.parts.services.listed if isinstance(each, no_data.NoData)).tick()
 
     return passing
 

@@ -33,12 +33,12 @@ def test_the_loop_feeds_the_watchdog_with_no_broker_and_a_hang_leaves_a_trace(li
 
 
 def test_warming_in_the_loop_is_given_longer_and_warming_beside_it_is_not(systemd):
-    watchdog = Watchdog(None, f"@kith-test-{os.getpid()}", 120_000_000)
-    watchdog.prepare(None)
+    watchdog = Watchdog(f"@kith-test-{os.getpid()}", 120_000_000)
+    watchdog.prepare(None, 0)
     watchdog.tick()
-    (beside := threading.Thread(target=watchdog.prepare, args=(None,))).start()
+    (beside := threading.Thread(target=watchdog.prepare, args=(None, 0))).start()
     beside.join()
-    watchdog.prepare(None)
+    watchdog.prepare(None, 0)
     watchdog.tick()
     watchdog.close()
     systemd.setblocking(False)

@@ -20,19 +20,23 @@ def agent(tmp_path):
 
 def outcomes(agent):
     told = []
-    agent.switcher.switch(B, lambda: told.append("done"), told.append)
-    agent.worker.wait()
-    assert select.select([agent.mailbox], [], [], 0)[0]
-    for call in agent.mailbox.take():
+    agent.parts.switcher.switch(B, lambda: told.append("done"), told.append)
+    agent.parts.worker.wait()
+    assert select.select([agent.parts.mailbox], [], [], 0)[0]
+    for call in agent.parts.mailbox.take():
         agent._guarded(call)
     return told
 
 
 def test_a_bundle_whose_sensors_cannot_be_listened_for_leaves_the_old_one_running(agent):
-    agent.intake.listen_for = Mock(side_effect=(error := ValueError("no")))
-    assert (outcomes(agent), agent.engine.bundle.digest) == ([error], A.digest)
+    agent.parts.intake.listen_for = Mock(side_effect=(error := ValueError("no")))
+    assert (outcomes(agent), agent.parts.running.engine.bundle.digest) == ([error], A.digest)
 
 
 def test_an_error_once_the_new_engine_is_live_counts_against_it(agent):
-    agent.resubscribe = Mock(side_effect=ValueError("no"))
-    assert (outcomes(agent), agent.engine.bundle.digest, agent.failures.count["engine"]) == (["done"], B.digest, 1)
+    agent.parts.brokers.resubscribe = Mock(side_effect=ValueError("no"))
+    assert (outcomes(agent), agent.parts.running.engine.bundle.digest, agent.parts.failures.count["engine"]) == (
+        ["done"],
+        B.digest,
+        1,
+    )

@@ -21,7 +21,7 @@ def command(release: Path, config: GatewayConfig) -> None:
 
     Give it the agent's own options. A running agent switches at once; a stopped one at its next start.
     """
-    from edge_runtime.agent.installing import install_file
+    from edge_runtime.agent.admin.installing import install_file
 
     verdict = install_file(release, config)
     click.echo(f"{config.gateway}: {verdict}")

@@ -24,7 +24,7 @@ def command(bundle: Path | None, config: GatewayConfig) -> None:
     BUNDLE needs no signature. A later accepted update takes over from it.
     """
     from edge_runtime.agent.agent import Agent
-    from edge_runtime.agent.state_folder import owning
+    from edge_runtime.agent.parts.state_folder import owning
     from edge_runtime.bundle.bundle import Bundle
     from edge_runtime.memory import share_one_heap
 

@@ -17,6 +17,6 @@ def command(config: GatewayConfig) -> None:
 
     Give it the agent's own options.
     """
-    from edge_runtime.agent.leaving import leave_broker
+    from edge_runtime.agent.admin.leaving import leave_broker
 
     click.echo(f"{config.gateway}: cleared {leave_broker(config)} retained topics on {config.broker.address}", err=True)

@@ -4,9 +4,8 @@ import pytest
 from click.testing import CliRunner
 
 from edge_runtime.agent.cli import kith_agent
-from edge_runtime.agent.config import GatewayConfig
+from edge_runtime.agent.config import GatewayConfig, HomeAssistantSettings
 from edge_runtime.agent.home_assistant.entities import MOST_BYTES, Entities, discovery_message
-from edge_runtime.agent.home_assistant.settings import HomeAssistantSettings
 from edge_runtime.bundle.alert_settings import AlertSettings, Rule
 from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.data.sensors import Sensor

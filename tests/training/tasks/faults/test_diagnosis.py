@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from edge_runtime.agent.warming import Warming
+from edge_runtime.agent.parts.warming import Warming
 from edge_runtime.alerts.policy import AlertPolicy
 from edge_runtime.data.history import History
 from edge_runtime.data.readings import Readings

@@ -7,8 +7,8 @@ from typing import Any
 
 from paho.mqtt.client import MQTTMessage
 
-from edge_runtime.agent.clock import WallClock
 from edge_runtime.agent.config import GatewayConfig
+from edge_runtime.agent.parts.clock import WallClock
 from edge_runtime.data.readings import REPORTED, Readings
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.data.topic_names import ROOT

@@ -9,9 +9,9 @@ from typing import BinaryIO
 
 import msgspec
 
+from edge_runtime.agent.admin.ownership import become_owner_of
 from edge_runtime.agent.config import GatewayConfig
-from edge_runtime.agent.ownership import become_owner_of
-from edge_runtime.agent.state_folder import InUse, owning
+from edge_runtime.agent.parts.state_folder import InUse, owning
 from edge_runtime.bundle.bundle import MAX_BUNDLE_BYTES
 from edge_runtime.commands.limits import MAX_MESSAGE_BYTES
 from edge_runtime.errors import KithError

@@ -1,25 +1,24 @@
 """Keeps the alert policy on disk, and delivers its alerts in order through a bounded outbox."""
 
-from __future__ import annotations
-
 import logging
 import sqlite3
 from collections import deque
 from itertools import islice
-from typing import TYPE_CHECKING
 
 import msgspec
 from paho.mqtt.client import MQTTMessageInfo
 
-from edge_runtime.agent.service import Command, Service
+from edge_runtime.agent.parts.brokers import Brokers
+from edge_runtime.agent.parts.running import Running
+from edge_runtime.agent.parts.service import Command, Service, Services
+from edge_runtime.agent.parts.status import StatusBoard
 from edge_runtime.alerts.alert import Alert, Change
 from edge_runtime.alerts.commands import Acknowledge, Maintenance, Snooze
 from edge_runtime.alerts.policy import AlertPolicy, PolicyState
+from edge_runtime.engine.engine import Engine
+from edge_runtime.storage.store import Store
 from edge_runtime.tasks.results import Concern
 from edge_runtime.times import iso, micros
-
-if TYPE_CHECKING:
-    from edge_runtime.agent.agent import Agent
 
 log = logging.getLogger(__name__)
 MAX_OUTBOX = 10_000
@@ -29,22 +28,28 @@ _RECORD = "alerts"
 
 
 class AlertDesk(Service):
-    def __init__(self, agent: Agent) -> None:
-        super().__init__(agent)
-        self.policy = AlertPolicy("", agent.store.get(_RECORD, PolicyState))
-        self._outbox: deque[tuple[int, bytes]] = deque(agent.store.db.execute("SELECT * FROM outbox ORDER BY number"))
+    """Takes every concern, and answers `ack`, `snooze` and `maintenance`."""
+
+    def __init__(
+        self, running: Running, brokers: Brokers, store: Store, status: StatusBoard, services: Services
+    ) -> None:
+        self._running = running
+        self._brokers = brokers
+        self._store = store
+        self._status = status
+        self._services = services
+        self.policy = AlertPolicy("", self._store.get(_RECORD, PolicyState))
+        self._outbox: deque[tuple[int, bytes]] = deque(self._store.db.execute("SELECT * FROM outbox ORDER BY number"))
         self._number = self._saved_number = self._outbox[-1][0] if self._outbox else 0
         self._sending: dict[int, MQTTMessageInfo] = {}
         self._dropped = 0
         self._problem = ""
 
     def take(self, concerns: list[Concern]) -> None:
-        if changes := self.policy.feed(concerns, self.agent.now):
+        if changes := self.policy.feed(concerns, self._running.now):
             self._announce(changes)
 
-    def on_switch(self) -> None:
-        if (engine := self.agent.engine) is None:
-            return
+    def on_switch(self, engine: Engine) -> None:
         self.policy.model = engine.bundle.digest
         names = {sensor.name for sensor in engine.bundle.manifest.sensors}
 
@@ -53,16 +58,16 @@ class AlertDesk(Service):
                 return True
             return not (concern.key.startswith("gateway/") or engine.watches(concern.key))
 
-        if changes := self.policy.retire(is_gone, self.agent.now):
+        if changes := self.policy.retire(is_gone, self._running.now):
             self._announce(changes)
 
     def topics(self) -> list[str]:
-        return [self.agent.topic("alerts", "+")]
+        return [self._brokers.topic("alerts", "+")]
 
     def on_message(self, topic: str, payload: bytes, retained: bool) -> None:
         """Removes the retained topic of an alert that cleared while the broker or this gateway was away."""
         if retained and payload and topic.rpartition("/")[2] not in self.policy.state.episodes:
-            self.agent.publish(topic, b"", 1, True)
+            self._brokers.publish(topic, b"", 1, True)
 
     def on_connect(self) -> None:
         self._sending.clear()
@@ -89,7 +94,7 @@ class AlertDesk(Service):
         until = self.policy.state.maintenance_until
         return {
             "open_alerts": len(self.policy.state.episodes),
-            "maintenance_until": iso(until) if until > self.agent.now else None,
+            "maintenance_until": iso(until) if until > self._running.now else None,
             "alerts_waiting": len(self._outbox) - len(self._sending),
             "alerts_dropped": self._dropped,
         }
@@ -107,12 +112,12 @@ class AlertDesk(Service):
         return {"alerts": chosen}
 
     def _snooze(self, command: Snooze) -> dict[str, object]:
-        chosen, until = self._chosen(command.alert), self.agent.now + micros(command.seconds)
+        chosen, until = self._chosen(command.alert), self._running.now + micros(command.seconds)
         self._announce([change for alert_id in chosen for change in self.policy.snooze(alert_id, until)])
         return {"alerts": chosen, "until": iso(until)}
 
     def _maintain(self, command: Maintenance) -> dict[str, object]:
-        until = self.agent.now + micros(command.seconds)
+        until = self._running.now + micros(command.seconds)
         self.policy.maintain(until)
         self._announce([])
         return {"until": iso(until) if command.seconds else None}
@@ -135,21 +140,24 @@ class AlertDesk(Service):
             if change.is_news:
                 log.info("alert %s %s: %s", change.alert.id, change.alert.state, change.alert.message)
             self._retain(change.alert)
-            self.agent.each_service("on_alert", change)
-        self.agent.status_is_stale = True
+            self._tell_services(change)
+        self._status.is_stale = True
+
+    def _tell_services(self, change: Change) -> None:
+        self._services.each(lambda service: service.on_alert(change))
 
     def _retain(self, alert: Alert) -> None:
         payload = msgspec.json.encode(alert) if alert.state == "open" else b""
-        self.agent.publish(self.agent.topic("alerts", alert.id), payload, 1, True)
+        self._brokers.publish(self._brokers.topic("alerts", alert.id), payload, 1, True)
 
     def _deliver(self) -> None:
         for number, payload in islice(self._outbox, len(self._sending), _SENT_AT_ONCE):
-            if not (sent := self.agent.publish(self.agent.topic("alerts"), payload, 1)):
+            if not (sent := self._brokers.publish(self._brokers.topic("alerts"), payload, 1)):
                 return
             self._sending[number] = sent
 
     def _save(self) -> None:
-        store, oldest = self.agent.store, self._outbox[0][0] if self._outbox else self._number + 1
+        store, oldest = self._store, self._outbox[0][0] if self._outbox else self._number + 1
         unsaved = islice(reversed(self._outbox), self._number - self._saved_number)
         try:
             with store.db:

@@ -1,20 +1,25 @@
 """Joins the updater, on its own thread, to the broker and the live engine."""
 
-from __future__ import annotations
-
 import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
-from typing import TYPE_CHECKING
 
-from edge_runtime.agent.service import Command, Service
+from edge_runtime.agent.config import GatewayConfig
+from edge_runtime.agent.parts.brokers import Brokers
+from edge_runtime.agent.parts.failures import Failures
+from edge_runtime.agent.parts.recorder import Recorder
+from edge_runtime.agent.parts.running import Running
+from edge_runtime.agent.parts.service import Command, Service
+from edge_runtime.agent.parts.status import StatusBoard
+from edge_runtime.agent.parts.switching import Switcher
 from edge_runtime.alerts.alert import Change
 from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.commands.limits import MAX_MESSAGE_BYTES
 from edge_runtime.commands.messages import brief
 from edge_runtime.data.history import History
+from edge_runtime.engine.engine import Engine
 from edge_runtime.errors import KithError
 from edge_runtime.updates.checks import Checker, recent_readings
 from edge_runtime.updates.messages import CHUNKS, Approve, UpdateStatus, release_topic, trust_topic
@@ -23,10 +28,7 @@ from edge_runtime.updates.stick import take_handed_over
 from edge_runtime.updates.trust import Envelope
 from edge_runtime.updates.trust_store import TrustStore
 from edge_runtime.updates.updater import Host, Updater
-from edge_runtime.worker import Worker
-
-if TYPE_CHECKING:
-    from edge_runtime.agent.agent import Agent
+from edge_runtime.worker import Mailbox, Worker
 
 log = logging.getLogger(__name__)
 _CHUNKS_AT_ONCE = 4
@@ -36,13 +38,34 @@ _BACKLOG = 64
 
 
 class Updating(Service):
+    """Fetches a release's chunks, switches to its bundle, and watches that through its trial."""
+
     _updater: Updater
 
-    def __init__(self, agent: Agent, trust: TrustStore) -> None:
-        super().__init__(agent)
-        self._trust, self._slots = trust, Slots(agent.config.folder)
-        self._thread = Worker("updater", agent.mailbox, _BACKLOG)
-        self._check = Checker(agent.config.updates, self._recent)
+    def __init__(
+        self,
+        config: GatewayConfig,
+        trust: TrustStore,
+        running: Running,
+        brokers: Brokers,
+        recorder: Recorder,
+        switcher: Switcher,
+        status: StatusBoard,
+        failures: Failures,
+        mailbox: Mailbox,
+    ) -> None:
+        self._config = config
+        self._trust = trust
+        self._running = running
+        self._brokers = brokers
+        self._recorder = recorder
+        self._switcher = switcher
+        self._status = status
+        self._failures = failures
+        self._mailbox = mailbox
+        self._slots = Slots(config.folder)
+        self._thread = Worker("updater", self._mailbox, _BACKLOG)
+        self._check = Checker(self._config.updates, self._recent)
         self._shown = UpdateStatus()
         self._asked: list[str] = []
         """The chunks subscribed to. The broker sends a retained one when a subscription to it starts."""
@@ -51,15 +74,15 @@ class Updating(Service):
         self._jobs = self._engine_errors = self._alerts_opened = 0
 
     def starting_bundle(self, named: Bundle | None) -> Bundle | None:
-        bundle, config = self._slots.start(named), self.agent.config
-        changed = partial(self.agent.mailbox.post, self._refresh)
-        host = Host(config.gateway, self._running, self._check, self._switch, time.monotonic, changed)
+        bundle, config = self._slots.start(named), self._config
+        changed = partial(self._mailbox.post, self._refresh)
+        host = Host(config.gateway, self._bundle, self._check, self._switch, time.monotonic, changed)
         self._updater = Updater(self._slots, self._trust, config.updates, host)
         self._shown = self._updater.status
         return bundle
 
     def topics(self) -> list[str]:
-        gateway = self.agent.config.gateway
+        gateway = self._config.gateway
         return [release_topic(gateway), trust_topic(gateway), *(CHUNKS + name for name in self._asked)]
 
     def on_message(self, topic: str, payload: bytes, retained: bool) -> None:
@@ -71,14 +94,14 @@ class Updating(Service):
             self._postponed[topic] = payload
         elif topic.startswith(CHUNKS):
             self._run(partial(self._updater.add_chunk, topic.removeprefix(CHUNKS), payload))
-        elif topic == release_topic(self.agent.config.gateway):
+        elif topic == release_topic(self._config.gateway):
             self._run(partial(self._updater.offer, payload))
         else:
             self._run(partial(self._learn, payload))
 
-    def on_switch(self) -> None:
-        self._engine_errors, self._alerts_opened = self.agent.failures.count["engine"], 0
-        bundle = self.agent.required_engine().bundle
+    def on_switch(self, engine: Engine) -> None:
+        self._engine_errors, self._alerts_opened = self._failures.count["engine"], 0
+        bundle = engine.bundle
         if self._slots.path(bundle.digest).exists():  # otherwise the next update must first write it, to go back to
             bundle.shed()
 
@@ -87,17 +110,17 @@ class Updating(Service):
             self._alerts_opened += 1
 
     def tick(self) -> None:
-        agent, running = self.agent, self._running()
-        if self._asked and time.monotonic() - self._asked_at > self._wait_s and agent.links[""].connected:
+        running = self._bundle()
+        if self._asked and time.monotonic() - self._asked_at > self._wait_s and self._brokers.main.connected:
             self._wait_s, self._asked = min(2 * self._wait_s, _LONGEST_WAIT_S), []
-            agent.resubscribe()
+            self._brokers.resubscribe()
         self._refresh()
         if self._jobs:
             return
-        if running and self._slots.record.trial and agent.failures.count["engine"] > self._engine_errors:
-            self._engine_errors = agent.failures.count["engine"]
-            self._run(partial(self._updater.fail, running.digest, f"crashed: {agent.failures.problem}"))
-        elif self._alerts_opened > agent.config.updates.max_extra_alerts:
+        if running and self._slots.record.trial and self._failures.count["engine"] > self._engine_errors:
+            self._engine_errors = self._failures.count["engine"]
+            self._run(partial(self._updater.fail, running.digest, f"crashed: {self._failures.problem}"))
+        elif self._alerts_opened > self._config.updates.max_extra_alerts:
             self._alerts_opened = 0
             self._run(self._updater.review)
         else:
@@ -129,7 +152,7 @@ class Updating(Service):
     def _done(self, outcome: object) -> None:
         self._jobs -= 1
         if isinstance(outcome, Exception):
-            self.agent.failures.note("the updater", outcome)
+            self._failures.note("the updater", outcome)
         for topic in [] if self._jobs else list(self._postponed):
             self.on_message(topic, self._postponed[topic], False)
         self._refresh()
@@ -140,20 +163,21 @@ class Updating(Service):
             if self._asked or not wanted:  # not a repeat: something has come
                 self._wait_s = max(0.75 * self._wait_s, _SHORTEST_WAIT_S)
             self._asked, self._asked_at = wanted, time.monotonic()
-            self.agent.resubscribe()
+            self._brokers.resubscribe()
         if status != self._shown:
             stages = {each.verdict and (each.verdict.release, each.verdict.state) for each in (status, self._shown)}
-            self._shown, self.agent.status_is_stale = status, True
+            self._shown = status
+            self._status.is_stale = True
             if len(stages) > 1:  # progress, and a stranger's refused messages, wait for the tick
-                self.agent.status.publish()
+                self._status.publish()
 
     # The rest runs on the updater's thread.
 
-    def _running(self) -> Bundle | None:
-        return engine.bundle if (engine := self.agent.engine) else None
+    def _bundle(self) -> Bundle | None:
+        return engine.bundle if (engine := self._running.engine) else None
 
     def _tend(self) -> None:
-        take_handed_over(self.agent.config.folder, self._updater)
+        take_handed_over(self._config.folder, self._updater)
         self._updater.tick()
 
     def _learn(self, trust_file: bytes) -> None:
@@ -163,15 +187,15 @@ class Updating(Service):
             log.debug("new keys are refused: %s", brief(error))
 
     def _recent(self) -> History | None:
-        agent, running, flushed = self.agent, self._running(), Future[None]()
-        agent.mailbox.post(agent.recorder.flush)
-        agent.mailbox.post(partial(flushed.set_result, None))
+        running, flushed = self._bundle(), Future[None]()
+        self._mailbox.post(self._recorder.flush)
+        self._mailbox.post(partial(flushed.set_result, None))
         flushed.result()
-        agent.recorder.wait()
-        return recent_readings(agent.recording, running, agent.now) if running else None
+        self._recorder.wait()
+        return recent_readings(self._recorder.recording, running, self._running.now) if running else None
 
     def _switch(self, bundle: Bundle) -> None:
         switched = Future[None]()
         done = partial(switched.set_result, None)
-        self.agent.mailbox.post(partial(self.agent.switcher.switch, bundle, done, switched.set_exception))
+        self._mailbox.post(partial(self._switcher.switch, bundle, done, switched.set_exception))
         switched.result()
