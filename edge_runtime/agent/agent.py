@@ -49,6 +49,7 @@ class Agent:
         parts.services.each(lambda service: service.on_connect())
         parts.status.publish()
         parts.brokers.publish(parts.brokers.topic("availability"), "online", 1, True)
+        parts.services.each(lambda service: service.on_online())
 
     def _serve(self, wait: float) -> None:
         """Under load a block holds hundreds of messages, which become one batch. When idle, nothing waits."""

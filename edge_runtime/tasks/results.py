@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Literal
 
 import msgspec
 import numpy as np
@@ -50,18 +51,35 @@ class Concern(msgspec.Struct, frozen=True, kw_only=True):
     """How long it must be over before the alert clears."""
     outage: tuple[int, int] | None = None
     """The span in which a sensor went quiet. Those whose spans overlap share one alert, and flapping counts."""
+    outage_is_vague: bool = False
+    """The span is wide for want of a period, so an overlap is weak evidence of one cause."""
     came_true: bool = False
     """What it warned of has happened. An open alert takes these words, and it is too late to open one."""
 
 
+class Contact(msgspec.Struct, frozen=True):
+    """The engine's word that the gateway has stopped hearing some sensors, or hears them again."""
+
+    time: int
+    kind: Literal["lost", "back", "reported"]
+    """`reported` is a sensor's first reading since it was lost."""
+    sensors: tuple[str, ...]
+    site_is_heard: bool
+    """Whether at least half of all sensors can be heard from then on."""
+
+
 @dataclass(slots=True)
 class Output:
+    """What one call of the engine gave."""
+
     results: list[Result] = field(default_factory=list)
     concerns: list[Concern] = field(default_factory=list)
     now: int = -NEVER
     """How far the engine's time has come."""
     wanted_from: int = -NEVER
     """While warming up, nobody reads results before this, so a task may skip work that leaves no state."""
+    contacts: list[Contact] = field(default_factory=list)
+    """Goes to the alert policy together with `concerns`."""
 
 
 class Edges:

@@ -27,6 +27,8 @@ class Command:
     """
     polled: bool = False
     """It changes nothing and is asked every few seconds, so it is logged only once in ten minutes."""
+    handle_unsigned: Callable[[Any], object] | None = None
+    """Takes the place of `handle` where a sender with no key may do less."""
 
 
 class Service:
@@ -55,6 +57,9 @@ class Service:
 
     def on_connect(self) -> None:
         """The main broker is there, for the first time or again."""
+
+    def on_online(self) -> None:
+        """After `on_connect`, the gateway has said `online`. Home Assistant ignores events that come before that."""
 
     def on_message(self, topic: str, payload: bytes, retained: bool) -> None:
         """A message that matches one of `topics`."""

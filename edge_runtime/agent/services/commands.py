@@ -84,7 +84,8 @@ class CommandDesk(Service):
                 self._send(kind, request, {"challenge": self._challenges.issue(time.monotonic())})
                 return
             command, arguments = self._admit(kind, self._verified(kind, payload) if signed else table, signed)
-            outcome = command.handle(arguments)
+            handle = command.handle if signed else command.handle_unsigned or command.handle
+            outcome = handle(arguments)
         except Exception as error:
             self._refuse(kind, request, error)
             return
