@@ -13,6 +13,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_runtime.bundle import format_1
+from edge_runtime.bundle.contents import Contents
 from edge_runtime.bundle.graph import FrozenGraph, Graph, load_tested
 from edge_runtime.bundle.manifest import FORMAT, Manifest
 from edge_runtime.errors import KithError
@@ -38,6 +40,8 @@ class Bundle:
     arrays: dict[str, NDArray] = field(default_factory=dict)
     """By name: `<task>.<part>`."""
     file_digest: str = ""
+    _older_file: bytearray = field(default_factory=bytearray, init=False, repr=False, compare=False)
+    """The file, if it has an older format. It is handed on as it came, so that its digest and signature hold."""
     _loaded: dict[str, Graph] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @cached_property
@@ -67,8 +71,11 @@ class Bundle:
         """Frees the loaded graphs' bytes, of which onnxruntime has a copy. It then runs, but cannot be written."""
         for name in self._loaded:
             self.graphs.pop(name, None)
+            self._older_file.clear()
 
     def to_bytes(self) -> bytes:
+        if self._older_file:
+            return bytes(self._older_file)
         if self._loaded.keys() - self.graphs.keys():
             raise KithError("the running bundle's file is gone from the state folder; restart the agent")
         members = {_MANIFEST: msgspec.json.format(msgspec.json.encode(plain(self.manifest)), indent=1)}
@@ -87,7 +94,7 @@ class Bundle:
     def from_bytes(cls, data: bytes) -> "Bundle":
         try:
             members = _unzip(data)
-            manifest = _manifest(members)
+            table = _table(members)
 
             def under(prefix: str) -> dict[str, NDArray]:
                 names = sorted(name for name in members if name.startswith(prefix))
@@ -100,7 +107,14 @@ class Bundle:
                 )
                 for name in (member.removesuffix(".onnx") for member in members if member.endswith(".onnx"))
             }
-            return cls(manifest, graphs, under("arrays/"), hashlib.sha256(data).hexdigest())
+            contents = Contents(table, graphs, under("arrays/"))
+            migrated = _migrate(contents)
+            manifest = typed(contents.manifest, Manifest, _MANIFEST)
+            zone(manifest.timezone)
+            bundle = cls(manifest, contents.graphs, contents.arrays, hashlib.sha256(data).hexdigest())
+            if migrated:
+                bundle._older_file.extend(data)
+            return bundle
         except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, msgspec.DecodeError) as error:
             raise KithError(f"the bundle is damaged or is no bundle ({error}); copy or train it again") from None
 
@@ -138,15 +152,24 @@ def _unzip(data: bytes) -> dict[str, bytes]:
         return members
 
 
-def _manifest(members: dict[str, bytes]) -> Manifest:
+def _table(members: dict[str, bytes]) -> dict:
     if _MANIFEST not in members:
         raise ValueError(f"it has no {_MANIFEST}")
-    table = msgspec.json.decode(members[_MANIFEST], type=dict)
-    if table.get("format") != FORMAT:
-        raise KithError(f"the bundle has format {table.get('format')!r} and this version reads {FORMAT}; upgrade it")
-    manifest = typed(table, Manifest, _MANIFEST)
-    zone(manifest.timezone)
-    return manifest
+    return msgspec.json.decode(members[_MANIFEST], type=dict)
+
+
+def _migrate(contents: Contents) -> bool:
+    """Brings the contents to today's format, and says whether they had an older one."""
+    found = contents.manifest.get("format")
+    if found == FORMAT:
+        return False
+    if found != 1:
+        raise KithError(f"the bundle has format {found!r} and this version reads 1 to {FORMAT}; upgrade kithwatch")
+    try:
+        format_1.upgrade(contents)
+    except (LookupError, TypeError, AttributeError) as error:  # nothing has checked the manifest yet
+        raise ValueError(f"{_MANIFEST} is not of format 1: {error!r}") from None
+    return True
 
 
 def _npy(array: NDArray) -> bytes:

@@ -7,7 +7,7 @@ import msgspec
 from edge_runtime.bundle.alert_settings import AlertSettings
 from edge_runtime.data.sensors import MAX_SENSORS, Sensor
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Score(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -39,6 +39,8 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     step: Annotated[float, msgspec.Meta(ge=0.001, le=31 * 86400)]
     sensors: Annotated[tuple[Sensor, ...], msgspec.Meta(min_length=1, max_length=MAX_SENSORS)]
     tasks: dict[str, TaskEntry] = {}
+    failed: dict[str, str] = {}
+    """The tasks whose training failed, each with the reason."""
     alerts: AlertSettings = AlertSettings()
     trained_on: tuple[int, int] | None = None
     """The first and last instant of the training history."""

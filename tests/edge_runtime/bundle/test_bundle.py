@@ -56,6 +56,13 @@ def test_a_bundle_reads_back_whole(bundle):
     assert again.graph("g").run(WINDOWS)[0].shape == (8, 6)
 
 
+def test_an_older_file_is_migrated_and_handed_on_as_it_came(bundle):
+    older = repacked(bundle, with_manifest(format=1, config={"history": {"missing": [-1]}}))
+    opened = Bundle.from_bytes(older)
+    assert (opened.manifest.format, opened.manifest.sensors[0].missing) == (2, (-1,))
+    assert opened.to_bytes() == older
+
+
 def test_an_array_stored_by_column_keeps_its_values(bundle):
     np.save(packed := io.BytesIO(), table := np.arange(6).reshape(2, 3).T)
     content = repacked(bundle, lambda members: members.update({"arrays/x.npy": packed.getvalue()}))
@@ -87,7 +94,8 @@ def with_manifest(**fields):
     ("change", "complaint"),
     [
         (lambda members: members.pop("manifest.json"), "no manifest.json"),
-        (with_manifest(format=2), "has format 2"),
+        (with_manifest(format=3), "has format 3"),
+        (with_manifest(format=1, sensors=7), "not of format 1"),
         (with_manifest(step=0), "step"),
         (with_manifest(timezone="Mars/Olympus"), "not a time zone"),
         (lambda members: members.update({"arrays/x.npy": pickled()}), "damaged"),
