@@ -16,6 +16,10 @@ from edge_runtime.errors import KithError
 _TEST_ROWS = 3
 
 
+class ExportFailed(KithError):
+    """A trained model could not become a sound graph. It is no mistake of the user's."""
+
+
 def freeze(module: torch.nn.Module, inputs: Mapping[str, NDArray], outputs: Sequence[str]) -> FrozenGraph:
     """`inputs` are real windows, at least three, named and in the order of `forward`. Only their first axis stays free.
 
@@ -34,7 +38,7 @@ def freeze(module: torch.nn.Module, inputs: Mapping[str, NDArray], outputs: Sequ
         sample = [windows[rows] for windows in real]
         for name, got, wanted in zip(outputs, graph.run(*sample), _call(trained, sample), strict=True):
             if not agree(got, wanted):
-                raise KithError(f"export failed: onnxruntime and torch disagree on the graph's output {name!r}")
+                raise ExportFailed(f"export failed: onnxruntime and torch disagree on the graph's output {name!r}")
     made_up = tuple(_made_up(windows) for windows in real)
     return FrozenGraph(model, made_up, tuple(_call(trained, made_up)))
 
@@ -57,9 +61,9 @@ def _export(module: torch.nn.Module, sample: list[NDArray], inputs: list[str], o
     model.ir_version = IR_VERSION
     onnx.checker.check_model(model)
     if any(node.op_type == "TopK" for node in model.graph.node):
-        raise KithError("export failed: the graph still chooses neighbours with TopK")
+        raise ExportFailed("export failed: the graph still chooses neighbours with TopK")
     if unused := set(inputs) - {given.name for given in model.graph.input}:
-        raise KithError(f"export failed: the graph does not use its input {min(unused)!r}")
+        raise ExportFailed(f"export failed: the graph does not use its input {min(unused)!r}")
     return model.SerializeToString()
 
 

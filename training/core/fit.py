@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from edge_runtime.errors import KithError
 from training.core.muon import Muon
 from training.terminal import note, progress
 
@@ -89,7 +88,7 @@ def fit(
                 note(f"{title}: stopped early, at step {step} of {plan.steps}")
                 break
     if best_state is None:
-        raise KithError(f"{title}: training diverged; look for absurd values in the history with `kith convert`")
+        raise ArithmeticError("training diverged; look for absurd values in the history with `kith convert`")
     model.load_state_dict(best_state)
     model.eval()
     return best_loss

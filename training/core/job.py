@@ -3,12 +3,14 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import msgspec
 from numpy.typing import NDArray
 
 from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.bundle.graph import FrozenGraph
 from edge_runtime.bundle.manifest import Manifest, TaskEntry
 from edge_runtime.data.history import History
+from edge_runtime.data.sensors import Sensor
 from edge_runtime.stream.step_grid import all_steps
 from edge_runtime.stream.steps import Steps
 from edge_runtime.times import micros
@@ -31,6 +33,8 @@ class Part:
 
 @dataclass(frozen=True)
 class Job:
+    """A site's settings and history, on one step."""
+
     site: Site
     history: History
     step: float
@@ -41,13 +45,14 @@ class Job:
     def steps(self) -> Steps:
         return all_steps(self.history, micros(self.step))
 
-    def bundle(self, parts: dict[str, Part]) -> Bundle:
+    def bundle(self, parts: dict[str, Part], failed: dict[str, str] | None = None) -> Bundle:
         manifest = Manifest(
             site=self.site.general.name,
             timezone=self.site.timezone,
             step=self.step,
-            sensors=self.history.sensors,
+            sensors=tuple(map(self._with_declared_codes, self.history.sensors)),
             tasks={name: part.entry for name, part in parts.items()},
+            failed=failed or {},
             alerts=self.site.alerts,
             trained_on=(self.history.start, self.history.end) if len(self.history.readings) else None,
             config=self.site.table,
@@ -55,3 +60,8 @@ class Job:
         graphs = {name: graph for part in parts.values() for name, graph in part.graphs.items()}
         arrays = {name: array for part in parts.values() for name, array in part.arrays.items()}
         return Bundle(manifest, graphs, arrays)
+
+    def _with_declared_codes(self, sensor: Sensor) -> Sensor:
+        if sensor.kind not in ("measurement", "counter"):
+            return sensor
+        return msgspec.structs.replace(sensor, missing=sensor.missing or self.site.history.missing)

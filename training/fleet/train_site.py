@@ -38,6 +38,8 @@ def train_site(
         )
     contents = ", ".join(entries) or "no task, so it records and reports silence"
     note(f"wrote {output} ({len(packed) / 1024:,.0f} KiB): {contents}")
+    for task, reason in bundle.manifest.failed.items():
+        note(f"it lacks {task}, whose training failed: {reason}")
     if report and len(job.history.readings):
         _report(bundle, job, output, inputs)
     return bundle

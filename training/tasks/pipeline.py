@@ -11,13 +11,21 @@ from training.core.job import Job, NotEnoughData, Part
 from training.terminal import note
 
 
+class TaskFailed(Exception):
+    """One task's training went wrong, through no mistake of the user's."""
+
+
 def train_bundle(job: Job, tasks: Sequence[str] = ()) -> Bundle:
-    """With no `tasks`, trains every task that the data supports and says why it left out the others."""
+    """With no `tasks`, trains every task that the data supports and says why it left out the others.
+
+    A task that fails is named in the manifest's `failed`, and costs none of the others.
+    """
     rules, names = job.site.alerts.rules, {sensor.name for sensor in job.history.sensors}
     for rule in rules:
         if rule.sensor and rule.sensor not in names:
             raise KithError(f"the rule {rule.name!r} names the sensor {rule.sensor!r}, which the site does not have")
     parts: dict[str, Part] = {}
+    failed: dict[str, str] = {}
     for name in TASKS:
         if tasks and name not in tasks:
             continue
@@ -27,18 +35,34 @@ def train_bundle(job: Job, tasks: Sequence[str] = ()) -> Bundle:
             if tasks:
                 raise KithError(f"cannot train {name}: {reason}") from None
             note(f"{name}: left out: {reason}")
+        except TaskFailed as failure:
+            failed[name] = str(failure)
+            note(f"{name}: FAILED, so the bundle will not have it: {failure}")
+    if failed and not parts:
+        raise KithError("; ".join(f"{name} failed: {reason}" for name, reason in failed.items()))
     for rule in rules:
         if rule.task not in parts:
             note(f"the rule {rule.name!r} will raise nothing: the bundle has no task {rule.task}")
-    bundle = Bundle.from_bytes(job.bundle(parts).to_bytes())
-    Engine(bundle)  # opens it as a gateway will, self-tests included
-    return bundle
+    return Bundle.from_bytes(job.bundle(parts, failed).to_bytes())
 
 
 def _train_task(job: Job, name: str) -> Part:
     if not len(job.history.readings):
         raise NotEnoughData("it needs a history")
+    from export.freeze import ExportFailed
     from training.core.fit import seed_everything
 
     seed_everything(job.site.general.seed)
-    return import_module(f"training.tasks.{name}.train").train(job)
+    try:
+        part: Part = import_module(f"training.tasks.{name}.train").train(job)
+    except ExportFailed as error:
+        raise TaskFailed(error) from error
+    except (KithError, NotEnoughData):  # the user can mend these
+        raise
+    except Exception as error:
+        raise TaskFailed(f"{type(error).__name__}: {error}") from error
+    try:
+        Engine(job.bundle({name: part}))  # opens it as a gateway will, self-tests included
+    except KithError as error:
+        raise TaskFailed(error) from error
+    return part

@@ -16,7 +16,7 @@ from edge_runtime.times import SECOND
 _FURTHEST = 1e4
 _UNIT = 2**20  # sums are kept in whole fractions of a scale, so that a year of them gathers no rounding
 _MOST_MISSING = 0.2
-_BRIEF_STEPS, _OUTAGE_WEIGHT = 3, 8
+_BRIEF_STEPS, _OUTAGE_WEIGHT = 3, 16
 """A value that is held across a few steps passes for the real one. Held for longer, it soon spoils a window."""
 
 

@@ -46,8 +46,8 @@ def command(
         from training.config.site import Site
         from training.fleet.train_site import train_site
 
-        train_site(Site.load(configs, overrides), histories, labels, tasks, Path(output), report)
-        return
+        bundle = train_site(Site.load(configs, overrides), histories, labels, tasks, Path(output), report)
+        sys.exit(1 if bundle.manifest.failed.keys() & set(tasks) else 0)
     if histories or labels or not configs:
         raise KithError(
             "for one site, give -o a file such as site.kith and one --config at most. In a fleet, each --config is "

@@ -32,9 +32,7 @@ class WindowMemory(nn.Module):
     """(batch, scales, sensors, points) windows become a deviation for each sensor, near 1 at the edge of normal."""
 
     memory: Tensor
-    """(scales * sensors, points, size)"""
-    bias: Tensor
-    strictness: Tensor
+    """(scales * sensors, points + 2, size)"""
     centring: Tensor
     typical: Tensor
     per_limit: Tensor
@@ -48,14 +46,15 @@ class WindowMemory(nn.Module):
         drawn, kept = _drawn(windows, size)
         memory = self._centred(torch.from_numpy(drawn)).contiguous()
         unused = torch.from_numpy(kept < 0)
-        self.register_buffer("memory", memory.transpose(1, 2).contiguous())
-        self.register_buffer("bias", (-0.5 * memory.square().sum(2)).masked_fill(unused, -_FAR)[:, None])
+        bias = (-0.5 * memory.square().sum(2)).masked_fill(unused, -_FAR)[:, None]
 
         times, gaps = torch.from_numpy(when[kept].astype(np.int32)), apart.ravel().tolist()
         floors = np.tile(np.hypot(quantum / 2, _NEGLIGIBLE), self.scales).tolist()
-        rows = [_repeats(*each) for each in zip(memory, self.bias, times, gaps, floors, strict=True)]
+        rows = [_repeats(*each) for each in zip(memory, bias, times, gaps, floors, strict=True)]
         strictness, typical, distance = (torch.stack(column) for column in zip(*rows, strict=True))
-        self.register_buffer("strictness", strictness)
+        # One product then gives every squared distance, already weighed by its window's strictness.
+        terms = torch.cat([-2 * memory, torch.ones_like(memory[..., :1]), -2 * bias.transpose(1, 2)], 2)
+        self.register_buffer("memory", (terms * strictness[..., None].square() / points).transpose(1, 2).contiguous())
         usual = (distance * strictness).view(self.scales, self.sensors, size)
         middle, edge = usual.nanquantile(torch.tensor([0.5, 0.98]), dim=2).nan_to_num()
         live = (strictness.amax(1) > 0).view(self.scales, self.sensors).sum(0).clamp(min=1)
@@ -69,12 +68,13 @@ class WindowMemory(nn.Module):
         void = windows[..., 0].isnan().permute(1, 2, 0)  # (scales, sensors, batch)
         windows = torch.where(windows.isnan(), 0, windows)
         query = self._centred(windows)
-        nearest = (query @ self.memory + self.bias).argmax(2)
-        error = query - self.memory.gather(2, nearest[:, None].expand(-1, self.memory.shape[1], -1)).transpose(1, 2)
-        strangeness = (error * error).mean(2).sqrt() * self.strictness.gather(1, nearest)
+        energy = query.square().sum(2, keepdim=True)
+        # Nothing may depend on which window is the nearest: coarse readings tie, and rounding would decide.
+        squares = torch.cat([query, energy, torch.ones_like(energy)], 2) @ self.memory
+        strangeness = squares.amin(2).relu().sqrt()
         excess = torch.where(void, 0, strangeness.view(self.scales, self.sensors, -1) - self.typical)
-        usual = windows[:, 0, :, -1] - error[: self.sensors, :, -1].T
-        return excess.relu().pow(_POOLING).sum(0).pow(1 / _POOLING).T * self.per_limit, usual
+        deviation = excess.relu().pow(_POOLING).sum(0).pow(1 / _POOLING).T * self.per_limit
+        return deviation, torch.zeros_like(deviation)
 
     def _centred(self, windows: Tensor) -> Tensor:
         centred = windows - self.centring * windows.mean(3, keepdim=True)
