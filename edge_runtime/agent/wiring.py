@@ -28,6 +28,7 @@ from edge_runtime.agent.services.no_data import NoData
 from edge_runtime.agent.services.no_updates import NoUpdates
 from edge_runtime.agent.services.pull import Pulling
 from edge_runtime.agent.services.results import ChangedResults, EveryResult
+from edge_runtime.agent.services.task_states import TaskStates
 from edge_runtime.agent.services.teaching import Teaching
 from edge_runtime.agent.services.viewing import Viewing
 from edge_runtime.agent.services.watchdog import Watchdog
@@ -86,6 +87,7 @@ def _services(parts: Parts) -> list[Service]:
         Births(config.sparkplug, running, brokers, intake, alerts, status),
         Misfits(config.sources, running, brokers, store, alerts),
         NoData(config.no_data_after, running, brokers, intake, parts.recording, alerts),
+        TaskStates(running, store),
         # Teaching comes before Home Assistant, whose entities list the taught labels.
         Teaching(config.folder, running, store, recorder, worker, alerts, status),
         EveryResult(brokers) if config.publish == "every" else ChangedResults(brokers, config.heartbeat),

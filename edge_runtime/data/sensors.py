@@ -11,6 +11,8 @@ MAX_SENSORS = 10_000
 
 
 class Sensor(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """All that a bundle knows of one sensor."""
+
     name: str
     kind: Kind = "measurement"
     unit: str = ""
@@ -25,6 +27,12 @@ class Sensor(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     low: float | None = None
     high: float | None = None
     """The user's limits, in the sensor's unit."""
+    valid: tuple[float, float] | None = None
+    """The lowest and highest number that can be a reading. Any other is a fault of the sensor."""
+    missing: tuple[float, ...] = ()
+    """The error codes that the user declared. `validity.error_codes` adds the well-known ones."""
+    angle: bool = False
+    """Its readings wrap around: in radians if its unit is `rad`, and otherwise in degrees."""
     usual: tuple[float, float, float] | None = None
     """The 1st, 50th and 99th percentile over the training history's time."""
     source: Source | None = None

@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import pairwise
 
+import msgspec
 import numpy as np
 
 from edge_runtime.alerts.rule_watch import RuleWatch
 from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.data.readings import Readings
 from edge_runtime.engine.crossed_limits import CrossedLimits
+from edge_runtime.engine.invalid_readings import InvalidReadings
 from edge_runtime.engine.silence import SilenceWatch
 from edge_runtime.errors import KithError
 from edge_runtime.stream.step_grid import StepGrid
@@ -17,6 +19,7 @@ from edge_runtime.stream.steps import Steps
 from edge_runtime.stream.stream import Stream
 from edge_runtime.tasks import start_tasks
 from edge_runtime.tasks.results import Output
+from edge_runtime.tasks.state import TaskState
 from edge_runtime.teaching.examples import Example
 from edge_runtime.times import NEVER, micros
 
@@ -31,6 +34,7 @@ class Engine:
         self.stream = Stream(sensors)
         self.tasks = start_tasks(bundle)
         self.silence = SilenceWatch(sensors)
+        self._invalid = InvalidReadings(sensors, bundle.manifest.step)
         self.distrusted = np.zeros(len(sensors), bool)
         self.on_failure: Callable[[Exception], object] | None = None
         """If set, it is told what a task raises, and the other tasks go on."""
@@ -56,6 +60,7 @@ class Engine:
         if batch.now == -NEVER:
             return out
         self.silence.on_readings(batch, out)
+        self._invalid.on_readings(batch, out)
         for task in self._by_reading:
             try:
                 task.on_readings(batch, out)
@@ -78,9 +83,28 @@ class Engine:
         manifest, (source, _, rest) = self.bundle.manifest, key.partition("/")
         if source == "silent":
             return any(sensor.name == rest for sensor in manifest.sensors)
+        if key in self._invalid.keys:
+            return True
         if source == "rule":
             return any(key == rule.key(subject) for rule, task in self._rules for subject in task.subjects)
         return source in self._watchers and key in self._watchers[source].keys
+
+    def save_state(self) -> dict[str, TaskState]:
+        """What the tasks have learned, by task."""
+        return {name: state for name, task in self.tasks.items() if (state := task.save_state())}
+
+    def restore_state(self, states: dict[str, TaskState]) -> list[str]:
+        """For an engine that has taken no reading yet. Gives the tasks whose state could not be read."""
+        unread = []
+        for name in states.keys() & self.tasks.keys():
+            if states[name].version > self.tasks[name].state_version:
+                unread.append(name)
+                continue
+            try:
+                self.tasks[name].restore_state(states[name])
+            except (msgspec.ValidationError, ValueError):
+                unread.append(name)
+        return sorted(unread)
 
     def teach(self, example: Example) -> None:
         if example.task not in self.tasks:

@@ -33,7 +33,7 @@ class SilenceWatch:
             index = int(readings.sensor[row])
             if row not in gaps and index not in self._unconfirmed:
                 continue
-            gone = bool(np.isnan(readings.value[row]))
+            gone = bool(np.isnan(readings.value[row])) and row not in batch.invalid  # an error code is no silence
             if not gone and readings.origin[row] == RETAINED and self._sensors[index].max_age:
                 self._unconfirmed.add(index)
                 continue

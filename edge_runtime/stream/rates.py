@@ -4,19 +4,63 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.stream.holding import newest
 from edge_runtime.stream.steps import Steps
+from edge_runtime.stream.stream import carry_back
 from edge_runtime.times import SECOND
 
 
+class Rises:
+    """How much each reading of a counter adds. One that falls was reset or misread, and adds nothing.
+
+    Which it was shows later. A meter that was reset climbs past its old total bit by bit, and one that was misread
+    leaps back to it. Of that leap, only what exceeds the old total was used.
+    """
+
+    def __init__(self, sensors: int) -> None:
+        self._last = np.full(sensors, np.nan)
+        self._before_fall = np.full(sensors, np.nan)
+        self._after_fall = np.full(sensors, np.nan)
+        self._least_leap = np.full(sensors, np.inf)
+
+    def of(self, sensor: NDArray[np.int32], total: NDArray[np.float64]) -> NDArray[np.float64]:
+        previous = carry_back(sensor, total, self._last)
+        rise = np.nan_to_num(total - previous)
+        least_leap = self._least_leap.copy()
+        np.minimum.at(least_leap, sensor[rise < 0], -rise[rise < 0] / 2)
+        for row in np.flatnonzero((rise < 0) | (rise > least_leap[sensor])).tolist():
+            index = sensor[row]
+            if rise[row] < 0:
+                sinks_further = previous[row] == self._after_fall[index]
+                if not sinks_further:
+                    self._before_fall[index] = previous[row]
+                    self._least_leap[index] = -rise[row] / 2
+                self._after_fall[index] = total[row]
+                rise[row] = 0
+            elif rise[row] > self._least_leap[index]:
+                if previous[row] < self._before_fall[index]:
+                    rise[row] = max(0.0, total[row] - self._before_fall[index])
+                self._after_fall[index] = np.nan
+                self._least_leap[index] = np.inf
+        return rise
+
+
 class Rates:
+    """Turns the rises of counters into rises per step."""
+
     def __init__(self, sensors: Sequence[Sensor], step: float) -> None:
         self._columns = np.flatnonzero([sensor.kind == "counter" for sensor in sensors])
-        period, count = np.array([sensor.period or 0 for sensor in sensors])[self._columns], len(self._columns)
-        self._step, self._periodic, self._soonest = step, period > 0, np.maximum(period, step) / 2
-        self._heard, self._missing, self._rate = np.full(count, -np.inf), np.ones(count, bool), np.full(count, np.nan)
+        period = np.array([sensor.period or 0 for sensor in sensors])[self._columns]
+        self._step = step
+        self._periodic = period > 0
+        self._soonest = np.maximum(period, step) / 2
+        self._heard = np.full(len(period), -np.inf)
+        self._missing = np.ones(len(period), bool)
+        self._fell = np.zeros(len(period), bool)
+        self._rate = np.full(len(period), np.nan)
 
     def of(self, steps: Steps) -> Steps:
         """The steps with each counter's rise spread over the time that it took, and held until the next is known."""
@@ -28,10 +72,18 @@ class Rates:
         # No report from a counter that reports on change means no rise, unless it was missing.
         spread = self._periodic | missing[:-1]
         took = np.where(spread, np.maximum(np.nan_to_num(heard[1:]) - heard[:-1], self._soonest), self._step)
-        was_reset = (changes > 0) & (rise == 0)
-        known = np.where(spread, (age < self._step) & np.isfinite(heard[:-1]), ~missing[1:]) & ~was_reset
+        reported = age < self._step
+        falls = (changes > 0) & (rise == 0)
+        fell = np.vstack([self._fell, newest(falls & ~missing[:-1], reported, self._fell)])
+        # Nobody knows how long the first rise after a fall took.
+        doubtful = reported & (falls | fell[:-1])
+        known = np.where(spread, reported & np.isfinite(heard[:-1]), ~missing[1:]) & ~doubtful
         rate = newest(rise * self._step / took, known, self._rate)
-        self._heard, self._missing, self._rate = heard[-1].copy(), missing[-1].copy(), rate[-1].copy()
+        self._heard = heard[-1].copy()
+        self._missing = missing[-1].copy()
+        self._fell = fell[-1].copy()
+        self._rate = rate[-1].copy()
         value, last = steps.value.copy(), steps.last.copy()
-        value[:, self._columns], last[:, self._columns] = np.where(missing[1:], np.nan, rate), rate
+        value[:, self._columns] = np.where(missing[1:], np.nan, rate)
+        last[:, self._columns] = rate
         return replace(steps, value=value, last=last)

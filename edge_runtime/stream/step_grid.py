@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from edge_runtime.data.history import History
 from edge_runtime.data.readings import NO_READINGS, Readings
 from edge_runtime.data.sensors import Sensor
-from edge_runtime.stream.rates import Rates
+from edge_runtime.stream.rates import Rates, Rises
 from edge_runtime.stream.steps import Steps
-from edge_runtime.stream.stream import GRACE, Batch, Stream, carry_back
+from edge_runtime.stream.stream import GRACE, Batch, Stream
 from edge_runtime.times import NEVER, SECOND
 
 MAX_IDLE_STEPS = 20_160
@@ -39,7 +39,8 @@ class StepGrid:
         self._value = np.full(len(sensors), np.nan)
         self._heard = np.full(len(sensors), -NEVER)
         self._missing = ~self._event
-        self._counted = np.full(len(sensors), np.nan)
+        self._rises = Rises(len(sensors))
+        self._averaged = self._measurement & ~np.array([sensor.angle for sensor in sensors], bool)
         self._rates = Rates(sensors, step / SECOND)
 
     @property
@@ -123,11 +124,11 @@ class StepGrid:
         count, summed, changes, risen = totals
         totals[:3] = total(good_cell), total(good_cell, good.value), total(cell[is_event])
         if self._counter.any():
-            rise = good.value - carry_back(good.sensor, good.value, self._counted)
-            risen[:] = total(good_cell, np.nan_to_num(rise).clip(min=0))  # a counter that falls was reset
+            counted = self._counter[good.sensor]
+            risen[:] = total(good_cell[counted], self._rises.of(good.sensor[counted], good.value[counted]))
         totals[:, 0] += self._so_far
         self._so_far[:] = 0 if closes else totals[:, 0]
-        last = np.where(self._measurement & (count > 1), summed / np.maximum(count, 1), last)
+        last = np.where(self._averaged & (count > 1), summed / np.maximum(count, 1), last)
         last = np.where(self._state & (count > 1), summed > 0, last)
         last = np.where(self._event, changes, last)
         last = np.where(self._counter & ~np.isnan(last), risen, last)

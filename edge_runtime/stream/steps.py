@@ -14,7 +14,8 @@ class Steps:
     time: NDArray[np.int64]
     value: NDArray[np.float32]
     """NaN where missing. Otherwise the mean of a measurement's readings in the step, the highest of a state's,
-    the count of an event's, a counter's rise per step, the last of a category; with no reading, the held value."""
+    the count of an event's, a counter's rise per step, the last of a category or an angle;
+    with no reading, the held value."""
     last: NDArray[np.float32]
     """`value`, but with the last known value where that is missing. NaN until the sensor is first heard."""
     age: NDArray[np.float32]

@@ -1,13 +1,14 @@
 """Puts readings in order, holds each sensor's last value, and notes when one passes its `max_age`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edge_runtime.data.readings import BACKLOG, EXPIRED, REPORTED, RETAINED, Readings
 from edge_runtime.data.sensors import Sensor
+from edge_runtime.data.validity import Validity
 from edge_runtime.times import MINUTE, NEVER, SECOND, micros
 
 GRACE = 2 * SECOND
@@ -33,6 +34,8 @@ class Batch:
     """The rows where the sensor is missing, or was until then."""
     now: int
     """Later batches hold no reading before this."""
+    invalid: dict[int, float] = field(default_factory=dict)
+    """By row, the error codes and impossible numbers that were sent. `readings` has NaN in their place."""
 
 
 class Stream:
@@ -48,6 +51,8 @@ class Stream:
         self._expires = np.full(len(sensors), NEVER)
         self._no_expiry_until = NEVER
         self._cells = [each.data for each in (self.value, self.heard, self._expires, self._max_age, self._momentary)]
+        self._validity = Validity(sensors)
+        self._safe = list(zip(self._validity.safe_low.tolist(), self._validity.safe_high.tolist(), strict=True))
 
     def feed(self, readings: Readings, now: int = -NEVER) -> Batch:
         """Takes the next readings. `now` moves time on past them, for a site that has gone quiet."""
@@ -61,11 +66,12 @@ class Stream:
             readings, stamped = self._with_expiries(readings, stamped)
         else:
             self._expires[readings.sensor] = readings.time + self._max_age[readings.sensor]
+        readings, invalid = self._without_invalid(readings)
         previous = carry_back(readings.sensor, readings.value, self.value)
         changed = (readings.value != previous) | self._momentary[readings.sensor]
         is_event = changed & (readings.origin == REPORTED) & (readings.value == readings.value)
         gaps = np.flatnonzero(np.isnan(readings.value + previous)).tolist()
-        return Batch(readings, previous, is_event, stamped, gaps, self.now)
+        return Batch(readings, previous, is_event, stamped, gaps, self.now, invalid)
 
     def held(self) -> Readings:
         """Each sensor's value now, as retained readings."""
@@ -81,9 +87,13 @@ class Stream:
         now = max(now, times[-1])
         if now > self._no_expiry_until or times != sorted(times) or BACKLOG in origins:
             return None
+        cells, safe = list(zip(readings.sensor.tolist(), readings.value.tolist(), strict=True)), self._safe
+        for sensor, value in cells:
+            if value < safe[sensor][0] or value > safe[sensor][1]:
+                return None
         held, heard, expires, max_age, momentary = self._cells
         previous, is_event, gaps = [], [], []
-        for row, (sensor, value) in enumerate(zip(readings.sensor.tolist(), readings.value.tolist(), strict=True)):
+        for row, (sensor, value) in enumerate(cells):
             before, held[sensor] = held[sensor], value
             heard[sensor], expires[sensor] = times[row + 1], times[row + 1] + max_age[sensor]
             previous.append(before)
@@ -92,6 +102,14 @@ class Stream:
                 gaps.append(row)
         self.now = now
         return Batch(readings, np.array(previous, np.float64), np.array(is_event, np.bool_), readings.time, gaps, now)
+
+    def _without_invalid(self, readings: Readings) -> tuple[Readings, dict[int, float]]:
+        rows = self._validity.invalid_rows(readings.sensor, readings.value)
+        if not rows:
+            return readings, {}
+        value = readings.value.copy()
+        value[rows] = np.nan
+        return replace(readings, value=value), dict(zip(rows, readings.value[rows].tolist(), strict=True))
 
     def _start(self, readings: Readings, now: int) -> None:
         """A sensor that is never heard expires `max_age` after the stream's first moment."""

@@ -10,6 +10,7 @@ from edge_runtime.errors import KithError
 from edge_runtime.stream.steps import Steps
 from edge_runtime.stream.stream import Batch
 from edge_runtime.tasks.results import Output
+from edge_runtime.tasks.state import TaskState
 from edge_runtime.teaching.examples import Example
 
 
@@ -20,6 +21,8 @@ class Task:
     """Whether it takes `on_steps` or `on_readings`."""
     judges_sensors: ClassVar[bool] = False
     """Whether it has `suspects`."""
+    state_version: ClassVar[int] = 1
+    """Raise it when the form of `save_state` changes. A state of a later version is never restored."""
     keys: Collection[str] = ()
     """Of every concern that it can raise. On an update, an alert with any other key is cleared."""
     subjects: Collection[str] = ("",)
@@ -39,6 +42,17 @@ class Task:
     def suspects(self) -> NDArray[np.bool_]:
         """The sensors with a lasting fault, as of the last step taken."""
         raise NotImplementedError
+
+    def save_state(self) -> TaskState | None:
+        """What it has learned from the readings so far, if a warming over its `lookback` would not bring that back."""
+        return None
+
+    def restore_state(self, state: TaskState) -> None:
+        """Called before any reading, with what this bundle's task or an earlier one's saved.
+
+        Warming then feeds it readings from before `state.time` too. They may fill its windows, but it must learn only
+        from later ones. It reads the state before it changes anything, since reading raises if the state is damaged.
+        """
 
     def learn(self, example: Example) -> None:
         """Takes an example whose context is indexed by this bundle's sensors, or raises KithError with the reason."""

@@ -47,6 +47,9 @@ class SensorSettings(Section, frozen=True, kw_only=True):
     categories: tuple[str, ...] = ()
     low: float | None = None
     high: float | None = None
+    valid: tuple[float, float] | None = None
+    """The lowest and highest number that can be a reading."""
+    angle: bool | None = None
     history_name: str = ""
     """Its name in history files, where that differs."""
     ignore: bool = False
@@ -55,6 +58,8 @@ class SensorSettings(Section, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.low is not None and self.high is not None and self.low > self.high:
             raise ValueError("`low` is above `high`, so every value would raise an alert")
+        if self.valid and self.valid[0] >= self.valid[1]:
+            raise ValueError("`valid` is the lowest and then the highest possible reading, such as [0, 14]")
 
 
 class _Tables(Section, frozen=True, kw_only=True):

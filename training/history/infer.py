@@ -7,10 +7,12 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from edge_runtime.data.sensors import Kind, Sensor
+from edge_runtime.data.validity import plain_error_codes
 from edge_runtime.times import DAY, SECOND
 from training.config.site import SensorSettings
 from training.history.cells import EMPTY
 from training.history.header import bracketed
+from training.history.possible_values import with_possible_values
 from training.history.rhythm import gaps_of, max_age_of, period_of
 from training.history.rows import Hint
 from training.history.series import Series
@@ -35,6 +37,8 @@ def declared(name: str, given: SensorSettings, hint: Hint) -> Sensor:
         categories=given.categories,
         low=given.low,
         high=given.high,
+        valid=given.valid,
+        angle=bool(given.angle),
         source=given.source or hint.source,
     )
 
@@ -58,6 +62,7 @@ def inferred(
         sensor, open_kind = replace(sensor, kind="category", categories=series.categories()), False
     value, unit = values_of(sensor, series, no_data)
     known = ~np.isnan(value)
+    known &= ~plain_error_codes(sensor, value)
     time, heard = series.time[known], value[known]
     kind = _kind(name, unit, time, heard, bool(series.texts)) if open_kind else sensor.kind
     period = sensor.period
@@ -69,7 +74,8 @@ def inferred(
     max_age = sensor.max_age
     if period and given.max_age is None:
         max_age = max_age_of(period, gaps_of(series.time))  # a gap that is marked as missing is not an everyday one
-    return replace(sensor, kind=kind, unit=unit, period=period, max_age=max_age), value
+    sensor = replace(sensor, kind=kind, unit=unit, period=period, max_age=max_age)
+    return with_possible_values(sensor, given, heard), value
 
 
 def _kind(name: str, unit: str, time: NDArray[np.int64], value: NDArray[np.float64], worded: bool) -> Kind:

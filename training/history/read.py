@@ -11,6 +11,7 @@ import numpy as np
 from edge_runtime.data.history import History
 from edge_runtime.data.readings import NO_READINGS, Readings
 from edge_runtime.data.sensors import Sensor
+from edge_runtime.data.validity import plain_error_codes
 from edge_runtime.errors import KithError
 from training.config.site import SensorSettings, Site
 from training.history.exclusions import without_exclusions
@@ -105,7 +106,9 @@ def _history(
                 remarks[reason].append(name)
                 continue
         elif name in sensors:
-            sensor, value = sensors[name], values_of(sensors[name], series, site.history.missing)[0]
+            sensor = sensors[name]
+            # The bundle's own codes are left for its engine to report, as on a gateway.
+            value, _ = values_of(sensor, series, tuple(set(site.history.missing) - set(sensor.missing)))
         else:
             remarks["left out, as the bundle has no such sensor"].append(name)
             continue
@@ -117,8 +120,9 @@ def _history(
         again = repeats(time, value, rows.file[own])
         keep[own[~again]], duplicates = True, duplicates + int(again.sum())
         if known is None:
+            valid = np.where(plain_error_codes(sensor, value), np.nan, value)
             sensors[name] = msgspec.structs.replace(
-                sensor, usual=usual(time, value, int(rows.time[-1]), sensor.max_age)
+                sensor, usual=usual(time, valid, int(rows.time[-1]), sensor.max_age)
             )
         gaps = gaps_of(time)
         paces[name] = float(np.median(gaps)) if len(gaps) else EVENT_STEP

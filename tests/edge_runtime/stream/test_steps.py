@@ -42,7 +42,9 @@ def one_sensor(*rows, **sensor):
         pytest.param({}, [(60, 1), (120, NAN), (240, 2)], [1, NAN, NAN, 2], id="reported missing"),
         pytest.param({"kind": "state"}, [(60, 0), (70, 1), (72, 0), (180, 0)], [0, 1, 0], id="a pulse survives"),
         pytest.param({"kind": "event"}, [(10, 1), (20, 1), (180, 1)], [2, 0, 1], id="events are counted"),
-        pytest.param({"kind": "counter"}, [(60, 5), (120, 8), (180, 0), (240, 2)], [NAN, 3, 3, 2], id="a reset"),
+        pytest.param(
+            {"kind": "counter"}, [(60, 5), (120, 8), (180, 0), (240, 2), (300, 4)], [NAN, 3, 3, 3, 2], id="a reset"
+        ),
         pytest.param(
             {"kind": "counter"}, [(60, 5), (120, 8), (180, NAN), (300, 20)], [NAN, 3, NAN, NAN, 4], id="an outage"
         ),

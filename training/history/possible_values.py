@@ -1,0 +1,53 @@
+"""Which numbers a measurement can take: whether it is an angle, and the range that its quantity allows."""
+
+import re
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from edge_runtime.data.angles import full_turns
+from edge_runtime.data.sensors import Sensor
+from training.config.site import SensorSettings
+
+_ANGLE_NAME = re.compile(r"direction|bearing|heading|azimuth|angle|yaw|richtung|(?<![a-z])w?(ind)?dir(?![a-z])")
+_ANGLE_UNITS = ("", "°", "deg", "degrees", "rad")
+_LEAST_CROSSINGS = 10
+_PH_NAME = re.compile(r"(?<![a-z])ph(?![a-z0-9]|[ _][a-c1-3](?![a-z0-9]))")
+"""`ph_a` and `ph1` are the phases of a power supply."""
+_PH_RANGE = 0.0, 14.0
+_MOSTLY = 0.9
+
+
+def with_possible_values(sensor: Sensor, given: SensorSettings, value: NDArray[np.float64]) -> Sensor:
+    """`value` holds its valid readings in time order. What the user gave stands."""
+    if sensor.kind != "measurement" or len(value) < 2:
+        return sensor
+    about = f"{sensor.name} {sensor.quantity}".casefold().strip()
+    angle = _is_angle(sensor, about, value) if given.angle is None else given.angle
+    return replace(sensor, angle=angle, valid=sensor.valid or _physical_range(sensor, about, value))
+
+
+def _is_angle(sensor: Sensor, about: str, value: NDArray[np.float64]) -> bool:
+    """It stays within one turn, and either its name says so or it often crosses from one end to the other."""
+    turn = float(full_turns([replace(sensor, angle=True)])[0])
+    low, high = np.quantile(value, [0.001, 0.999]).tolist()
+    from_zero = low >= 0 and high <= turn * 1.001
+    around_zero = low >= -turn / 2 * 1.001 and high <= turn / 2 * 1.001
+    if sensor.unit not in _ANGLE_UNITS or not (from_zero or around_zero):
+        return False
+    if _ANGLE_NAME.search(about):
+        return bool(high - low > turn / 4 or sensor.unit)
+    jumps = np.abs(np.diff(value)) / turn
+    crossings = np.count_nonzero(jumps > 0.9)
+    halfway = np.count_nonzero((jumps > 0.4) & (jumps < 0.6))
+    # A load that switches between 0 and 350 W crosses too, but is rarely found in between.
+    all_round = np.histogram(value % turn, 12, (0, turn))[0].min() > 0.005 * len(value)
+    return bool(crossings >= _LEAST_CROSSINGS and crossings >= 2 * halfway and all_round)
+
+
+def _physical_range(sensor: Sensor, about: str, value: NDArray[np.float64]) -> tuple[float, float] | None:
+    """Only where the readings bear the name out."""
+    named = sensor.unit == "pH" or (not sensor.unit and _PH_NAME.search(about))
+    within = np.mean((value > _PH_RANGE[0]) & (value < _PH_RANGE[1]))
+    return _PH_RANGE if named and within >= _MOSTLY else None
