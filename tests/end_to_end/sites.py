@@ -7,11 +7,11 @@ import time
 from pathlib import Path
 
 from edge_runtime.mqtt.broker import BrokerSettings
+from edge_runtime.mqtt.connection import Connection
 from edge_runtime.payloads import sparkplug_schema as schema
 from edge_runtime.times import SECOND, iso
 from tests.support.live import wait_for
 from tests.support.wire import encoded, expose, session, sparkplug, zigbee_device
-from training.remote.connection import Connection
 
 BACKLOG_S = 900
 

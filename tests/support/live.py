@@ -14,10 +14,10 @@ import paho.mqtt.client as mqtt
 import pytest
 
 from edge_runtime.mqtt.broker import BrokerSettings
+from edge_runtime.mqtt.connection import Connection
 from edge_runtime.payloads.decoder import default_topic
 from edge_runtime.times import iso
 from training.demo import embedded_broker
-from training.remote.connection import Connection
 
 MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ.get('PATH', '')}{os.pathsep}/usr/sbin")
 needs_mosquitto = pytest.mark.skipif(not MOSQUITTO, reason="needs mosquitto")

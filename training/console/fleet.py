@@ -5,11 +5,11 @@ from contextlib import contextmanager
 
 from edge_runtime.errors import KithError
 from edge_runtime.mqtt.broker import BrokerSettings
+from edge_runtime.mqtt.connection import Connection
 from edge_runtime.mqtt.topics import topic
 from export.keys import Keys
 from training.console.overheard import TOPICS, Overheard
 from training.console.remote import Remote
-from training.remote.connection import Connection
 from training.remote.gateways import Gateway, Gateways
 
 
@@ -61,6 +61,6 @@ def fleet_on(broker: BrokerSettings, keys: Keys | None) -> Iterator[Fleet]:
     overheard = Overheard()
     with Connection(broker, overheard.take) as listening, Gateways(broker, keys) as gateways:
         listening.on_connect = overheard.forget_retained
-        listening.subscribe(*TOPICS)
-        listening.subscribe(topic("+", "alerts"))  # not retained; the answer comes after what is, such as who is online
+        listening.subscribe(*TOPICS, topic("+", "alerts"))
+        listening.wait_for_retained()
         yield Fleet(gateways, overheard, listening)

@@ -14,6 +14,7 @@ import click
 from edge_runtime.data.history import History
 from edge_runtime.errors import KithError
 from edge_runtime.mqtt.broker import BrokerSettings
+from edge_runtime.mqtt.connection import Connection
 from edge_runtime.mqtt.topics import topic
 from edge_runtime.storage.recording import Recording, RecordingSettings
 from edge_runtime.tasks import TASKS
@@ -24,7 +25,6 @@ from training.demo import embedded_broker
 from training.demo.home import ROOMS, SITE_TOML, STEP, simulate
 from training.demo.narrator import Narrator
 from training.demo.scenes import SCENES, stage_scenes
-from training.remote.connection import Connection
 from training.remote.playback import play
 from training.tasks.pipeline import train_bundle
 from training.terminal import note

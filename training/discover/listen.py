@@ -8,11 +8,11 @@ from contextlib import ExitStack, suppress
 from edge_runtime.data.source import SPARKPLUG
 from edge_runtime.data.topic_names import ROOT
 from edge_runtime.mqtt.broker import BrokerSettings
+from edge_runtime.mqtt.connection import Connection
 from edge_runtime.mqtt.message import Message
 from edge_runtime.payloads.sparkplug_node import Address, rebirth_request
 from edge_runtime.times import spoken
 from training.describe import printable
-from training.remote.connection import Connection
 from training.terminal import note, progress
 
 MOST_TOPICS = 200_000
@@ -68,6 +68,8 @@ def listen(
         note(f"listening to {addresses} for {spoken(seconds)}; Ctrl-C drafts from what was heard so far")
         started = time.monotonic()
         with suppress(KeyboardInterrupt), progress("listening", 100) as report:
+            for connection in connections.values():
+                connection.wait_for_retained()
             while (passed := time.monotonic() - started) < seconds and not any(ear.is_full for ear in ears.values()):
                 report(int(100 * passed / seconds), f"{sum(len(ear.topics) for ear in ears.values())} topics")
                 for name, ear in ears.items():

@@ -5,20 +5,16 @@ import msgspec
 from edge_runtime.alerts.alert import Alert
 from edge_runtime.alerts.commands import Acknowledge, Maintenance, Snooze
 from edge_runtime.mqtt.broker import BrokerSettings
+from edge_runtime.mqtt.connection import Connection
 from edge_runtime.mqtt.topics import topic
-from training.remote.connection import Connection
 from training.remote.gateways import Gateways, checked_id
-
-_QUIET_S = 0.5
-"""MQTT does not say when the last retained message has come."""
 
 
 def open_alerts(broker: BrokerSettings, gateway: str | None) -> list[tuple[str, Alert]]:
     """(gateway, alert), oldest first, as the broker retains them."""
     found = []
     with Connection(broker) as connection:
-        connection.subscribe(topic(checked_id(gateway) if gateway else "+", "alerts", "+"))
-        while (message := next(connection.receive(_QUIET_S), None)) and message.retained:
+        for message in connection.retained(topic(checked_id(gateway) if gateway else "+", "alerts", "+")):
             try:
                 found.append((message.topic.split("/")[1], msgspec.json.decode(message.payload, type=Alert)))
             except msgspec.DecodeError:  # any client of the broker may have put it there

@@ -19,16 +19,16 @@ from edge_runtime.data.history import History
 from edge_runtime.data.topic_names import ROOT
 from edge_runtime.errors import KithError
 from edge_runtime.mqtt.broker import BrokerSettings
+from edge_runtime.mqtt.connection import Connection
 from edge_runtime.mqtt.message import Message
 from edge_runtime.mqtt.topics import GATEWAY_ID, topic
 from edge_runtime.times import NEVER
 from edge_runtime.updates.messages import UpdateStatus
 from export.keys import Keys
-from training.remote.connection import Connection
 from training.remote.pulled_history import history_of, read_page
 
 ANSWER_S = 30.0
-_QUIET_S = 0.2
+_LEAVES = ("status", "availability", "update/release", "reply/+")
 
 
 class NoAnswer(KithError):
@@ -68,17 +68,14 @@ class Gateways:
         self._gateways: dict[str, Gateway] = {}
         self._releases: dict[str, bytes] = {}
         self._replies: dict[tuple[str, str], dict[int, Reply]] = {}
-        self._retained_at = 0.0
 
     def __enter__(self) -> "Gateways":
         self.connection.__enter__()
         try:
-            self.connection.subscribe(*(topic("+", name) for name in ("status", "availability", "update/release")))
-            self.connection.subscribe(topic("+", "reply", "+"))  # its answer comes after the first retained messages
+            self.connection.subscribe(*(topic("+", leaf) for leaf in _LEAVES))
         except BaseException:
             self.connection.close()
             raise
-        self._retained_at = time.monotonic()
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
@@ -86,13 +83,13 @@ class Gateways:
 
     def statuses(self) -> dict[str, Gateway]:
         """Every gateway that the broker remembers, by id. It stays current while this client is open."""
-        self._settle()
+        self.connection.wait_for_retained()
         with self._changed:
             return dict(sorted(self._gateways.items()))
 
     def releases(self) -> dict[str, bytes]:
         """The release that the broker holds for each gateway."""
-        self._settle()
+        self.connection.wait_for_retained()
         with self._changed:
             return dict(self._releases)
 
@@ -184,16 +181,8 @@ class Gateways:
                     raise NoAnswer(f"the gateway {gateway} did not answer `{kind}`; {remedy}")
                 self._changed.wait(0.5)
 
-    def _settle(self) -> None:
-        """MQTT does not say when the last retained message has come."""
-        give_up = time.monotonic() + ANSWER_S
-        while (wait := min(self._retained_at + _QUIET_S, give_up) - time.monotonic()) > 0:
-            time.sleep(wait)
-
     def _heard(self, message: Message) -> None:
         gateway, _, leaf = message.topic.removeprefix(ROOT).partition("/")
-        if message.retained:
-            self._retained_at = time.monotonic()
         with self._changed:
             try:
                 self._take(checked_id(gateway), leaf, message.payload)

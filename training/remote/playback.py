@@ -8,9 +8,9 @@ import msgspec
 
 from edge_runtime.data.history import History
 from edge_runtime.data.readings import BACKLOG
+from edge_runtime.mqtt.connection import Connection
 from edge_runtime.payloads.decoder import default_topic
 from edge_runtime.times import SECOND, to_datetime
-from training.remote.connection import Connection
 
 _WINDOW = 200
 """Messages between waits for the broker."""

@@ -19,6 +19,7 @@ from edge_runtime.data.readings import NO_READINGS, RETAINED, Readings
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.data.topic_names import ROOT
 from edge_runtime.errors import KithError
+from edge_runtime.mqtt.broker import why_unanswered
 from edge_runtime.mqtt.link import Link, wait_for_traffic
 from edge_runtime.mqtt.topics import topic
 from edge_runtime.payloads.errors import AwaitingBirth
@@ -80,7 +81,7 @@ class Listening:
             elif link.connected:
                 yield Finding("ok", "broker", f"{link.address} took the login and every subscription")
             else:
-                yield Finding("FAIL", "broker", f"{link.address} does not answer; check its port, and mqtts:// for TLS")
+                yield Finding("FAIL", "broker", why_unanswered(link.address))
             yield from (Finding("warn", "device", f"{each} says offline") for each in decoder.offline())
             for node in decoder.sparkplug.unborn() if decoder.sparkplug and link.connected else ():
                 text = f"no birth of {'/'.join(node)} came meanwhile, so the doctor cannot read its aliases"
@@ -114,7 +115,7 @@ class Listening:
         own += [topic(config.gateway, "command", "+"), release_topic(config.gateway)]
         link = self.links[name] = Link(name, settings, client_id, self._mailbox)
         link.on_message = partial(self._decode, name)
-        link.subscribe_to(dict.fromkeys(wanted + ([] if name else own), settings.qos))
+        link.subscribe_to(dict.fromkeys(wanted + ([] if name else own), 0))
         # What is sent beside the wanted topics shows a misspelling. A broker may refuse this, so it has its own link.
         beside = {each.rpartition("/")[0] + "/+" for each in wanted if "/" in each and not {"+", "#"} & set(each)}
         if beside:

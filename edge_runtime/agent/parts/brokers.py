@@ -10,7 +10,7 @@ from edge_runtime.agent.parts.intake import Intake
 from edge_runtime.agent.parts.service import Service, Services
 from edge_runtime.data.topic_names import ROOT
 from edge_runtime.mqtt import topics
-from edge_runtime.mqtt.link import Link
+from edge_runtime.mqtt.link import Link, client_id
 from edge_runtime.worker import Mailbox
 
 
@@ -48,8 +48,8 @@ class Brokers:
 
     def _link(self, name: str, mailbox: Mailbox) -> Link:
         config = self._config
-        client_id = f"kith-{config.gateway}" + (f"-{name}" if name else "")
-        link = Link(name, config.brokers[name] if name else config.broker, client_id, mailbox)
+        settings = config.brokers[name] if name else config.broker
+        link = Link(name, settings, client_id(config.gateway, name), mailbox, config.folder)
         link.on_message = self._intake.handler(name)
         link.on_connect = partial(self._connected, name)
         if not name:

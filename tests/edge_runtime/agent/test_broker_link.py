@@ -1,17 +1,11 @@
 import json
 import os
-import shutil
-import socket
 import subprocess
-import threading
 from pathlib import Path
 
 import pytest
 
 from edge_runtime.data.sensors import Sensor
-from edge_runtime.mqtt.broker import BrokerSettings
-from edge_runtime.mqtt.link import Link, wait_for_traffic
-from edge_runtime.worker import Mailbox
 from tests.support.live import flooding, needs_mosquitto, wait_for
 from tests.support.sites import recording_bundle, saved
 
@@ -104,70 +98,10 @@ def test_a_refused_subscription_is_in_the_status(live, plain, tmp_path):
     assert problems[0] in agent.log
 
 
-@pytest.mark.parametrize("hangs_up", [False, True])
-def test_a_broker_may_refuse_the_kept_births_or_hang_up_on_them(hangs_up):
-    def packet(stream):
-        return stream.read(stream.read(2)[1])
-
-    def broker(server):
-        """Grants the last filter of the one subscription that it expects."""
-        while True:
-            with server.accept()[0] as peer, peer.makefile("rb") as stream:
-                packet(stream)
-                peer.sendall(b"\x20\x02\x00\x00")
-                asked = packet(stream)
-                if not (hangs_up and b"$" in asked):
-                    codes = b"\x80" * asked.count(b"$") + b"\x00"
-                    peer.sendall(bytes([0x90, 2 + len(codes)]) + asked[:2] + codes + b"\x30\x04\x00\x01a1")
-                    stream.read()
-                    return
-
-    def served():
-        link.tend()
-        for ready in wait_for_traffic([link], mailbox, 0.02):
-            for call in mailbox.take() if ready is mailbox else [ready.read_block]:
-                call()
-        return heard
-
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        threading.Thread(target=broker, args=[server], daemon=True).start()
-        mailbox, heard = Mailbox(), []
-        link = Link("", BrokerSettings(url=f"mqtt://127.0.0.1:{server.getsockname()[1]}"), "gw", mailbox)
-        link.on_message = lambda *message: heard.append(message)
-        link.subscribe_to({"$sparkplug/certificates/#": 0, "a": 0})
-        wait_for(served, "a reading")
-        assert (link.problems, link.connections) == ([], 1 + hangs_up)
-        link.close()
-
-
 def test_a_cloned_gateway_id_is_named_as_the_cause(live, plain, tmp_path):
     first = live.agent(plain)
     live.agent(plain, "--state", tmp_path / "clone")
     wait_for(lambda: "another gateway with the same id" in first.log)
-
-
-@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
-def test_tls_with_an_own_ca_and_a_client_certificate(live, plain, tmp_path):
-    def certificate(name, *more):
-        request = f"req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name} -keyout {name}.key"
-        subprocess.run(["openssl", *request.split(), "-out", f"{name}.pem", *more], cwd=tmp_path, check=True)
-
-    certificate("ca", "-addext", "keyUsage=keyCertSign")
-    for name in ("server", "client"):
-        leaf = "-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"
-        certificate(name, "-CA", "ca.pem", "-CAkey", "ca.key", *leaf)
-    server = {"cafile": "ca.pem", "certfile": "server.pem", "keyfile": "server.key"}
-    broker = live.new_broker(*(f"{key} {tmp_path / name}" for key, name in server.items()), "require_certificate true")
-    broker.url = broker.url.replace("mqtt", "mqtts")
-    files = {"ca_file": tmp_path / "ca.pem", "cert_file": tmp_path / "client.pem", "key_file": tmp_path / "client.key"}
-    live.listen(**files)
-
-    doubter = live.agent(plain, gateway="doubter", wait=False)
-    live.agent(plain, *(word for key, path in files.items() for word in ("--set", f"broker.{key}={path}")))
-    for _ in range(3000):  # several TLS records
-        live.listener.send("t", "{")
-    live.listener.wait("kith/gw/status", lambda status: status["counters"]["bad_payloads"] == 3000)
-    wait_for(lambda: "is not trusted" in doubter.log)
 
 
 def test_a_flood_is_told_of_and_then_recovered_from(live, home):

@@ -47,7 +47,7 @@ def command(
     bundle = Bundle.read(bundle_path)
     job = load_job(site_of(bundle, configs, overrides), histories, None, bundle)
     if broker:
-        from training.remote.connection import Connection
+        from edge_runtime.mqtt.connection import Connection
         from training.remote.playback import play
 
         with Connection(broker) as connection:

@@ -13,10 +13,11 @@ if TYPE_CHECKING:
 @click.command("uninstall")
 @gateway_options
 def command(config: GatewayConfig) -> None:
-    """Remove a stopped gateway from Home Assistant and clear its retained topics. Its files stay.
+    """Remove a stopped gateway from Home Assistant, and clear its retained topics and session. Its files stay.
 
     Give it the agent's own options.
     """
-    from edge_runtime.agent.admin.leaving import leave_broker
+    from edge_runtime.agent.admin.leaving import leave_brokers
 
-    click.echo(f"{config.gateway}: cleared {leave_broker(config)} retained topics on {config.broker.address}", err=True)
+    cleared = leave_brokers(config)
+    click.echo(f"{config.gateway}: cleared its session and {cleared} topics on {config.broker.address}", err=True)

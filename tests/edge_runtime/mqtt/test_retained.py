@@ -1,0 +1,47 @@
+"""By default mosquitto holds 1,000 messages for a client beside 20 in flight, and drops the rest in silence."""
+
+import time
+
+import pytest
+
+from edge_runtime.mqtt.broker import BrokerSettings
+from edge_runtime.mqtt.connection import Connection
+from tests.edge_runtime.mqtt.links import Served, publish
+from tests.support.live import needs_mosquitto
+
+pytestmark = needs_mosquitto
+TOPICS = [f"sensors/s{number}" for number in range(1500)]
+RELEASE = "kith/gw/update/release"
+
+
+@pytest.fixture
+def url(live):
+    url = live.new_broker("max_queued_messages 1000").url
+    publish(url, *((topic, "1") for topic in [*TOPICS, RELEASE]), retain=True)
+    return url
+
+
+@pytest.mark.parametrize(("filters", "protocol"), [(["sensors/#"], "3.1.1"), (["sensors/#"], "5"), (TOPICS, "3.1.1")])
+def test_the_agent_gets_every_one_and_still_has_the_broker_queue_for_it(url, tmp_path, filters, protocol):
+    served = Served(url, [*filters, RELEASE], tmp_path, protocol=protocol).settle()
+    assert {topic for topic, _ in served.heard} == {*TOPICS, RELEASE}
+    served.link.close()
+    publish(url, (TOPICS[999], "later"))
+    assert (TOPICS[999], "later") in Served(url, filters, tmp_path, protocol=protocol).settle().queued
+
+
+def test_a_command_gets_every_one_once(url, caplog):
+    with Connection(BrokerSettings(url=url)) as connection:
+        assert sorted(message.topic for message in connection.retained("sensors/#", "none/+")) == sorted(TOPICS)
+    assert not caplog.text
+
+
+def test_a_burst_that_the_broker_cut_short_is_told_of(live, caplog):
+    url = live.new_broker("max_queued_messages 1000").url
+    publish(url, *((f"big/{number}", bytes(20_000)) for number in range(3000)), retain=True)
+    heard = set()
+    with Connection(BrokerSettings(url=url), lambda message: heard.add(message.topic) or time.sleep(1e-4)) as slow:
+        slow.subscribe("big/#")
+        slow.wait_for_retained()
+    assert len(heard) < 3000
+    assert "raise max_queued_messages" in caplog.text
