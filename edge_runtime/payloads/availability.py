@@ -25,14 +25,18 @@ def parse_presence(payload: bytes) -> bool:
 
 
 class Availability:
+    """One availability topic, and the sensors that are missing while it says offline."""
+
     def __init__(self, channels: list[Channel], inbox: Inbox) -> None:
-        self._channels, self._inbox = channels, inbox
+        self._channels = channels
+        self._inbox = inbox
         self.present = True
         self._unsure: list[Channel] = []
 
     def __call__(self, payload: bytes, origin: int, arrival: int) -> None:
         present = parse_presence(payload) if payload else True  # a cleared topic says nothing against the device
-        channels, self._unsure = self._unsure if present == self.present else self._channels, []
+        channels = self._unsure if present == self.present else self._channels
+        self._unsure = []
         self.mark(present)
         for channel in channels:
             if not present:

@@ -4,6 +4,7 @@ from math import nan
 
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.data.source import Source
+from edge_runtime.data.units import SAME_UNIT, UnitChange, conversion
 from edge_runtime.data.values import LARGEST_VALUE, MISSING_WORDS, OFF_WORDS, ON_WORDS
 from edge_runtime.times import NEVER
 
@@ -11,18 +12,26 @@ WORDS = dict.fromkeys(ON_WORDS, 1.0) | dict.fromkeys(OFF_WORDS, 0.0) | dict.from
 OTHER = "other"
 """A category of this name takes every text that is not listed."""
 PADDING = " \t\r\n\x00"
+_LONGEST_UNIT = 40
 
 
 class Channel:
+    """Turns what one sensor's source sends into readings, and remembers the last."""
+
     def __init__(self, index: int, sensor: Sensor, source: Source) -> None:
-        self.index, self.sensor, self.source = index, sensor, source
-        self._words = (
-            WORDS | {as_text(word).lower(): to for word, to in source.words.items()} if source.words else WORDS
-        )
+        self.index = index
+        self.sensor = sensor
+        self.source = source
+        own_words = {as_text(word).lower(): number for word, number in source.words.items()}
+        self._words = WORDS | own_words if own_words else WORDS
         self._codes = {text: float(code) for code, text in enumerate(sensor.categories)}
         converted = source.words or source.invert or source.scale != 1 or source.offset
-        self.as_sent = sensor.kind in ("measurement", "counter") and not (converted or self._codes)
+        self._is_plain_number = sensor.kind in ("measurement", "counter") and not (converted or self._codes)
+        self.as_sent = self._is_plain_number
         """Whether a number on the wire is already the reading."""
+        self.stated_unit: object = None
+        """The unit that its sender last named."""
+        self._to_own_unit: UnitChange | None = SAME_UNIT
         self.held = nan
         self.sent: int | None = None
         """The time that its sender gave the held value."""
@@ -35,11 +44,19 @@ class Channel:
         self.lag_since = NEVER
         """Since when the sender's times have been about `lag` behind."""
 
+    def state_unit(self, stated: object) -> None:
+        """Values are in this unit from now on. What is no text names none, and changes nothing."""
+        if type(stated) is str and self.sensor.unit and (unit := as_text(stated)[:_LONGEST_UNIT]):
+            self.stated_unit = stated
+            self._to_own_unit = conversion(unit, self.sensor.unit)
+            self.as_sent = self._is_plain_number and self._to_own_unit == SAME_UNIT
+
     def reading(self, given: object) -> float | None:
         """NaN is missing, and None is no report. Raises ValueError for what this sensor cannot have said."""
         if isinstance(given, list | dict):
             raise ValueError("expected one value, got a list or an object")
-        text, momentary = as_text(given), self.sensor.kind == "event"
+        text = as_text(given)
+        momentary = self.sensor.kind == "event"
         if text in self._codes:
             return self._codes[text]
         word = text.lower()
@@ -70,6 +87,11 @@ class Channel:
         return value == self.held and sent == self.sent and bool(self.sensor.max_age) and not self.source.is_sparkplug
 
     def _converted(self, number: float) -> float:
+        change = self._to_own_unit
+        if change is None:
+            raise ValueError(f"it is now sent in {str(self.stated_unit)[:_LONGEST_UNIT]!r}, not in {self.sensor.unit}")
+        if change is not SAME_UNIT:
+            number = round(number * change.scale + change.offset, 12)  # 68 °F is 20 °C, not a hair more
         number = number * self.source.scale + self.source.offset
         if not -LARGEST_VALUE <= number <= LARGEST_VALUE:
             return nan

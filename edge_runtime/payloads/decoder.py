@@ -14,7 +14,7 @@ from edge_runtime.payloads.channel import WORDS, Channel
 from edge_runtime.payloads.errors import MAX_TEXT_BYTES, PayloadError, too_large
 from edge_runtime.payloads.inbox import Inbox
 from edge_runtime.payloads.json_records import JsonFields, SingleValue
-from edge_runtime.payloads.samples import NamedValues
+from edge_runtime.payloads.named_values import NamedValues
 
 if TYPE_CHECKING:
     from edge_runtime.payloads.sparkplug import Sparkplug
@@ -53,6 +53,8 @@ class Decoder:
                 self._channels.append(channel := Channel(index, sensor, source))
                 layout: str = "sparkplug" if source.is_sparkplug else source.format if source.field else "single"
                 groups[("" if source.is_sparkplug else source.topic), layout].append(channel)
+                for topic in source.also:
+                    groups[topic, "json"].append(channel)
                 for topic in set(source.availability):
                     groups[topic, "availability"].append(channel)
             if not broker and (source is None or trust_times):
@@ -150,6 +152,8 @@ class Decoder:
             from edge_runtime.payloads.senml import parse_senml
 
             reader = NamedValues(parse_senml, channels, self._inbox)
+        elif layout == "single":
+            reader = SingleValue(channels, self._inbox)
         else:
-            reader = (SingleValue if layout == "single" else JsonFields)(channels, self._inbox)
+            reader = JsonFields(topic, channels, self._inbox)
         self._readers.setdefault(topic, []).append(reader)

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from edge_runtime.payloads.errors import PayloadError
 from edge_runtime.payloads.json_records import parse_text
-from edge_runtime.payloads.samples import Sample
+from edge_runtime.payloads.named_values import NamedValue
 from edge_runtime.payloads.source_time import source_time
 
 # Possessive quantifiers keep the time linear in the payload.
@@ -24,22 +24,26 @@ _BOOLEANS |= dict.fromkeys(("f", "F", "false", "False", "FALSE"), False)
 _LONGEST_SERIES = 4096
 
 
-def parse_lines(payload: bytes, arrival: int) -> Iterator[Sample]:
+def parse_lines(payload: bytes, arrival: int) -> Iterator[NamedValue]:
     """Gives every good line before it raises for a bad one."""
-    text, position, bad = parse_text(payload), 0, 0
+    text = parse_text(payload)
+    position = bad = 0
     while (position := _BETWEEN.match(text, position).end()) < len(text):  # type: ignore[union-attr]
         point = _POINT.match(text, position)
         if point is None or len(point["series"]) > _LONGEST_SERIES:
-            position, bad = text.find("\n", position) + 1 or len(text), bad + 1
+            position = text.find("\n", position) + 1 or len(text)
+            bad += 1
             continue
-        position, series = point.end(), _series(point["series"])
+        position = point.end()
+        series = _series(point["series"])
         sent = source_time(int(point["time"])) if point["time"] else None
         for key, given in _FIELD.findall(point["fields"]):
             try:
                 value = _value(given)
             except ValueError:
-                value, bad = None, bad + 1
-            yield Sample(f"{series}.{_unescaped(key)}", value, sent)
+                value = None
+                bad += 1
+            yield NamedValue(f"{series}.{_unescaped(key)}", value, sent)
     if bad:
         raise PayloadError("the payload is not valid line protocol")
 

@@ -3,7 +3,7 @@
 import msgspec
 
 from edge_runtime.payloads.errors import PayloadError
-from edge_runtime.payloads.samples import Sample
+from edge_runtime.payloads.named_values import NamedValue
 from edge_runtime.payloads.source_time import source_time
 from edge_runtime.times import micros
 
@@ -30,13 +30,14 @@ class _Record(msgspec.Struct, gc=False):
 _read_pack = msgspec.json.Decoder(list[_Record]).decode
 
 
-def parse_senml(payload: bytes, arrival: int) -> list[Sample]:
+def parse_senml(payload: bytes, arrival: int) -> list[NamedValue]:
     """In time order, which a pack need not be."""
     try:
         pack = _read_pack(payload)
     except (ValueError, RecursionError):
         raise PayloadError("the payload is not a SenML pack in JSON") from None
-    name, unit, time, value, total = "", "", 0.0, 0.0, 0.0
+    name = unit = ""
+    time = value = total = 0.0
     samples = []
     for record in pack:
         name = name if record.bn is None else record.bn[:_LONGEST_NAME]
@@ -55,5 +56,5 @@ def parse_senml(payload: bytes, arrival: int) -> list[Sample]:
             continue
         seconds = time + record.t
         sent = arrival + micros(seconds) if 0 < abs(seconds) < _RELATIVE_BELOW else source_time(seconds)
-        samples.append(Sample(name + record.n, given, sent, record.u or unit))
+        samples.append(NamedValue(name + record.n, given, sent, record.u or unit))
     return sorted(samples, key=lambda sample: arrival if sample.time is None else sample.time)

@@ -5,6 +5,8 @@ from edge_runtime.times import Duration
 
 
 class SparkplugSettings(Section, frozen=True, kw_only=True):
+    """Whether and how often the gateway may ask Sparkplug nodes for their births."""
+
     rebirth: bool = False
     """Lets the gateway ask nodes for their births, which is a command into the plant."""
     rebirth_interval: Duration = Duration(300)

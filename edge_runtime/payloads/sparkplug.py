@@ -8,14 +8,16 @@ from edge_runtime.data.source import CERTIFICATES, SPARKPLUG
 from edge_runtime.payloads.channel import Channel
 from edge_runtime.payloads.errors import AwaitingBirth
 from edge_runtime.payloads.inbox import Inbox
-from edge_runtime.payloads.samples import by_field
+from edge_runtime.payloads.named_values import by_field
 from edge_runtime.payloads.source_time import source_time
-from edge_runtime.payloads.sparkplug_node import Address, Node, parse
+from edge_runtime.payloads.sparkplug_node import Address, Node, Tag, parse, properties
 
 NodeId = tuple[str, str]
 
 
 class Sparkplug:
+    """Reads births, data and deaths into the readings of the sensors that name those nodes."""
+
     def __init__(self, channels: list[Channel], inbox: Inbox) -> None:
         self._inbox = inbox
         devices: dict[NodeId, dict[str, list[Channel]]] = defaultdict(lambda: defaultdict(list))
@@ -40,10 +42,11 @@ class Sparkplug:
             return  # how a retained topic is cleared
         if topic.startswith(CERTIFICATES):
             if retained and address.verb.endswith("BIRTH"):  # a live copy comes beside the birth itself
-                node.recall(address, parse(payload))
+                _take_units(node.recall(address, parse(payload)), self._channels[key].get(address.device, {}))
                 self._born.add(key)
             return
-        message, devices = parse(payload), self._channels[key]
+        message = parse(payload)
+        devices = self._channels[key]
         if self._inbox.trust_times and address.verb != "NDEATH":  # a will was timed when its node connected
             arrival = source_time(message.timestamp) or arrival
         if address.verb == "NDEATH":
@@ -52,13 +55,15 @@ class Sparkplug:
                     self._lose(channels, arrival)
             return
         was_waiting = address.device in node.unborn
-        tags, channels = node.read(address, message, retained), devices.get(address.device, {})
+        tags = node.read(address, message, retained)
+        channels = devices.get(address.device, {})
         born = address.verb.endswith("BIRTH")
         if address.verb == "NBIRTH":
             self._born.add(key)
         elif address.verb == "DDEATH" and not retained:
             self._lose(channels, arrival)
         if born:
+            _take_units(tags, channels)
             self._lose({name: channels[name] for name in channels.keys() - {tag[0] for tag in tags}}, arrival)
         for name, value, metric in tags:
             for channel in channels.get(name, ()):
@@ -104,3 +109,10 @@ class Sparkplug:
         for name in sorted(channels):
             for channel in channels[name]:
                 self._inbox.lose(channel, arrival)
+
+
+def _take_units(birth: list[Tag], channels: dict[str, list[Channel]]) -> None:
+    for name, _, metric in birth:
+        for channel in channels.get(name, ()):
+            if channel.source.unit:
+                channel.state_unit(properties(metric).get(channel.source.unit))

@@ -1,11 +1,13 @@
-"""One Sparkplug B edge node as a subscriber knows it: its births, its sequence, and its metrics as samples."""
+"""One Sparkplug B edge node as a subscriber knows it: its births, its sequence, and its metrics."""
 
+import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 
+from edge_runtime.data.quality import OPC_GOOD
 from edge_runtime.data.source import SPARKPLUG
 from edge_runtime.payloads import sparkplug_schema as schema
 from edge_runtime.payloads.errors import MAX_SPARKPLUG_BYTES, MAX_SPARKPLUG_ITEMS, PayloadError, too_large
@@ -14,15 +16,18 @@ REBIRTH = "Node Control/Rebirth"
 _VERBS = {"NBIRTH": 4, "NDATA": 4, "NDEATH": 4, "DBIRTH": 5, "DDATA": 5, "DDEATH": 5}
 """How many levels each one's topic has. Commands and STATE are not readings."""
 _WIDTHS = {schema.INT8: 8, schema.INT16: 16, schema.INT32: 32, schema.INT64: 64}
-_GOOD = range(192, 256)
-"""The specification's 192, and the rest of OPC's good qualities."""
 _ITEM = b"\x12"
 """The byte that starts each metric and property value. Counting it bounds them before any is parsed."""
+_COMPRESSED = b"SPBV1.0_COMPRESSED"
+"""The `uuid` of a payload whose `body` is the real one, as Eclipse Tahu packs it."""
+_ZLIB_OR_GZIP = zlib.MAX_WBITS | 32
 _LONGEST_NAME = 1024
 _MOST_DEVICES = 10_000
 
 
 class Address(NamedTuple):
+    """The levels of a Sparkplug topic."""
+
     group: str
     verb: str
     node: str
@@ -49,6 +54,8 @@ class _Birth:
 
 
 class Node:
+    """The aliases and types of one edge node and its devices, and where its sequence stands."""
+
     def __init__(self) -> None:
         self.unborn: set[str] = set()
         """Devices ("" is the node itself) whose data could not be read for want of a birth."""
@@ -70,15 +77,16 @@ class Node:
             return []
         return self._tags(address, message)
 
-    def recall(self, address: Address, birth: Any) -> None:
+    def recall(self, address: Address, birth: Any) -> list[Tag]:
         """Takes the aliases and types of a birth that the broker kept. Its values may be months old.
 
         Such births come in any order, so a node's does not undo its devices'.
         """
-        self._tags(address, birth)
+        tags = self._tags(address, birth)
         self.skipped = True
         if address.verb == "NBIRTH":
             self._session = _session(birth)
+        return tags
 
     def _tags(self, address: Address, message: Any) -> list[Tag]:
         born = address.verb.endswith("BIRTH")
@@ -95,10 +103,11 @@ class Node:
     def dies(self, message: Any, retained: bool) -> bool:
         """Whether an NDEATH is this session's. The will of an earlier one can come after the new birth."""
         session = _session(message)
-        if retained if session is None or self._session is None else session != self._session:
-            return False
-        self._forget()
-        return True
+        sessions_known = session is not None and self._session is not None
+        is_current = session == self._session if sessions_known else not retained
+        if is_current:
+            self._forget()
+        return is_current
 
     def doubt(self) -> None:
         """A birth may have gone unheard. No data message shows it: only births and deaths name their session."""
@@ -107,10 +116,39 @@ class Node:
             birth.names.clear()
 
     def _forget(self) -> None:
-        self._births, self.unborn, self.skipped, self._session, self._next = {}, set(), False, None, None
+        self.unborn = set()
+        self.skipped = False
+        self._births = {}
+        self._session = None
+        self._next = None
 
 
 def parse(payload: bytes) -> Any:
+    message = _parse_within_limits(payload)
+    if message.uuid != _COMPRESSED:
+        return message
+    inner = _parse_within_limits(_decompressed(message.body))
+    if inner.uuid == _COMPRESSED:
+        raise PayloadError("the payload is compressed twice")
+    if message.HasField("seq") and not inner.HasField("seq"):
+        inner.seq = message.seq
+    return inner
+
+
+def _decompressed(body: bytes) -> bytes:
+    unpacker = zlib.decompressobj(_ZLIB_OR_GZIP)
+    try:
+        payload = unpacker.decompress(body, MAX_SPARKPLUG_BYTES + 1)
+    except zlib.error:
+        raise PayloadError("the compressed payload is neither DEFLATE nor GZIP, or is damaged") from None
+    if len(payload) > MAX_SPARKPLUG_BYTES:
+        raise PayloadError(f"the compressed payload unpacks to more than {MAX_SPARKPLUG_BYTES // 2**20} MiB")
+    if not unpacker.eof:
+        raise PayloadError("the compressed payload is cut short")
+    return payload
+
+
+def _parse_within_limits(payload: bytes) -> Any:
     if len(payload) > MAX_SPARKPLUG_BYTES:
         raise too_large(len(payload), MAX_SPARKPLUG_BYTES)
     if len(payload) > MAX_SPARKPLUG_ITEMS and payload.count(_ITEM) > MAX_SPARKPLUG_ITEMS:
@@ -170,7 +208,7 @@ def _collect(metrics: Iterable[Any], prefix: str, birth: _Birth, born: bool, tag
 
 def _is_bad(metric: Any) -> bool:
     quality = properties(metric).get("Quality")
-    return type(quality) is int and quality not in _GOOD
+    return type(quality) is int and quality not in OPC_GOOD
 
 
 def _session(message: Any) -> object:

@@ -19,7 +19,13 @@ _SCALARS = (
     ("string_value", "string"),
 )
 _MESSAGES: dict[str, dict[int, tuple[str, str]]] = {
-    "Payload": {1: ("timestamp", "uint64"), 2: ("metrics", "Metric[]"), 3: ("seq", "uint64")},
+    "Payload": {
+        1: ("timestamp", "uint64"),
+        2: ("metrics", "Metric[]"),
+        3: ("seq", "uint64"),
+        4: ("uuid", "bytes"),
+        5: ("body", "bytes"),
+    },
     "Metric": {
         1: ("name", "string"),
         2: ("alias", "uint64"),
@@ -47,7 +53,8 @@ def _payload_class() -> Any:
             label = kinds.LABEL_OPTIONAL if kind == declared else kinds.LABEL_REPEATED
             field = message.field.add(name=name, number=number, label=label)
             if kind in _MESSAGES:
-                field.type, field.type_name = kinds.TYPE_MESSAGE, f".sparkplug.{kind}"
+                field.type = kinds.TYPE_MESSAGE
+                field.type_name = f".sparkplug.{kind}"
             else:
                 field.type = getattr(kinds, f"TYPE_{kind.upper()}")
             if name.endswith("_value"):

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from edge_runtime.data.units import is_unit
 from training.history.file import File
 from training.history.header import clean
-from training.history.units import is_unit
 
 PLAIN = -1
 EMPTY = -2

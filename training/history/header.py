@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from edge_runtime.data.units import is_unit
 from training.history.spellings import is_clock, is_date, is_time
-from training.history.units import is_unit
 
 HEAD_ROWS = 100
 TIME_NAMES = (

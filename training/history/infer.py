@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from edge_runtime.data.sensors import Kind, Sensor
+from edge_runtime.data.units import TOTALS
 from edge_runtime.data.validity import plain_error_codes
 from edge_runtime.times import DAY, SECOND
 from training.config.site import SensorSettings
@@ -16,7 +17,6 @@ from training.history.possible_values import with_possible_values
 from training.history.rhythm import gaps_of, max_age_of, period_of
 from training.history.rows import Hint
 from training.history.series import Series
-from training.history.units import TOTALS
 
 _METER_NAME = re.compile(r"energ|total|count|(?<![a-z])meter|consum|z(ä|ae)hler|kwh|pulses|odometer|cumul|runtime")
 

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_runtime.data.units import conversion, plainest
 from edge_runtime.data.values import ERROR_WORDS, LARGEST_VALUE, MISSING_WORDS, OFF_WORDS, ON_WORDS
 from training.history.file import counted, some
 from training.history.header import gist
-from training.history.units import conversion, plainest
 
 MAX_CATEGORIES = 100
 _SWITCH = dict.fromkeys(ON_WORDS, 1.0) | dict.fromkeys(OFF_WORDS, 0.0)

@@ -23,7 +23,8 @@ _SHORT = {
     "ops": "options", "p": "platform", "pl_avail": "payload_available", "pl_not_avail": "payload_not_available",
     "pl_off": "payload_off", "pl_on": "payload_on", "pos_t": "position_topic", "pos_tpl": "position_template",
     "sa": "suggested_area", "stat_cla": "state_class", "stat_off": "state_off", "stat_on": "state_on",
-    "stat_t": "state_topic", "stat_val_tpl": "state_value_template", "t": "topic", "uniq_id": "unique_id",
+    "stat_t": "state_topic", "stat_locked": "state_locked", "stat_unlocked": "state_unlocked",
+    "stat_val_tpl": "state_value_template", "t": "topic", "uniq_id": "unique_id",
     "unit_of_meas": "unit_of_measurement", "val_tpl": "value_template",
 }  # fmt: skip
 _SWITCHED = ("binary_sensor", "switch", "light", "fan", "lock", "device_tracker")
@@ -35,7 +36,7 @@ _ARITHMETIC = re.compile(r"\{\{V(?:([*/])(\d+\.?\d*))?([+-]\d+\.?\d*)?\}\}")
 _LONGEST_TEMPLATE = 2000
 
 
-class _Device(msgspec.Struct):
+class _EntityDevice(msgspec.Struct):
     name: str | None = None
     suggested_area: str | None = None
 
@@ -49,7 +50,7 @@ class _Signal(msgspec.Struct):
 class _Entity(msgspec.Struct):
     platform: str = ""
     name: str | None = ""
-    device: _Device = msgspec.field(default_factory=_Device)
+    device: _EntityDevice = msgspec.field(default_factory=_EntityDevice)
     default_entity_id: str | None = None
     object_id: str | None = None
     state_topic: str = ""
@@ -72,6 +73,8 @@ class _Entity(msgspec.Struct):
     payload_off: Any = "OFF"
     state_on: Any = None
     state_off: Any = None
+    state_locked: Any = "LOCKED"
+    state_unlocked: Any = "UNLOCKED"
     availability: list[_Signal] = []
     availability_mode: str = "latest"
     availability_topic: str = ""
@@ -83,7 +86,8 @@ def read(traffic: Traffic, survey: Survey) -> list[Found]:
     """Takes the configs out of `traffic`. The caller decides where they add to what else is known."""
     described = []
     for topic in [topic for topic in traffic if topic.endswith("/config")]:
-        config, where = newest(traffic, topic, dict[str, Any]), _CONFIG.fullmatch(topic)
+        config = newest(traffic, topic, dict[str, Any])
+        where = _CONFIG.fullmatch(topic)
         if not where or topic.startswith("tasmota/discovery/"):
             continue
         del traffic[topic]
@@ -142,7 +146,8 @@ def _sensor(entity: _Entity, fallback: str) -> Found | None:
         return None
     if "+" in topic or "#" in topic:
         return None  # the topics that it stands for are judged by their messages
-    device, meaning = entity.device.name or "", entity.device_class or ""
+    device = entity.device.name or ""
+    meaning = entity.device_class or ""
     title = "" if entity.name is None else entity.name or meaning
     key = title.removeprefix(device).strip() or meaning or (entity.platform if device else fallback)
     found = Found(device, key, Source(topic=topic), "Home Assistant discovery", unit=entity.unit_of_measurement or "")
@@ -170,6 +175,9 @@ def _sensor(entity: _Entity, fallback: str) -> Found | None:
 def _set_kind(found: Found, entity: _Entity) -> None:
     if entity.platform == "event" or entity.off_delay:  # with `off_delay` the device only ever says "on"
         found.kind = "event"
+    elif entity.platform == "lock":
+        found.kind = "state"
+        found.change_source(**polarity(entity.state_unlocked, entity.state_locked))
     elif entity.platform in _SWITCHED:
         found.kind = "state"
         on = entity.payload_on if entity.state_on is None else entity.state_on

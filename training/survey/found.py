@@ -1,6 +1,7 @@
 """What a survey is given, and what it finds."""
 
-from collections.abc import Hashable
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -36,6 +37,7 @@ class Found:
     heard: list[object] = field(default_factory=list)
     """Values as they were on the wire."""
     diagnostic: bool = False
+    on_battery: bool = False
     second_best: bool = False
     """Dropped if the same device sends the same key another way too."""
     doubts: list[str] = field(default_factory=list)
@@ -66,6 +68,8 @@ class Found:
 
 @dataclass
 class Survey:
+    """The sensors in a broker's traffic, and what was left out or needs a look."""
+
     found: list[Found] = field(default_factory=list)
     left_out: dict[str, list[str]] = field(default_factory=dict)
     """Names by reason."""
@@ -75,9 +79,34 @@ class Survey:
         self.left_out.setdefault(reason, []).append(name)
 
 
+class FoundIndex:
+    """Finds the sensors that a source from elsewhere, such as a config, would read."""
+
+    def __init__(self, sensors: Iterable[Found]) -> None:
+        self._by_field: dict[Hashable, dict[Hashable, Found]] = defaultdict(dict)
+        for found in sensors:
+            self._by_field[_field_of(found.source)][_match_of(found.source)] = found
+
+    def read_by(self, source: Source) -> list[Found]:
+        """More than one means that the source does not tell its topic's senders apart."""
+        by_match = self._by_field.get(_field_of(source), {})
+        wanted = _match_of(source)
+        if wanted in by_match:
+            return [by_match[wanted]]
+        return [found for found in by_match.values() if wanted < _match_of(found.source)]
+
+
 def address(source: Source) -> Hashable:
     """Equal for two sources that read the same value."""
-    return source.topic, source.each, source.field, frozenset((path, str(to)) for path, to in source.match.items())
+    return _field_of(source), _match_of(source)
+
+
+def _field_of(source: Source) -> Hashable:
+    return source.topic, source.each, source.field or "value"
+
+
+def _match_of(source: Source) -> frozenset[tuple[str, str]]:
+    return frozenset((path, str(value)) for path, value in source.match.items())
 
 
 def as_json(payload: bytes) -> Any:

@@ -2,16 +2,17 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Container, Hashable, Iterable, Sequence
 from contextlib import suppress
+from itertools import chain, count
 from urllib.parse import unquote
 
-from edge_runtime.data.source import SPARKPLUG, check_topic
+from edge_runtime.data.source import CERTIFICATES, SPARKPLUG, check_topic
 from edge_runtime.mqtt.message import Message
 from edge_runtime.payloads.availability import parse_presence
 from edge_runtime.payloads.errors import PayloadError
 from training.survey import discovery, firmware, zigbee
-from training.survey.found import Found, Survey, Traffic
+from training.survey.found import Found, FoundIndex, Survey, Traffic
 from training.survey.meanings import complete, is_diagnostic
 from training.survey.shapes import sensors_in
 
@@ -24,8 +25,9 @@ DIAGNOSTIC = "diagnostics and device settings"
 
 def take_inventory(messages: Sequence[Message], diagnostics: bool = False) -> Survey:
     """The sensors of one broker. They have no `name` until `name_all` has seen those of every broker."""
-    survey, traffic = Survey(), _by_topic(messages)
-    if any(message.topic.startswith(SPARKPLUG) for message in messages):
+    survey = Survey()
+    traffic = _by_topic(messages)
+    if any(message.topic.startswith((SPARKPLUG, CERTIFICATES)) for message in messages):
         from training.survey import sparkplug_tags
 
         sparkplug_tags.read(messages, survey)
@@ -33,7 +35,8 @@ def take_inventory(messages: Sequence[Message], diagnostics: bool = False) -> Su
     bridges = tuple(base + "/" for base in zigbee.read(traffic, survey))
     firmware.read(traffic, survey)
     _read_the_rest(traffic, survey)
-    sensors, survey.found = _without_copies(_with_descriptions(_joined(survey.found), described, bridges), survey), []
+    sensors = _without_copies(_with_descriptions(_joined(survey.found), described, bridges), survey)
+    survey.found = []
     for found in sensors:
         if reason := DIAGNOSTIC if found.diagnostic and not diagnostics else complete(found):
             survey.leave_out(_plain_name(found), reason)
@@ -44,7 +47,8 @@ def take_inventory(messages: Sequence[Message], diagnostics: bool = False) -> Su
 
 def name_all(sensors: list[Found], taken: Iterable[str] = ()) -> None:
     """`device/key`. Where two would share that, the topic tells them apart, and then a number."""
-    used, wanted = set(taken), Counter(map(_plain_name, sensors))
+    used = set(taken)
+    wanted = Counter(map(_plain_name, sensors))
     for found in sorted(sensors, key=lambda each: (each.source.broker, each.source.topic, each.source.field)):
         name = _plain_name(found)
         if wanted[name] > 1 or name in used:
@@ -53,11 +57,14 @@ def name_all(sensors: list[Found], taken: Iterable[str] = ()) -> None:
             name = "/".join([*(level for level in levels if level not in skipped), name])
             if found.source.is_sparkplug:
                 found.place = name.rpartition("/")[0]
-        found.name, number = name, 1
-        while found.name in used:
-            found.name = f"{name} {(number := number + 1)}"
+        found.name = unused_name(name, used)
         used.add(found.name)
     sensors.sort(key=lambda found: found.name.casefold())
+
+
+def unused_name(name: str, used: Container[str]) -> str:
+    """`name`, or else `name 2`, `name 3` and so on."""
+    return next(each for each in chain([name], (f"{name} {number}" for number in count(2))) if each not in used)
 
 
 def _plain_name(found: Found) -> str:
@@ -94,7 +101,9 @@ def _read_the_rest(traffic: Traffic, survey: Survey) -> None:
             elif is_default:
                 found.device = found.device.removeprefix("sensors/")
             elif radio := re.fullmatch(r".*rtl_433.*?/devices/(.+)", found.device):
-                found.device, found.sender, found.second_best = radio[1], "rtl_433", True
+                found.device = radio[1]
+                found.sender = "rtl_433"
+                found.second_best = True
                 found.diagnostic |= found.key in ("mic", "protocol", "freq", "noise", "mod")
             levels = topic.split("/")
             above = ("/".join(levels[:depth]) for depth in range(1, len(levels) + 1))
@@ -117,26 +126,42 @@ def _joined(sensors: list[Found]) -> dict[Hashable, Found]:
     for found in sensors:
         if (first := by_address.setdefault(found.address, found)) is not found:
             first.heard += found.heard
+            first.change_source(also=first.source.also | found.source.also)
     return by_address
 
 
 def _with_descriptions(known: dict[Hashable, Found], described: list[Found], bridges: tuple[str, ...]) -> list[Found]:
     """A discovery config knows better than a guess from messages. A Zigbee bridge's own list knows best."""
     seen: set[Hashable] = set()
+    index = FoundIndex(known.values())
     for found in sorted(described, key=lambda each: (each.diagnostic, bool(each.doubts))):
-        guess = known.get(found.address)
+        guesses = index.read_by(found.source)
+        guess = guesses[0] if len(guesses) == 1 else None
         if found.address in seen:
             continue
         seen.add(found.address)
         if guess and guess.sender == zigbee.SENDER and found.source.topic.startswith(bridges):
-            guess.entity, guess.place = found.entity, found.place or guess.place
-        elif not found.source.topic.startswith(bridges):
+            guess.entity = found.entity
+            guess.place = found.place or guess.place
+        elif len(guesses) <= 1 and not found.source.topic.startswith(bridges):
             if guess:
-                found.heard, found.sender = guess.heard, guess.sender or found.sender
-                found.change_source(time=guess.source.time)
-                found.also_needs(*guess.source.availability)
+                _take_over(found, guess)
+                known.pop(guess.address, None)
             known[found.address] = found
     return list(known.values())
+
+
+def _take_over(described: Found, guess: Found) -> None:
+    """What only the messages, or the sender's own convention, show."""
+    described.heard = guess.heard
+    described.sender = guess.sender or described.sender
+    described.max_age = described.max_age or guess.max_age
+    described.also_needs(*guess.source.availability)
+    described.change_source(also=guess.source.also)
+    if described.unit == guess.unit and described.source.scale == 1:
+        described.change_source(unit=guess.source.unit)
+    if described.source.field:
+        described.change_source(time=guess.source.time if guess.source.field else "time")
 
 
 def _without_copies(sensors: list[Found], survey: Survey) -> list[Found]:
@@ -144,11 +169,11 @@ def _without_copies(sensors: list[Found], survey: Survey) -> list[Found]:
     direct = {found.entity for found in sensors if found.sender != "Statestream"}
     kept = []
     for found in sensors:
-        if (
-            found.entity in direct
-            if found.sender == "Statestream"
-            else found.second_best and (found.device, found.key) in best
-        ):
+        if found.sender == "Statestream":
+            is_copy = found.entity in direct
+        else:
+            is_copy = found.second_best and (found.device, found.key) in best
+        if is_copy:
             survey.leave_out(_plain_name(found), "second copies of a sensor")
         else:
             kept.append(found)

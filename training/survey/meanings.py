@@ -16,7 +16,10 @@ _DIAGNOSTIC = re.compile(
     r"restart reason|boot count)\b|^signal$"
 )
 _STORAGE = re.compile(r"\b(power|current|energy|soc|charge|discharge|temperature)\b")
-_BOOKKEEPING = re.compile(r"(.* )?(id|uuid|eui|serial|time|timestamp|ts|unit|date)|seq|f cnt|f port|channel|endpoint")
+_BOOKKEEPING = re.compile(
+    r"(.* )?(id|idx|uuid|eui|serial( (no|number))?|time|timestamp|ts|unit|date|seq(uence)?( (no|num|number))?)|"
+    r"(msg|message|packet|frame) (count|counter|no|num|number)|hwid|imei|sn|f cnt|f port|channel|endpoint"
+)
 _STATES = re.compile(r"\b(occupancy|motion|presence|contact|door|window|leak|smoke|relay|running|pir|switch)\b")
 _COUNTERS = re.compile(r"(.* )?(a?energy|total|totali[sz]er|today|counter|k?wh|consumption)( \d+)?")
 _MOMENTS = ("action", "event")

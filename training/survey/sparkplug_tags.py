@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 
-from edge_runtime.data.source import SPARKPLUG, Source
+from edge_runtime.data.source import CERTIFICATES, SPARKPLUG, Source
+from edge_runtime.data.units import is_unit
 from edge_runtime.mqtt.message import Message
 from edge_runtime.payloads import sparkplug_schema as schema
 from edge_runtime.payloads.errors import PayloadError
@@ -21,12 +22,16 @@ def read(messages: Iterable[Message], survey: Survey) -> None:
     nodes: dict[tuple[str, str], Node] = defaultdict(Node)
     tags: dict[tuple[str, str], Found | None] = {}
     for message in messages:
-        address = Address.of(message.topic) if message.topic.startswith(SPARKPLUG) else None
+        own_topic = message.topic.removeprefix(CERTIFICATES)
+        address = Address.of(own_topic) if own_topic.startswith(SPARKPLUG) else None
         if address is None or address.verb == "NDEATH" or not message.payload:
             continue
         with suppress(PayloadError, ValueError):
             topic = address.data_topic()
-            for tag in nodes[address.group, address.node].read(address, parse(message.payload), message.retained):
+            node = nodes[address.group, address.node]
+            is_kept_birth = own_topic != message.topic
+            parsed = parse(message.payload)
+            for tag in node.recall(address, parsed) if is_kept_birth else node.read(address, parsed, message.retained):
                 if (topic, tag[0]) not in tags:
                     tags[topic, tag[0]] = _sensor(address, tag, survey)
                 if (found := tags[topic, tag[0]]) and len(found.heard) < _MOST_VALUES:
@@ -49,7 +54,10 @@ def _sensor(address: Address, tag: Tag, survey: Survey) -> Found | None:
         return None
     found = Found(device, name, Source(topic=address.data_topic(), field=name), "Sparkplug B")
     unit = properties(metric).get("engUnit")
-    found.unit, found.diagnostic = unit if isinstance(unit, str) else "", is_diagnostic(name)
+    found.unit = unit if isinstance(unit, str) else ""
+    if is_unit(found.unit):
+        found.change_source(unit="engUnit")
+    found.diagnostic = is_diagnostic(name)
     found.place = "/".join([device, *name.split("/")[:-1]])
     if metric.datatype == schema.BOOLEAN or isinstance(value, bool):
         found.kind = "state"

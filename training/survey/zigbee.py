@@ -20,6 +20,8 @@ _WORKING_FEATURES = (
     "current_heating_setpoint",
 )  # fmt: skip
 _NUISANCES = ("tamper", "trigger_count", "test", "elapsed")
+_PASSIVE_TIMEOUT_S = 25 * 3600.0
+"""After this, Zigbee2MQTT itself takes a battery device that has not been heard for offline."""
 
 
 class _Expose(msgspec.Struct):
@@ -43,6 +45,7 @@ class _Device(msgspec.Struct):
     friendly_name: str
     definition: _Definition | None = None
     disabled: bool = False
+    power_source: str | None = None
 
 
 def read(traffic: Traffic, survey: Survey) -> list[str]:
@@ -51,13 +54,13 @@ def read(traffic: Traffic, survey: Survey) -> list[str]:
     described = []
     for base in dict.fromkeys([*listed, "zigbee2mqtt"]):
         devices = newest(traffic, f"{base}/bridge/devices", list[Any])
-        output = pick(newest(traffic, f"{base}/bridge/info", dict), ("config", "advanced", "output"))
+        config = pick(newest(traffic, f"{base}/bridge/info", dict), ("config",))
         own = take(traffic, base + "/")
         heard = {found.address: found for found in _overheard(base, own)}
         sensors = list(heard.values())
         if devices:
             described.append(base)
-            sensors = _listed(base, devices, output == "attribute")
+            sensors = _listed(base, devices, pick(config, ("advanced", "output")) == "attribute")
             for found in sensors:
                 found.heard = heard[found.address].heard if found.address in heard else []
             for device in sorted({each.device for each in heard.values()} - {each.device for each in sensors}):
@@ -69,8 +72,41 @@ def read(traffic: Traffic, survey: Survey) -> list[str]:
             found.also_needs(f"{base}/bridge/state", f"{base}/{found.device}/availability")
             if found.source.field:
                 found.change_source(time="last_seen")
+        if devices:
+            _without_availability(base, sensors, config, own, survey)
         survey.found += sensors
     return described
+
+
+def _without_availability(base: str, sensors: list[Found], config: Any, own: Traffic, survey: Survey) -> None:
+    """Availability is off by default, and nothing then says that a device is gone.
+
+    Every message of a device repeats all its values, so a long silence of any one of them means just that.
+    """
+    watched = {device: _has_availability(base, device, config, own) for device in {each.device for each in sensors}}
+    unwatched = [found for found in sensors if not watched[found.device]]
+    for found in unwatched:
+        if found.on_battery and found.kind != "event":
+            found.max_age = _PASSIVE_TIMEOUT_S
+    if unwatched:
+        survey.notes.append(
+            f"Availability is off in Zigbee2MQTT ({base}), so it does not say when a device is gone. Battery devices "
+            "got a `max_age` of 25 hours in its place, and mains devices nothing. In Zigbee2MQTT's settings, turn on "
+            "Availability, and set Last seen to ISO_8601; then take those `max_age` lines out."
+        )
+
+
+def _has_availability(base: str, device: str, config: Any, own: Traffic) -> bool:
+    """The bridge's settings decide, as an availability message stays retained after the feature is turned off."""
+    if not isinstance(config, dict):
+        return f"{base}/{device}/availability" in own
+    devices = config.get("devices")
+    for options in devices.values() if isinstance(devices, dict) else ():
+        is_own = isinstance(options, dict) and options.get("friendly_name") == device
+        if is_own and options.get("availability") is not None:
+            return options["availability"] is not False
+    setting = config.get("availability")  # true or a table in version 1, and a table with `enabled` in version 2
+    return bool(setting.get("enabled", True) if isinstance(setting, dict) else setting)
 
 
 def _listed(base: str, devices: list[Any], by_attribute: bool) -> list[Found]:
@@ -79,31 +115,37 @@ def _listed(base: str, devices: list[Any], by_attribute: bool) -> list[Found]:
         device = shaped(given, _Device)
         if device and device.definition and not device.disabled:
             with suppress(ValueError):  # a name that cannot be a topic
-                sensors += list(_exposed(base, device.friendly_name, device.definition.exposes, by_attribute))
+                sensors += list(_exposed(base, device, device.definition.exposes, by_attribute))
     return sensors
 
 
-def _exposed(base: str, device: str, exposes: list[_Expose], by_attribute: bool) -> Iterator[Found]:
-    on_battery = any(expose.name == "battery" for expose in exposes)
+def _exposed(base: str, listed: _Device, exposes: list[_Expose], by_attribute: bool) -> Iterator[Found]:
+    device = listed.friendly_name
+    on_battery = listed.power_source == "Battery" or any(expose.name == "battery" for expose in exposes)
     for outer in exposes:
         for expose in (outer.features or [outer]) if outer.type != "composite" else ():
             if not (expose.property and expose.access & _PUBLISHED and expose.type in ("numeric", "binary", "enum")):
                 continue
-            key, meaning = expose.property, expose.name or expose.property
+            key = expose.property
+            meaning = expose.name or key
             topic, field = (f"{base}/{device}/{key}", "") if by_attribute else (f"{base}/{device}", join_path([key]))
-            found = Found(device, key, Source(topic=topic, field=field), unit=expose.unit or "")
+            found = Found(device, key, Source(topic=topic, field=field), unit=expose.unit or "", on_battery=on_battery)
             is_setting = meaning not in _WORKING_FEATURES if outer.features else expose.access & _SETTABLE
             is_noise = is_diagnostic(key) or meaning in _NUISANCES or meaning.startswith("action_")
             found.diagnostic = bool(expose.category or is_setting or is_noise or (on_battery and key == "voltage"))
             if meaning == "action":
-                found.kind, found.diagnostic = "event", False
+                found.kind = "event"
+                found.diagnostic = False
             elif expose.type == "binary":
                 found.kind = "state"
-                found.change_source(**polarity(expose.value_on, expose.value_off))
+                # A lock's `value_on` is LOCK, but in Home Assistant and its histories, unlocked is on.
+                on_and_off = expose.value_on, expose.value_off
+                found.change_source(**polarity(*(reversed(on_and_off) if outer.type == "lock" else on_and_off)))
                 title = device if outer.features and key == "state" else f"{device} {key.removeprefix('state_')}"
                 found.entity = f"{outer.type if outer.features else 'binary_sensor'}.{slug(title)}"
             elif expose.type == "enum":
-                found.kind, found.categories = "category", tuple(dict.fromkeys(map(str, expose.values)))
+                found.kind = "category"
+                found.categories = tuple(dict.fromkeys(map(str, expose.values)))
             else:
                 found.kind = "counter" if found.unit in ("Wh", "kWh") else "measurement"
             yield found

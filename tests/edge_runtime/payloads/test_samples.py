@@ -13,7 +13,7 @@ from edge_runtime.payloads.decoder import PayloadError
 from edge_runtime.stream.stream import Stream
 from edge_runtime.times import SECOND
 from tests.support.paths import SAMPLES
-from tests.support.wire import NOW, Wire, sensor
+from tests.support.wire import NOW, Wire
 from training.survey.inventory import name_all, take_inventory
 from training.survey.meanings import words
 
@@ -69,8 +69,6 @@ def sensors_for(case):
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
 def test_a_sample_gives_its_readings(case):
     sensors = sensors_for(case)
-    if case["id"] == "plain-05":
-        sensors = [sensor("h", case["topic"], field="h")]
     wire, stream = Wire(*sensors), Stream(sensors)
     *setup, last = messages(case)
     for each in setup:

@@ -1,6 +1,11 @@
+import gzip
+import zlib
+
 import pytest
 
 from edge_runtime.data.readings import BACKLOG, REPORTED, RETAINED
+from edge_runtime.data.sensors import Sensor
+from edge_runtime.data.source import Source
 from edge_runtime.payloads import sparkplug_schema as schema
 from edge_runtime.payloads.decoder import PayloadError
 from edge_runtime.payloads.sparkplug_node import rebirth_request
@@ -172,3 +177,36 @@ def test_a_rebirth_request_on_the_wire():
     name = b"Node Control/Rebirth"
     metric = b"\x0a\x14" + name + b"\x18\x01" + b"\x20\x0b" + b"\x70\x01"  # name, time, Boolean, true
     assert rebirth_request(*NODE, 1000) == ("spBv1.0/Plant/NCMD/Edge", b"\x08\x01\x12\x1c" + metric)
+
+
+def compressed(body):
+    algorithm = {"name": "algorithm", "datatype": schema.STRING, "string_value": "DEFLATE"}
+    return schema.Payload(uuid=b"SPBV1.0_COMPRESSED", body=body, metrics=[algorithm]).SerializeToString()
+
+
+@pytest.mark.parametrize("pack", [zlib.compress, gzip.compress])
+def test_a_compressed_payload_is_read(pack):
+    assert born().values(DDATA, compressed(pack(sparkplug({"alias": 0, "double_value": 7.5}, seq=2)))) == {"x": 7.5}
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        (zlib.compress(bytes(9 * 2**20)), "unpacks to more than 8 MiB"),
+        (zlib.compress(sparkplug({"alias": 0, "double_value": 7.5}))[:-6], "cut short"),
+        (zlib.compress(compressed(zlib.compress(b""))), "compressed twice"),
+        (b"plain", "neither DEFLATE nor GZIP"),
+    ],
+    ids=range(4),
+)
+def test_a_bad_compressed_payload_is_counted(body, reason):
+    with pytest.raises(PayloadError, match=reason):
+        born().send(DDATA, compressed(body))
+
+
+@pytest.mark.parametrize("kept", ["", KEPT])
+def test_a_birth_may_change_a_tag_s_unit(kept):
+    wire = Wire(Sensor(name="x", unit="bar", source=Source(topic=DDATA, field="P", unit="engUnit")))
+    unit = {"keys": ["engUnit"], "values": [{"type": schema.STRING, "string_value": "kPa"}]}
+    wire.send(kept + DBIRTH, sparkplug({"name": "P", "alias": 0, "properties": unit}), retained=bool(kept))
+    assert wire.values(DDATA, sparkplug({"alias": 0, "double_value": 250})) == {"x": 2.5}

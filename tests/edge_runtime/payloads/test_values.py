@@ -163,3 +163,19 @@ def test_protobuf_is_loaded_only_for_sparkplug():
         "print('google.protobuf' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
+
+
+@pytest.mark.parametrize("failed", [b"nan", b" -nan", b"NaN", b"inf", b"-Infinity", b"ovf", b"None", b""])
+def test_a_failed_probe_costs_a_message_nothing_else(failed):
+    wire = Wire(
+        sensor("a", "t", field="a"), sensor("b", "t", field="b"), sensor("c", "t", "category", ("x:nan,",), field="c")
+    )
+    assert wire.values("t", b'{"a":%s,"b":2.5,"c":"x:nan,","unit":"\xb0C"}' % failed) == {"a": None, "b": 2.5, "c": 0}
+
+
+def test_a_value_in_a_unit_of_another_quantity_is_missing_and_reported():
+    wire = Wire(Sensor(name="gas", unit="m³", source=Source(topic="t", field="v", unit="u")))
+    assert wire.values("t", {"v": 1500, "u": "L"}) == {"gas": 1.5}
+    with pytest.raises(PayloadError, match="gas: it is now sent in 'kWh', not in m³"):
+        wire.send("t", {"v": 3, "u": "kWh"})
+    assert wire.taken()[0][1] is None

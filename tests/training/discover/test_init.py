@@ -43,7 +43,7 @@ def test_two_brokers_and_a_history(live, folder):
         "study_climate/temperature": "",
     }
     assert sensors["study_climate/temperature"].history_name == "sensor.study_temperature"
-    assert text.count("# CHECK: ") == 2
+    assert text.count("# CHECK: ") == 3
     assert "1 matched to the history" in said
     assert "secret" not in text + said
 

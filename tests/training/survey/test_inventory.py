@@ -3,32 +3,13 @@ import tomllib
 
 import pytest
 
-from edge_runtime.mqtt.message import Message
 from edge_runtime.payloads import sparkplug_schema as schema
-from tests.support.wire import NOW, Wire, encoded, expose, session, sparkplug, zigbee_device
+from tests.support.wire import expose, session, sparkplug, zigbee_device
+from tests.training.survey.surveying import messages, sensors, survey, wire
 from training.config.site import Site
 from training.discover.draft import Draft
 from training.survey.capture import read_messages
-from training.survey.inventory import DIAGNOSTIC, name_all, take_inventory
-
-
-def messages(pairs):
-    return [Message(NOW + turn, topic, encoded(payload), False) for turn, (topic, payload) in enumerate(pairs)]
-
-
-def survey(*pairs):
-    result = take_inventory(messages(pairs))
-    name_all(result.found)
-    return result
-
-
-def sensors(*pairs):
-    return {found.name: found for found in survey(*pairs).found}
-
-
-def wire(found):
-    return Wire(*(each.sensor() for each in found.values()))
-
+from training.survey.inventory import DIAGNOSTIC
 
 SWITCH = {"type": "switch", "features": [expose("state", "binary", 7, value_on="ON", value_off="OFF")]}
 LOCK = {"type": "lock", "features": [expose("state", "binary", 7, value_on="LOCK", value_off="UNLOCK")]}
@@ -126,7 +107,7 @@ def test_zigbee_devices_are_known_before_they_report():
         "upstairs/Küche/motion/occupancy": ("state", "", "upstairs/Küche"),
     }
     assert wire(found).values("z2m/Back door", {"contact": False}) == {"Back door/contact": 1}
-    assert wire(found).values("z2m/gate", {"state": "UNLOCK"}) == {"gate/state": 0}
+    assert wire(found).values("z2m/gate", {"state": "UNLOCK"}) == {"gate/state": 1}
     assert len(wire(found).values("z2m/bridge/state", {"state": "offline"})) == len(found)
     assert "Back door/linkquality" in survey(*ZIGBEE).left_out[DIAGNOSTIC]
 

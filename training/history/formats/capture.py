@@ -60,6 +60,8 @@ def read(file: File, content: bytes) -> Rows:
     capture = read_messages(messages, file.site.sensors)
     for why, count in capture.dropped.items():
         file.note(f"dropped {count:,}: {why}")
+    for name, doubts in capture.doubts.items():
+        file.note(f"CHECK {name!r}: {'; '.join(doubts)}")
     return _rows(capture.history)
 
 

@@ -5,6 +5,7 @@ import re
 
 import polars as pl
 
+from edge_runtime.data.units import is_unit
 from training.history.containers.delimited import below
 from training.history.file import File, counted
 from training.history.formats.home_assistant import hint
@@ -12,7 +13,6 @@ from training.history.header import Header, clean
 from training.history.rows import Rows, long_rows
 from training.history.table import Table
 from training.history.timed import timed
-from training.history.units import is_unit
 
 _HEADER = re.compile(
     rb'\b_time"?([,;\t])[^\n]*\b_(?:value|field|measurement)\b|\b_value"?([,;\t]) ?"?_time\b|^name(,)tags,time,'

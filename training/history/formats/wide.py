@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from edge_runtime.data.units import is_unit
 from training.history.cells import read_cells
 from training.history.file import some
 from training.history.header import bracketed, key
@@ -13,7 +14,6 @@ from training.history.layout import Place
 from training.history.rows import Hint, Rows, check_sensors
 from training.history.table import Table, is_empty
 from training.history.timed import timed
-from training.history.units import is_unit
 
 _REMARKS = {"remark", "remarks", "comment", "comments", "note", "notes", "bemerkung", "kommentar"}
 _ROW_NUMBERS = {"", "unnamed_0", "index", "row", "no", "nr", "record"}

@@ -33,7 +33,8 @@ def read(traffic: Traffic) -> Iterator[Found]:
                 continue
             found.key, found.sender = (f"{domain}.{name}", "Statestream") if base in streamed else (name, "ESPHome")
             found.entity = found.key if base in streamed else f"{domain}.{slug(base + ' ' + name)}"
-            found.place, found.diagnostic = room_in(f"{found.device} {name}"), is_diagnostic(name)
+            found.place = room_in(f"{found.device} {name}")
+            found.diagnostic = is_diagnostic(name)
             found.kind = "state" if domain in ("binary_sensor", "switch", "light", "fan") else None
             if base in streamed:
                 _apply_attributes(found, traffic)
@@ -54,7 +55,8 @@ def _apply_attributes(found: Found, traffic: Traffic) -> None:
         payloads = traffic.get(found.source.topic.removesuffix("state") + name)
         return shaped(pick(as_json(b"[%s]" % payloads[-1]), ("0",)), kind) if payloads else None
 
-    found.unit, meaning = attribute("unit_of_measurement", str) or "", attribute("device_class", str) or ""
+    found.unit = attribute("unit_of_measurement", str) or ""
+    meaning = attribute("device_class", str) or ""
     found.quantity = "" if meaning == "enum" else quantity_of(meaning) or meaning
     found.diagnostic |= meaning in ("battery", "signal_strength", "connectivity", "timestamp", "date")
     if options := attribute("options", list[str]):

@@ -42,9 +42,10 @@ def read(traffic: Traffic) -> Iterator[Found]:
                 traffic.setdefault(f"{_level(tele, 'stat')}POWER{number if len(relays) > 1 else ''}", [])
     for topic in list(traffic):
         if where := _TASMOTA.fullmatch(topic):
-            own, payloads = where["first"] or where["second"], traffic.pop(topic)
-            for found in _tasmota_topic(topic, payloads, names.get(own) or own):
-                found.sender, found.place = "Tasmota", room_in(found.device)
+            own = where["first"] or where["second"]
+            for found in _tasmota_topic(topic, traffic.pop(topic), names.get(own) or own):
+                found.sender = "Tasmota"
+                found.place = room_in(found.device)
                 found.also_needs(_level(topic, "tele").rpartition("/")[0] + "/LWT")
                 yield found
 
@@ -65,16 +66,20 @@ def _tasmota_topic(topic: str, payloads: list[bytes], device: str) -> Iterator[F
     relays = [key for key in (latest if last == "STATE" else [last]) if re.fullmatch(r"POWER\d*", key)]
     for relay in relays:
         with suppress(ValueError):
-            source = Source(topic=_level(f"{folder}/{relay}", "stat"))
-            heard = [each.decode(errors="replace") for each in payloads] if relay == last else []
+            # `stat` tells of a switching at once, but is not retained. Telemetry repeats the state every few minutes.
+            source = Source(topic=_level(f"{folder}/{relay}", "stat"), also={_level(f"{folder}/STATE", "tele"): relay})
+            heard = [each.decode(errors="replace") for each in payloads] if relay == last else [latest[relay]]
             yield Found(
                 device, "relay" + relay[5:], source, kind="state", heard=[*heard], entity=f"switch.{slug(device)}"
             )
     for found in sensors_in(topic, payloads, device) if last in ("SENSOR", "STATUS8", "STATUS10") else ():
-        found.second_best, found.key = last != "SENSOR", found.key.removeprefix("StatusSNS/")
+        found.second_best = last != "SENSOR"
+        found.key = found.key.removeprefix("StatusSNS/")
         measure = next((part for part in reversed(found.key.split("/")) if not part.isdigit()), "")
-        degrees = latest.get("TempUnit") if measure in ("Temperature", "DewPoint") else None
-        found.unit = f"°{degrees}" if degrees in ("C", "F") else _TASMOTA_UNITS.get(measure, "")
+        if measure == "DewPoint" and latest.get("TempUnit") in ("C", "F"):
+            found.unit = f"°{latest['TempUnit']}"
+            found.change_source(unit="TempUnit")
+        found.unit = found.unit or _TASMOTA_UNITS.get(measure, "")
         found.diagnostic = is_diagnostic(found.key) or measure in ("Yesterday", "Period")
         found.diagnostic |= found.key.startswith("ESP32")
         found.entity = f"sensor.{slug(device + ' ' + found.key)}"

@@ -1,4 +1,4 @@
-"""Formats that name their own values: each is parsed to samples, and a sensor's `field` is a sample's name."""
+"""Formats that name their own values: a sensor's `field` is one of those names."""
 
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -7,7 +7,9 @@ from edge_runtime.payloads.channel import Channel
 from edge_runtime.payloads.inbox import Inbox
 
 
-class Sample(NamedTuple):
+class NamedValue(NamedTuple):
+    """One value of a payload, with its time and unit if it has them."""
+
     name: str
     value: object
     time: int | None = None
@@ -22,10 +24,18 @@ def by_field(channels: Iterable[Channel]) -> dict[str, list[Channel]]:
 
 
 class NamedValues:
-    def __init__(self, parse: Callable[[bytes, int], Iterable[Sample]], channels: list[Channel], inbox: Inbox) -> None:
-        self._parse, self._channels, self._add = parse, by_field(channels), inbox.add
+    """The sensors of one topic in a format that `parse` reads."""
+
+    def __init__(
+        self, parse: Callable[[bytes, int], Iterable[NamedValue]], channels: list[Channel], inbox: Inbox
+    ) -> None:
+        self._parse = parse
+        self._channels = by_field(channels)
+        self._add = inbox.add
 
     def __call__(self, payload: bytes, origin: int, arrival: int) -> None:
-        for name, value, sent, _ in self._parse(payload, arrival) if payload else ():
+        for name, value, sent, unit in self._parse(payload, arrival) if payload else ():
             for channel in self._channels.get(name, ()):
+                if channel.source.unit and unit != channel.stated_unit:
+                    channel.state_unit(unit)
                 self._add(channel, value, sent, origin, arrival)
