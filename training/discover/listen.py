@@ -5,8 +5,11 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 
-from edge_runtime.data.source import SPARKPLUG
+from paho.mqtt.client import topic_matches_sub
+
+from edge_runtime.data.source import CERTIFICATES, SPARKPLUG
 from edge_runtime.data.topic_names import ROOT
+from edge_runtime.errors import KithError
 from edge_runtime.mqtt.broker import BrokerSettings
 from edge_runtime.mqtt.connection import Connection
 from edge_runtime.mqtt.message import Message
@@ -21,7 +24,7 @@ _MOST_OF_A_TOPIC = 2000
 _TURN_S = 0.2
 
 
-class _Ear:
+class _MessageCollector:
     """Keeps the first messages of each topic. It is called on the connection's thread."""
 
     def __init__(self) -> None:
@@ -40,7 +43,8 @@ class _Ear:
         self.messages.append(message)
         self._bytes += len(message.payload) + len(message.topic) + 200
         self.is_full = self._bytes > MOST_BYTES or len(self.topics) >= MOST_TOPICS
-        if message.topic.startswith(SPARKPLUG) and (address := Address.of(message.topic)):
+        own_topic = message.topic.removeprefix(CERTIFICATES)
+        if own_topic.startswith(SPARKPLUG) and (address := Address.of(own_topic)):
             with self._lock:
                 if address.verb == "NBIRTH":
                     self._unborn[address.group, address.node] = False
@@ -59,9 +63,12 @@ def listen(
     brokers: Mapping[str, BrokerSettings], filters: Sequence[str], seconds: float, rebirth: bool
 ) -> dict[str, list[Message]]:
     """The messages by the broker's name. Ctrl-C ends it early. It publishes nothing unless `rebirth` is set."""
-    ears = {name: _Ear() for name in brokers}
+    collectors = {name: _MessageCollector() for name in brokers}
+    for name, settings in brokers.items():
+        for birth in _kept_births(settings, filters):
+            collectors[name](birth)
     with ExitStack() as stack:
-        connections = {name: stack.enter_context(Connection(brokers[name], ears[name])) for name in brokers}
+        connections = {name: stack.enter_context(Connection(brokers[name], collectors[name])) for name in brokers}
         for connection in connections.values():
             connection.subscribe(*filters)
         addresses = ", ".join(str(connection.address) for connection in connections.values())
@@ -70,13 +77,35 @@ def listen(
         with suppress(KeyboardInterrupt), progress("listening", 100) as report:
             for connection in connections.values():
                 connection.wait_for_retained()
-            while (passed := time.monotonic() - started) < seconds and not any(ear.is_full for ear in ears.values()):
-                report(int(100 * passed / seconds), f"{sum(len(ear.topics) for ear in ears.values())} topics")
-                for name, ear in ears.items():
-                    for group, node in ear.take_unborn() if rebirth else ():
+            while (passed := time.monotonic() - started) < seconds and not _any_full(collectors):
+                topics = sum(len(collector.topics) for collector in collectors.values())
+                report(int(100 * passed / seconds), f"{topics} topics")
+                for name, collector in collectors.items():
+                    for group, node in collector.take_unborn() if rebirth else ():
                         note(printable(f"asking the Sparkplug node {group}/{node} for its birth"))
                         connections[name].publish(*rebirth_request(group, node, time.time_ns() // 1000), qos=0)
                 time.sleep(_TURN_S)
-    if any(ear.is_full for ear in ears.values()):
+    if _any_full(collectors):
         note(f"stopped early at {MOST_TOPICS:,} topics or {MOST_BYTES // 2**20} MiB; narrow it down with --topic")
-    return {name: ear.messages for name, ear in ears.items()}
+    return {name: collector.messages for name, collector in collectors.items()}
+
+
+def _any_full(collectors: Mapping[str, _MessageCollector]) -> bool:
+    return any(collector.is_full for collector in collectors.values())
+
+
+def _kept_births(settings: BrokerSettings, filters: Sequence[str]) -> list[Message]:
+    """A Sparkplug Aware broker's copies of the births, which `#` does not match.
+
+    They get a connection of their own, as another broker may refuse the subscription, or hang up on it.
+    """
+    births = []
+    with Connection(settings) as connection, suppress(KithError):
+        births = connection.retained(CERTIFICATES + "#")
+    return [birth for birth in births if any(_is_chosen(birth, name) for name in filters)]
+
+
+def _is_chosen(birth: Message, topic_filter: str) -> bool:
+    """A filter for a node's data chooses its birth too."""
+    topic = birth.topic.removeprefix(CERTIFICATES)
+    return any(topic_matches_sub(topic_filter, each) for each in (topic, topic.replace("BIRTH/", "DATA/", 1)))

@@ -3,7 +3,7 @@ import pytest
 from tests.support.commands import kith
 from tests.support.live import needs_mosquitto
 from tests.support.paths import SAMPLES
-from tests.support.wire import encoded, expose, zigbee_device
+from tests.support.wire import encoded, expose, sparkplug, zigbee_device
 from training.config.site import Site
 from training.core.loading import load_job
 
@@ -52,6 +52,16 @@ def test_two_brokers_and_a_history(live, folder):
 def test_a_broker_with_no_sensors_writes_nothing(live, folder):
     assert "Listen longer" in kith("init", "--broker", live.new_broker().url, "--seconds", 0.1, exits=2).stderr
     assert not (folder / "site.toml").exists()
+
+
+@needs_mosquitto
+def test_births_that_the_broker_kept_are_used(live, folder):
+    broker = live.new_broker()
+    birth = sparkplug({"name": "Flow", "alias": 1, "float_value": 2})
+    for group in ("Plant", "Other"):
+        retain(live.listen(), f"$sparkplug/certificates/spBv1.0/{group}/DBIRTH/Edge/Pump", birth)
+    kith("init", "--broker", broker.url, "--seconds", 0.1, "--topic", "spBv1.0/Plant/#")
+    assert Site.load([folder / "site.toml"]).sensors["Pump/Flow"].source.topic == "spBv1.0/Plant/DDATA/Edge/Pump"
 
 
 def test_edits_are_not_overwritten(folder):
