@@ -20,10 +20,10 @@ class Client(mqtt.Client):
 
     _on_pong: Callable[[], object] | None = None
 
-    def ping(self, on_pong: Callable[[], object]) -> None:
-        """A broker answers in order, so by the answer it has dealt with all that was sent before."""
+    def ping(self, on_pong: Callable[[], object] | None = None) -> None:
+        """Makes a round trip to the broker. It sets no deadline: the keep-alive has its own."""
         self._on_pong = on_pong
-        self._send_pingreq()
+        self._send_simple_command(mqtt.PINGREQ)
 
     def keep_to_receive_maximum(self, connack: Properties | None) -> None:
         """An MQTT 5 broker drops a client that has more unacknowledged messages. paho never reads the number."""

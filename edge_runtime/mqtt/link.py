@@ -90,6 +90,11 @@ class Link:
         self._new_client()  # a bad URL, password file or certificate is the user's to mend now
 
     @property
+    def heard_at(self) -> float | None:
+        """When the broker last sent anything, in monotonic seconds."""
+        return self.client.heard_at if self.client and self.client.heard_at else self.lost_at
+
+    @property
     def has_twin(self) -> bool:
         """A broker drops a client when another connects under its id. Only MQTT 5 lets it say so."""
         return self._drops >= _DROPS_TO_TELL and (not self._drop_reason or self._drop_reason.startswith(_TAKEN_OVER))
@@ -117,6 +122,15 @@ class Link:
     def subscribe_to(self, filters: dict[str, int]) -> None:
         """Makes these, with their QoS, the subscriptions, now and after every reconnection."""
         self._subscriptions.want(filters)
+
+    def ask_retained(self, topic: str) -> None:
+        """Has the broker send its retained message on this topic again, if it has one."""
+        self._subscriptions.ask_retained(topic)
+
+    def ping(self) -> None:
+        """Moves `heard_at` on within a round trip, if the connection still works."""
+        if self.client and self.connected:
+            self.client.ping()
 
     def publish(
         self, topic: str, payload: bytes | str, qos: int = 0, retain: bool = False

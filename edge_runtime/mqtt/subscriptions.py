@@ -74,6 +74,15 @@ class Subscriptions:
             self._stale.clear()
         self._change(client, self._filters, self._stale)
 
+    def ask_retained(self, topic: str) -> None:
+        if self._client is None:
+            return
+        if topic in self._filters:
+            self._change(self._client, [topic], ())
+        else:  # the wildcard that matches it could bring thousands
+            self._client.subscribe(topic, 0)
+            self._client.unsubscribe(topic)
+
     def stop(self) -> None:
         """The connection has ended."""
         unanswered = [*(request.filters for request in self._subscribing.values()), *self._unsubscribing.values()]

@@ -15,7 +15,7 @@ PAHO_CALLS = {
     "_create_socket": "reconnect",
     "_create_socket_connection": "_create_socket",
     "_handle_pingresp": "_packet_handle",
-    "_send_pingreq": "_check_keepalive",
+    "_send_simple_command": "_send_pingreq",
 }
 """Each method that is overridden or called, and the method of paho's that must still call it."""
 PAHO_FIELDS = {"_in_packet": "_packet_read", "_max_inflight_messages": "publish"}
@@ -26,7 +26,8 @@ def test_the_private_names_are_still_there_and_still_used():
     for name, user in (PAHO_CALLS | PAHO_FIELDS).items():
         assert f"self.{name}" in inspect.getsource(getattr(mqtt.Client, user)), f"paho's {user} no longer uses {name}"
     for name in PAHO_CALLS:
-        assert list(inspect.signature(getattr(mqtt.Client, name)).parameters) == ["self"], f"paho changed {name}"
+        arguments = list(inspect.signature(getattr(mqtt.Client, name)).parameters)[1:]
+        assert arguments == (["command"] if name == "_send_simple_command" else []), f"paho changed {name}"
     assert isinstance(mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)._in_packet["packet"], bytearray)
     for name in ONNXRUNTIME_FIELDS:
         assert f"self.{name} = " in inspect.getsource(onnxruntime.InferenceSession), f"onnxruntime dropped {name}"

@@ -1,12 +1,10 @@
 """By default mosquitto holds 1,000 messages for a client beside 20 in flight, and drops the rest in silence."""
 
-import time
-
 import pytest
 
 from edge_runtime.mqtt.broker import BrokerSettings
 from edge_runtime.mqtt.connection import Connection
-from tests.edge_runtime.mqtt.links import Served, publish
+from tests.edge_runtime.mqtt.links import ScriptedBroker, Served, publish
 from tests.support.live import needs_mosquitto
 
 pytestmark = needs_mosquitto
@@ -36,12 +34,15 @@ def test_a_command_gets_every_one_once(url, caplog):
     assert not caplog.text
 
 
-def test_a_burst_that_the_broker_cut_short_is_told_of(live, caplog):
-    url = live.new_broker("max_queued_messages 1000").url
-    publish(url, *((f"big/{number}", bytes(20_000)) for number in range(3000)), retain=True)
-    heard = set()
-    with Connection(BrokerSettings(url=url), lambda message: heard.add(message.topic) or time.sleep(1e-4)) as slow:
-        slow.subscribe("big/#")
-        slow.wait_for_retained()
-    assert len(heard) < 3000
-    assert "raise max_queued_messages" in caplog.text
+@pytest.mark.parametrize(("bursts", "heard"), [([1100, 1300, 1600], 1500), ([1100] * 4, 1100)])
+def test_a_burst_that_the_broker_cut_short_is_asked_for_again_or_else_told_of(caplog, bursts, heard):
+    class BehindASlowNetwork(ScriptedBroker):
+        def on_subscribe(self, filters):
+            matching = [topic for name in filters for topic in (TOPICS if name == "sensors/#" else [name])]
+            for topic in matching[: bursts.pop(0)]:
+                self.send(0x31, bytes([0, len(topic)]) + topic.encode() + b"1")
+            return [0] * len(filters)
+
+    with BehindASlowNetwork() as broker, Connection(BrokerSettings(url=broker.url)) as connection:
+        assert len(connection.retained("sensors/#")) == heard
+    assert ("raise max_queued_messages" in caplog.text) == (heard < len(TOPICS))

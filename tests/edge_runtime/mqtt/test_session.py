@@ -95,3 +95,18 @@ def test_a_leak_during_a_restart_alerts_and_uninstalling_ends_the_session(live, 
     agent.stop()
     assert CliRunner().invoke(kith_agent, ["uninstall", "--broker", live.broker.url, "--gateway", "gw"]).exit_code == 0
     assert not Served(live.broker.url, [], tmp_path / "gw").settle().link.resumed
+
+
+@pytest.mark.parametrize("filters", [["s/a", "s/b"], ["s/#"]])
+def test_one_retained_message_can_be_asked_for_again_and_the_broker_still_queues(live, tmp_path, filters):
+    url = live.new_broker().url
+    publish(url, ("s/a", "1"), ("s/b", "1"), retain=True)
+    served = Served(url, filters, tmp_path, protocol="5").settle()
+    before = served.link.heard_at
+    served.link.ping()
+    served.until(lambda: served.link.heard_at > before)
+    served.link.ask_retained("s/a")
+    assert served.settle().heard[2:] == [("s/a", "1")]
+    served.link.close()
+    publish(url, ("s/a", "2"))
+    assert Served(url, filters, tmp_path, protocol="5").settle().queued == [("s/a", "2")]
