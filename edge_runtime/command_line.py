@@ -3,7 +3,11 @@
 import errno
 import io
 import pkgutil
+import signal
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -19,6 +23,8 @@ set_option = click.option("--set", "overrides", multiple=True, metavar="KEY=VALU
 
 
 class Mistake(click.ClickException):
+    """Something for the user to mend, told in one message."""
+
     exit_code = 2
 
 
@@ -40,7 +46,8 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            outcome = super().invoke(ctx)
+            with _ending_as_on_ctrl_c():
+                outcome = super().invoke(ctx)
             if sys.stdout:
                 sys.stdout.flush()  # here click still ends quietly on a closed pipe
             return outcome
@@ -56,3 +63,24 @@ class Commands(click.Group):
                 raise
             sys.stdout = io.StringIO()  # or what it still holds fails again at exit
             raise Mistake(f"cannot write {error.filename or 'the output'}: {error.strerror}") from None
+
+
+@contextmanager
+def _ending_as_on_ctrl_c() -> Iterator[None]:
+    """Python dies at once of SIGTERM, or of a closed terminal's SIGHUP, and leaves partial files and children."""
+
+    def interrupt(_number: int, _frame: object) -> None:
+        for number in fatal:
+            signal.signal(number, lambda *_: None)  # `timeout` signals twice, which would cut the tidying short
+        raise KeyboardInterrupt
+
+    can_handle = threading.current_thread() is threading.main_thread()
+    endings = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if can_handle and hasattr(signal, name)]
+    fatal = [number for number in endings if signal.getsignal(number) is signal.SIG_DFL]  # `nohup` ignores one
+    for number in fatal:
+        signal.signal(number, interrupt)
+    try:
+        yield
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)

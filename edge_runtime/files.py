@@ -9,6 +9,9 @@ from typing import BinaryIO
 
 from edge_runtime.errors import KithError
 
+PRIVATE = 0o600
+"""The mode of a file that is its owner's alone, such as one that shows when people are at home."""
+
 
 def read_text(path: Path, what: str, limit: int) -> str:
     """`what` names the kind of file, for the error. The limit also holds for a pipe, which states no size."""

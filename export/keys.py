@@ -17,7 +17,7 @@ from nacl.signing import SigningKey
 
 from edge_runtime.commands.limits import MAX_TRUST_VERSIONS
 from edge_runtime.errors import KithError
-from edge_runtime.files import replacing
+from edge_runtime.files import PRIVATE, replacing
 from edge_runtime.updates.trust import FORMAT, Envelope, KeySet, Trust, sign
 from edge_runtime.updates.trust_store import read_trust
 
@@ -76,7 +76,7 @@ class _Vault:
             self._folder.mkdir(0o700, parents=True, exist_ok=True)
         except OSError as error:
             raise KithError(f"cannot make {self._folder}: {error.strerror}") from None
-        with replacing(self.path(role, _public(role, secret)), 0o600) as file:
+        with replacing(self.path(role, _public(role, secret)), PRIVATE) as file:
             file.write(msgspec.json.encode(stored) + b"\n")
 
     def _box(self, stretch: _Stretch) -> SecretBox:

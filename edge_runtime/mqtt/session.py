@@ -8,7 +8,7 @@ from urllib.parse import quote
 import msgspec
 
 from edge_runtime.errors import KithError
-from edge_runtime.files import replacing
+from edge_runtime.files import PRIVATE, replacing
 
 log = logging.getLogger(__name__)
 EXPIRY_S = 7 * 86400
@@ -37,7 +37,7 @@ class SessionFile:
             return
         self.filters = filters
         try:
-            with replacing(self._path, 0o600) as file:
+            with replacing(self._path, PRIVATE) as file:
                 file.write(msgspec.json.encode(_Stored(1, filters)))
         except KithError as error:  # at worst, a later run is sent messages that it has no use for
             log.warning("%s", error)

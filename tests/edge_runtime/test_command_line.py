@@ -35,11 +35,26 @@ def test_output_to_a_full_disk_is_one_message(files):
     assert (ended.returncode, ended.stderr) == (2, "Error: cannot write the output: No space left on device\n")
 
 
-def test_sigterm_while_the_agent_warms_up_is_a_clean_stop(files, live):
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_a_signal_while_an_output_is_written_leaves_nothing_even_if_it_comes_twice(files, tmp_path, name):
+    script = (
+        "import os, signal; from training.cli import main; unlink = os.unlink;"
+        "signal.signal(signal.SIGHUP, signal.SIG_DFL);"
+        f"os.fsync = lambda _: signal.raise_signal(signal.{name});"
+        "os.unlink = lambda *words, **more: (os.fsync(0), unlink(*words, **more)); main()"
+    )
+    (folder := tmp_path / "out").mkdir()
+    command = [sys.executable, "-c", script, "convert", files[1], "-o", folder / "out.csv"]
+    ended = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (ended.returncode, ended.stderr.split()[-1], list(folder.iterdir())) == (1, "Aborted!", [])
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGINT"])
+def test_a_signal_while_the_agent_warms_up_is_a_clean_stop(files, live, name):
     """During a bundle's trial, any other end counts as a crash."""
     script = (
         "import signal; from edge_runtime.agent import cli; from edge_runtime.agent.parts import warming;"
-        "warming.Warming.from_recording = lambda *_: signal.raise_signal(signal.SIGTERM); cli.main()"
+        f"warming.Warming.from_recording = lambda *_: signal.raise_signal(signal.{name}); cli.main()"
     )
     command = [sys.executable, "-c", script, "run", files[0], "--state", live.folder, "--broker", live.new_broker().url]
     assert subprocess.run(command, check=False, timeout=90).returncode == 0

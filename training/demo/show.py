@@ -120,6 +120,7 @@ def _process(command: Sequence[object], log: Path) -> Iterator[None]:
             raise
         finally:
             process.terminate()
+            process.wait()  # after an interrupt Popen does not, and the folder would be removed under it
 
 
 def _wait(done: Callable[[], bool], otherwise: str) -> None:

@@ -17,7 +17,7 @@ from edge_runtime.files import check_writable, replacing
 from edge_runtime.times import spoken
 from training.fleet.cluster import Cluster
 from training.fleet.order import Order, Outcome, digest_of
-from training.fleet.process import train_apart
+from training.fleet.process import stop_children, train_apart
 
 _MEMORY_PER_JOB = 3 * 2**30
 
@@ -58,6 +58,7 @@ class Fleet:
             else:
                 jobs = min(jobs or _jobs_that_fit(), len(sites))
                 trainer = partial(train_apart, threads=max(1, _cores() // jobs))
+                stack.callback(stop_children)
             self.folder.mkdir(exist_ok=True)
             pool = ThreadPoolExecutor(jobs)
             stack.callback(pool.shutdown, wait=False, cancel_futures=True)

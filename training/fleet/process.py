@@ -13,6 +13,7 @@ from training.fleet.order import Order, Outcome
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS")
 _REFUSED = 2
+_children: set[subprocess.Popen[bytes]] = set()
 
 
 def train_apart(order: Order, threads: int = 1) -> Outcome:
@@ -24,7 +25,9 @@ def train_apart(order: Order, threads: int = 1) -> Outcome:
         with Path(scratch, "log").open("w+", encoding="utf-8", errors="replace") as log:
             command = [sys.executable, "-P", "-m", __name__, scratch]
             with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=env) as child:
+                _children.add(child)
                 status = child.wait()
+                _children.discard(child)
             log.seek(0)
             said = log.read().replace(f"{output}{os.sep}", "")
         if not status:
@@ -34,6 +37,12 @@ def train_apart(order: Order, threads: int = 1) -> Outcome:
     if status < 0:
         return Outcome({}, said, f"its process was ended by signal {-status}; if memory ran out, lower --jobs")
     return Outcome({}, said, "its process crashed: " + said.strip().rpartition("\n")[2])
+
+
+def stop_children() -> None:
+    """Ctrl-C reaches them by itself, but a signal sent to this process alone does not."""
+    for child in _children.copy():
+        child.terminate()
 
 
 def _end_with_parent() -> None:

@@ -20,7 +20,7 @@ _FORMULA = r"^('*[=+@-])"
 _SIGNED_NUMBER = r"^[-+] ?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?\s?([\p{L}%°℃][\p{L}%°/²³23]*)?\s*$"
 
 
-def write_long(path: Path, history: History) -> None:
+def write_long(path: Path, history: History, mode: int = 0o666) -> None:
     """`time,sensor,value`, in UTC. Where the history needs them to read back the same, a column
     `category` has the text behind a category's number, and a column `retained` marks values of unknown age.
     """
@@ -38,7 +38,7 @@ def write_long(path: Path, history: History) -> None:
             more = {"category": category_texts(part, sensors), "retained": retained}
             yield cells + [more[name] for name in extra]
 
-    write_table(path, [[*_LONG, *extra]], blocks())
+    write_table(path, [[*_LONG, *extra]], blocks(), mode=mode)
 
 
 def write_estimates(path: Path, sensors: Sequence[Sensor], estimates: Readings, low: NDArray, high: NDArray) -> None:
@@ -49,15 +49,21 @@ def write_estimates(path: Path, sensors: Sequence[Sensor], estimates: Readings, 
     write_table(path, [[*_LONG, "low", "high"]], [[times, names, values, number_texts(low), number_texts(high)]])
 
 
-def write_intervals(path: Path, start: Sequence[int], end: Sequence[int], **texts: Sequence[str]) -> None:
+def write_intervals(
+    path: Path, start: Sequence[int], end: Sequence[int], *, mode: int = 0o666, **texts: Sequence[str]
+) -> None:
     """`start,end`, then a column per keyword: `label`, or `sensor` and `label` for a teach file."""
     times = [np.asarray(side, np.int64) for side in (start, end)]
     columns = [time_texts(side, None, fraction_of(np.concatenate(times))) for side in times]
-    write_table(path, [["start", "end", *texts]], [columns + [_texts(column) for column in texts.values()]])
+    write_table(path, [["start", "end", *texts]], [columns + [_texts(column) for column in texts.values()]], mode=mode)
 
 
 def write_table(
-    path: Path, titles: Sequence[Sequence[str]], blocks: Iterable[list[pl.Series]], separator: str = ","
+    path: Path,
+    titles: Sequence[Sequence[str]],
+    blocks: Iterable[list[pl.Series]],
+    separator: str = ",",
+    mode: int = 0o666,
 ) -> None:
     """`titles` are the rows above the data, which comes as blocks of columns."""
 
@@ -65,7 +71,7 @@ def write_table(
         frame = pl.DataFrame({str(number): column for number, column in enumerate(columns)})
         return frame.write_csv(include_header=False, separator=separator).encode()
 
-    with replacing(path) as file:
+    with replacing(path, mode) as file:
         pack = (lambda data: gzip.compress(data, 4, mtime=0)) if path.suffix.lower() == ".gz" else bytes
         for title in titles:
             names = _texts([name or None for name in title])

@@ -10,7 +10,7 @@ import msgspec
 from edge_runtime.commands.sealing import seal
 from edge_runtime.data.history import History
 from edge_runtime.errors import KithError
-from edge_runtime.files import replacing
+from edge_runtime.files import PRIVATE, replacing
 from edge_runtime.settings import typed
 from edge_runtime.storage.example_shelf import MAX_SHELF_BYTES
 from edge_runtime.teaching.examples import Example
@@ -91,7 +91,7 @@ def renamed(examples: list[Example], names: Mapping[str, str]) -> list[Example]:
 
 def write_examples(path: Path, examples: Iterable[Example]) -> None:
     """The file holds raw readings in the clear, so only its owner may read it."""
-    with replacing(path, 0o600) as file:
+    with replacing(path, PRIVATE) as file:
         file.write(msgspec.msgpack.encode(_File(FORMAT, [pack_example(example) for example in examples])))
 
 

@@ -129,6 +129,9 @@ def test_taught_examples_outlive_an_update_and_come_as_labels(site, home, tmp_pa
     assert list(read_labels(tmp_path / "site-labels.csv", Settings.load()).spans()) == [(start, end + 1, "party")]
     (taught,) = read_intervals(tmp_path / "site-teach.csv", Settings.load())
     assert (taught.start, taught.end, taught.sensor, taught.label) == (start, end, sensor, "loose")
+    site.kith("teach", "--export", tmp_path / "site.examples")
+    written = ("site.csv", "site-labels.csv", "site-teach.csv", "site.examples")
+    assert {(tmp_path / name).stat().st_mode & 0o777 for name in written} == {0o600}
 
 
 def test_examples_bring_the_readings_that_the_recording_has_dropped_once_each():

@@ -2,7 +2,6 @@ import json
 import os
 import pty
 import re
-import signal
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -46,7 +45,7 @@ def test_lines_are_told_in_the_order_of_the_day_and_a_clearing_names_its_alert(c
 
 
 @pytest.mark.skipif(not is_installed(), reason="needs the extra `console`")
-def test_at_a_terminal_it_stays_on_a_console_that_can_teach_until_ctrl_c(tmp_path):
+def test_at_a_terminal_it_stays_on_a_console_that_can_teach_until_it_is_stopped(tmp_path):
     briefly = "from training.demo import show; show.TRAINING_DAYS, show._OPTIMISER_STEPS = 3, 10"
     code = f"import webbrowser; webbrowser.open = print; {briefly}; from training.cli import main; main()"
     screen, terminal = pty.openpty()
@@ -62,7 +61,9 @@ def test_at_a_terminal_it_stays_on_a_console_that_can_teach_until_ctrl_c(tmp_pat
             teach = Request(f"{address}api/gateways/demo/teach", body, {"x-kithwatch": "1"})
             assert json.load(build_opener(ProxyHandler({})).open(teach, timeout=90))["label"] == "thawing"
         finally:
-            os.killpg(demo.pid, signal.SIGINT)
+            demo.terminate()  # unlike Ctrl-C, this does not reach its broker and agent
         assert demo.wait(90) == 0
     os.close(screen)
     assert not list(tmp_path.glob("kith-demo-*"))
+    with pytest.raises(ProcessLookupError):
+        os.killpg(demo.pid, 0)

@@ -1,6 +1,7 @@
 """Most sites here have no history, so they train with no torch. The cluster's have one."""
 
 import math
+import os
 import shutil
 import subprocess
 import sys
@@ -111,3 +112,14 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_bundle_as_this_machine(tmp
     )
     assert (tmp_path / "out/north.kith").read_bytes() == (tmp_path / "here.kith").read_bytes()
     assert not orphan.is_running() or orphan.status() == psutil.STATUS_ZOMBIE
+
+
+def test_sigterm_ends_the_sites_in_training_and_leaves_nothing(tmp_path):
+    configs = [word for name in "ab" for word in ("--config", with_history(tmp_path / name))]
+    (scratch := tmp_path / "scratch").mkdir()
+    command = [sys.executable, "-c", "from training.cli import main; main()", "train", *configs, "-o", tmp_path / "out"]
+    with psutil.Popen([*command, "--jobs", "1"], env=os.environ | {"TMPDIR": str(scratch)}) as parent:
+        wait_for(lambda: list(scratch.glob("*/log")) and parent.children())
+        parent.terminate()
+        assert parent.wait(90) == 1
+    assert not [*scratch.glob("tmp*"), *(tmp_path / "out").glob("*.kith")]

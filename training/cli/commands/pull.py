@@ -9,6 +9,7 @@ import click
 
 from edge_runtime.command_line import NEW_FILE
 from edge_runtime.errors import KithError
+from edge_runtime.files import PRIVATE
 from edge_runtime.times import NEVER, Duration, iso, micros
 from training.cli.keys_option import keys_option
 from training.cli.options import broker_options, gateway_option
@@ -40,7 +41,8 @@ def command(
 ) -> None:
     """Fetch a gateway's recording and taught examples, as files for `kith train`.
 
-    They travel sealed to the site's key. If it is interrupted, the same command resumes it.
+    They travel sealed to the site's key, and only you may read the files.
+    If it is interrupted, the same command resumes it.
     """
     from edge_runtime.commands.pages import Pull
     from training.history.write import write_long
@@ -69,7 +71,7 @@ def command(
     history = with_contexts(history, examples, asked.start).between(asked.start, asked.end)
     if not len(history.readings):
         raise KithError(f"{name} has recorded nothing{' in that range' * bool(since or until)}; see `kith status`")
-    write_long(output, history)
+    write_long(output, history, PRIVATE)
     note(f"{output}: {len(history.readings):,} readings from {iso(history.start)} to {iso(history.end)}")
     _write_examples(examples, labels_to, teach_to)
     download.discard()
@@ -95,10 +97,10 @@ def _write_examples(examples: Sequence[Example], labels_to: Path, teach_to: Path
 
     if taught := [each for each in examples if each.task == "activity"]:
         starts, ends = [each.start for each in taught], [each.end + 1 for each in taught]  # a label's end is excluded
-        write_intervals(labels_to, starts, ends, label=[each.label for each in taught])
+        write_intervals(labels_to, starts, ends, mode=PRIVATE, label=[each.label for each in taught])
         note(f"{labels_to}: {len(taught)} taught activities, for `kith train --labels`")
     if taught := [each for each in examples if each.task != "activity"]:
         starts, ends = [each.start for each in taught], [each.end for each in taught]
         sensors, labels = [each.sensor for each in taught], [each.label for each in taught]
-        write_intervals(teach_to, starts, ends, sensor=sensors, label=labels)
+        write_intervals(teach_to, starts, ends, mode=PRIVATE, sensor=sensors, label=labels)
         note(f"{teach_to}: {len(taught)} other examples, for `kith replay --teach`")

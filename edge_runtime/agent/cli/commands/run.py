@@ -33,10 +33,14 @@ def command(bundle: Path | None, config: GatewayConfig) -> None:
     logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
     named = Bundle.read(path) if (path := bundle or config.bundle) else None
     with owning(config.folder):
+        stops = [signal.SIGTERM, signal.SIGINT]
+        if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
+            stops.append(signal.SIGHUP)
         early: list[int] = []  # warming up takes a while, and to die in it counts against a bundle on trial
-        signal.signal(signal.SIGTERM, lambda number, _: early.append(number))
+        for stop in stops:
+            signal.signal(stop, lambda number, _: early.append(number))
         agent = Agent(config, named)
-        for stop in (signal.SIGTERM, signal.SIGINT):
+        for stop in stops:
             signal.signal(stop, lambda *_: agent.stop())
         if early:
             agent.stop()
