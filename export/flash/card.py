@@ -6,6 +6,7 @@ from pathlib import Path
 
 from edge_runtime.errors import KithError
 from edge_runtime.files import replacing
+from export.flash.first_boot import RUN_AT_NEXT_BOOT
 from export.flash.package import asset
 from export.flash.settings import SECRETS
 
@@ -28,7 +29,7 @@ def write_card(folder: Path, deb: str, package: bytes, settings: dict[str, bytes
     checked = deb, f"{FOLDER}/etc/site.kith"
     sums = "".join(f"{hashlib.sha256(files[name]).hexdigest()}  {name}\n" for name in checked)
     files = {f"{FOLDER}/{_SUMS}": sums.encode()} | files
-    files[f"{FOLDER}/install.sh"] = asset("install.sh").encode()
+    files[f"{FOLDER}/install.sh"] = asset("install.sh", ONCE=RUN_AT_NEXT_BOOT).encode()
     files |= {name: text.encode() for name, text in first_boot.items()}
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -8,7 +8,9 @@ import yaml
 from edge_runtime.errors import KithError
 from edge_runtime.files import read_text
 
-USER_DATA, FIRSTRUN, CMDLINE = "user-data", "firstrun.sh", "cmdline.txt"
+USER_DATA = "user-data"
+FIRSTRUN = "firstrun.sh"
+CMDLINE = "cmdline.txt"
 MAX_FILE_BYTES = 2**20
 HOOK = (
     "for kith in /boot/firmware/kithwatch/install.sh /boot/kithwatch/install.sh; "
@@ -17,6 +19,13 @@ HOOK = (
 # Raspberry Pi OS rewrites /boot to /boot/firmware in these, and from the `rm` line on, before it runs the script.
 _KERNEL_WORDS = (
     " systemd.run=/boot/firstrun.sh systemd.run_success_action=reboot systemd.unit=kernel-command-line.target"
+)
+# cloud-init reads user-data once for each instance id, which Imager pins, so on a card that has booted it does nothing.
+# A new id would also make new SSH host keys and repeat the owner's commands. These words of systemd's instead run the
+# installer during an ordinary boot, and the installer takes them out again.
+RUN_AT_NEXT_BOOT = (
+    "systemd.run=/boot/firmware/kithwatch/install.sh systemd.run_success_action=none systemd.run_failure_action=none "
+    "systemd.unit=multi-user.target systemd.wants=kernel-command-line.service"
 )
 _BARE_FIRSTRUN = """\
 #!/bin/sh
@@ -37,14 +46,20 @@ def first_boot_files(folder: Path, own: list[Path]) -> dict[str, str]:
         if _merged(name, found[name]) not in (_merged(name, given[name]), _merged(name, None)):
             raise KithError(f"{found[name]} has settings that {given[name]} would replace; delete it, or drop --merge")
     files = {name: _merged(name, (found | given).get(name)) for name in (USER_DATA, FIRSTRUN)}
-    # An image with cloud-init has meta-data. On another, Imager starts firstrun.sh only if it wrote one itself.
-    if (folder / CMDLINE).exists() and not (folder / "meta-data").exists():
-        words = _text(folder / CMDLINE).strip()
-        if "systemd.run=" not in words:
-            files[CMDLINE] = f"{words}{_KERNEL_WORDS}\n"
-        elif not re.search(r"systemd\.run=/boot(/firmware)?/firstrun\.sh", words):
-            raise KithError(f"{folder / CMDLINE} runs another first-boot script; remove its systemd.run words")
+    if (folder / CMDLINE).exists():
+        files[CMDLINE] = _with_hook_in_cmdline(folder)
     return files
+
+
+def _with_hook_in_cmdline(folder: Path) -> str:
+    words = _text(folder / CMDLINE).strip()
+    if "systemd.run=" not in words:
+        # With no cloud-init, Imager starts firstrun.sh only if it wrote one itself.
+        has_cloud_init = (folder / "meta-data").exists()
+        words += f" {RUN_AT_NEXT_BOOT}" if has_cloud_init else _KERNEL_WORDS
+    elif RUN_AT_NEXT_BOOT not in words and not re.search(r"systemd\.run=/boot(/firmware)?/firstrun\.sh", words):
+        raise KithError(f"{folder / CMDLINE} runs another first-boot script; remove its systemd.run words")
+    return f"{words}\n"
 
 
 def _merged(name: str, path: Path | None) -> str:

@@ -21,11 +21,17 @@ _MODIFIED = 1_700_000_000
 """Every file's date, so that equal inputs give an equal package."""
 _UNUSED = re.compile(r"/tests/|/libonnxruntime\.so")
 """The Python module of onnxruntime is linked statically; that library is 27 MB for C programs."""
-_PLACED = {"kith-agent": "usr/bin/kith-agent", "kithwatch.service": "usr/lib/systemd/system/kithwatch.service"}
+_PLACED = {
+    "kith-agent": "usr/bin/kith-agent",
+    "kithwatch.service": "usr/lib/systemd/system/kithwatch.service",
+    "keep-journal": "opt/kithwatch/keep-journal",
+}
 _SCRIPTS = ("preinst", "postinst", "prerm", "postrm")
 
 
 class Member(NamedTuple):
+    """A file in one of the package's archives."""
+
     path: str
     content: bytes
 
@@ -36,7 +42,8 @@ def package_name(architecture: str) -> str:
 
 def build_package(folder: Path, architecture: str, pythons: Sequence[str], lock: str = "") -> Path:
     """Works on any system that has pip. `lock` replaces the project's own list of wheels."""
-    lock, path = lock or asset("wheels.lock"), folder / package_name(architecture)
+    lock = lock or asset("wheels.lock")
+    path = folder / package_name(architecture)
     with tempfile.TemporaryDirectory() as scratch:
         wheels = {python: download(lock, architecture, python, Path(scratch, python)) for python in pythons}
         size, sums = _write_tar(data := Path(scratch, "data.tar.xz"), _contents(wheels, lock))
@@ -94,7 +101,10 @@ def _contents(wheels: dict[str, list[Path]], lock: str) -> Iterator[Member]:
 
 def _write_tar(path: Path, members: Iterable[Member]) -> tuple[int, str]:
     """Gives the unpacked size and dpkg's list of checksums. What two Pythons share is stored once, as a hard link."""
-    size, sums, folders, stored = 0, [], set(), dict[tuple[str, bytes], str]()
+    size = 0
+    sums = []
+    folders = set()
+    stored: dict[tuple[str, bytes], str] = {}
     with tarfile.open(path, "w:xz", format=tarfile.GNU_FORMAT, preset=1) as archive:
         for name, content in members:
             for folder in reversed(PurePosixPath(name).parents):
@@ -104,9 +114,11 @@ def _write_tar(path: Path, members: Iterable[Member]) -> tuple[int, str]:
             entry = _entry(name, tarfile.REGTYPE, 0o755 if content.startswith(b"#!") else 0o644)
             first = stored.setdefault((PurePosixPath(name).name, hashlib.sha256(content).digest()), entry.name)
             if first == entry.name:
-                entry.size, size = len(content), size + len(content)
+                entry.size = len(content)
+                size += len(content)
             else:
-                entry.type, entry.linkname = tarfile.LNKTYPE, first
+                entry.type = tarfile.LNKTYPE
+                entry.linkname = first
             archive.addfile(entry, io.BytesIO(content))
             sums.append(f"{hashlib.md5(content, usedforsecurity=False).hexdigest()}  {name}\n")
     return size, "".join(sums)
@@ -114,7 +126,10 @@ def _write_tar(path: Path, members: Iterable[Member]) -> tuple[int, str]:
 
 def _entry(name: str, kind: bytes, mode: int) -> tarfile.TarInfo:
     entry = tarfile.TarInfo("." if name == "." else f"./{name}")
-    entry.type, entry.mode, entry.mtime, entry.uname, entry.gname = kind, mode, _MODIFIED, "root", "root"
+    entry.type = kind
+    entry.mode = mode
+    entry.mtime = _MODIFIED
+    entry.uname = entry.gname = "root"
     return entry
 
 

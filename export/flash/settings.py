@@ -36,7 +36,9 @@ def _carried(broker: BrokerSettings, key: str, files: dict[str, bytes], gateway:
     """The broker's table on the gateway. Adds the files that it names to `files`."""
     broker.client(Client, password_env="")  # refuses what the agent would, while someone is there to read it
     parts = broker.url_parts
-    url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+    if parts.query:
+        raise KithError(f"{key}: a URL's query may hold a token, which would stay on the card; give a password instead")
+    url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path if broker.address.is_websocket else ''}"
     table: dict[str, Any] = {"url": url, "protocol": str(broker.protocol), "qos": broker.qos}
     variable = broker.password_env or (PASSWORD_VARIABLE if gateway else "")
     username, password = broker.login(variable)

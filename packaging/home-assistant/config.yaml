@@ -1,4 +1,4 @@
-# This add-on has not been built or run by the project: see docs/flash.md.
+# This app has not been built or run by the project: see docs/flash.md.
 name: Kithwatch
 slug: kithwatch
 version: "0.1.0"
@@ -10,7 +10,7 @@ timeout: 60
 backup: cold
 services: ["mqtt:want"]
 map:
-  - type: addon_config
+  - type: app_config
     read_only: true
 options:
   gateway: home

@@ -1,4 +1,4 @@
-"""Turns the add-on's options into the agent's, and becomes the agent."""
+"""Turns the Home Assistant app's options into the agent's, and becomes the agent."""
 
 import json
 import os
@@ -16,7 +16,7 @@ def supervisors_broker(url: str) -> dict[str, str]:
             found = json.load(answer)["data"]
         broker = f"{'mqtts' if found.get('ssl') else 'mqtt'}://{found['host']}:{found['port']}"
     except (OSError, ValueError, KeyError) as error:
-        sys.exit(f"Home Assistant names no broker ({error}). Start the Mosquitto add-on, or set the option `broker`.")
+        sys.exit(f"Home Assistant names no broker ({error}). Start the Mosquitto app, or set the option `broker`.")
     return {"broker": broker, "username": found.get("username"), "password": found.get("password")}
 
 

@@ -48,7 +48,7 @@ def broker_options(flag: str = "--broker", required: bool = True) -> Callable[[C
 
         for name, text in reversed(_LOGIN.items()):
             click.option(f"--{name.replace('_', '-')}", type=EXISTING_FILE, help=text)(with_broker)
-        text = "mqtt://[user@]host:1883, or mqtts:// for TLS."
+        text = "mqtt://[user@]host:1883, mqtts:// for TLS, or ws:// and wss:// for WebSockets."
         envvar = "KITH_BROKER" if required else None
         return click.option(flag, "broker", metavar="URL", required=required, envvar=envvar, help=text)(with_broker)
 

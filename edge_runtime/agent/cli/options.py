@@ -14,7 +14,7 @@ def gateway_options(command: Callable[..., None]) -> Callable[..., None]:
     """Hands the command its `config: GatewayConfig`."""
 
     @click.option("--config", "path", type=EXISTING_FILE, envvar="KITH_CONFIG", help="The gateway's TOML file.")
-    @click.option("--broker", metavar="URL", help="mqtt://host:1883, or mqtts://host:8883.")
+    @click.option("--broker", metavar="URL", help="mqtt://host:1883, mqtts://host:8883, or ws:// and wss://.")
     @click.option("--gateway", metavar="ID", help="This gateway's name in topics. Default: the host name.")
     @click.option("--state", type=FOLDER, help="Where the recording, alerts and examples are kept.")
     @click.option("--trust", type=EXISTING_FILE, help="The site's trust.json. Without it, updates are refused.")

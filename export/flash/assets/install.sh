@@ -67,6 +67,9 @@ main() {
 
 [ "$(id -u)" = 0 ] || fail "Run this with sudo."
 cd "$(dirname "$0")/.."
+# On a card's very first boot, the kernel's command line and cloud-init both start this.
+exec 9<kithwatch/install.sh
+flock 9
 true >kithwatch/install.log || fail "This folder is read-only, so its passwords could not be erased. Copy it first."
 set +e
 (
@@ -74,6 +77,9 @@ set +e
   main
 ) >kithwatch/install.log 2>&1
 status=$?
+if [ -f cmdline.txt ] && grep --quiet --fixed-strings '@ONCE@' cmdline.txt; then
+  sed -i 's| @ONCE@||' cmdline.txt
+fi
 sync
 cat kithwatch/install.log
 exit $status

@@ -55,5 +55,7 @@ def test_no_broker_is_said_plainly(started, monkeypatch):
         started()
 
 
-def test_its_version_is_the_agents():
-    assert yaml.safe_load((ADD_ON / "config.yaml").read_text())["version"] == __version__
+def test_its_version_is_the_agents_and_its_folder_is_mapped_by_the_supervisors_current_name():
+    config = yaml.safe_load((ADD_ON / "config.yaml").read_text())
+    assert config["version"] == __version__
+    assert config["map"] == [{"type": "app_config", "read_only": True}]

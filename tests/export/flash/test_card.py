@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import tomllib
+from pathlib import Path
 
 import pytest
 import yaml
@@ -9,6 +10,8 @@ import yaml
 from edge_runtime.agent.config import load_config
 from export.flash.first_boot import HOOK
 
+BOOTED = "console=tty1 rootwait ds=nocloud;i=rpi-imager-1785669459115 cfg80211.ieee80211_regdom=GB\n"
+GENERATORS = Path("/lib/systemd/system-generators")
 OWN_CONFIG = "#cloud-config\nhostname: shed\nusers:\n- name: ann\nruncmd:\n- [systemctl, enable, ssh]\n- reboot\n"
 OWN_SCRIPT = "#!/bin/bash\n\nset +e\necho 'Wi-Fi café'\nrm -f /boot/firstrun.sh\nexit 0\n"
 
@@ -109,6 +112,28 @@ def test_firstrun_is_started_only_on_a_card_with_no_cloud_init(flash, card, clou
     assert line.startswith("console=tty1 rootwait") and line.count("systemd.run=/boot/firstrun.sh") == started
 
 
+@pytest.mark.skipif(not GENERATORS.is_dir(), reason="needs systemd-analyze")
+def test_a_card_whose_cloud_init_has_run_installs_during_its_next_ordinary_boot(flash, card, tmp_path):
+    (card / "cmdline.txt").write_text(BOOTED)
+    (card / "meta-data").write_text("instance-id: rpi-imager-1785669459115\n")
+    flash()
+    words = (card / "cmdline.txt").read_text()
+    assert words.startswith(BOOTED.strip())
+    (units := tmp_path / "units").mkdir()
+    for generator in ("systemd-run-generator", "systemd-debug-generator"):
+        subprocess.run([GENERATORS / generator, *[units] * 3], env={"SYSTEMD_PROC_CMDLINE": words}, check=True)
+    assert (units / "multi-user.target.wants/kernel-command-line.service").is_symlink()
+    unit = (units / "kernel-command-line.service").read_text()
+    assert "ExecStart=/boot/firmware/kithwatch/install.sh\n" in unit
+    assert "Action=" not in unit  # by default the machine would power off after it
+
+
+def test_a_websockets_path_is_carried_and_a_token_is_refused(flash, card):
+    assert "token" in flash(broker="wss://broker.example/ws?key=s3cret", exits=2).stderr
+    flash(broker="wss://broker.example/ws")
+    assert load_config(card / "kithwatch/etc/gateway.toml").broker.url == "wss://broker.example/ws"
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
@@ -151,6 +176,8 @@ def test_cloud_inits_schema_takes_the_merged_file(flash, card):
     [("armhf", "needs a 64-bit system"), ("amd64", "--arch amd64"), ("arm64", "missing or damaged")],
 )
 def test_the_installer_says_why_it_stops_and_still_erases_the_password(flash, card, tmp_path, system, message):
+    (card / "cmdline.txt").write_text(BOOTED)
+    (card / "meta-data").touch()
     flash(broker="mqtt://pi:s3cret@broker.example")
     (card / "kithwatch/etc/site.kith").write_bytes(b"damaged")
     # These stand for the gateway's. If the installer went on, it would stop at `install` and change nothing here.
@@ -160,3 +187,4 @@ def test_the_installer_says_why_it_stops_and_still_erases_the_password(flash, ca
     done = subprocess.run(["sh", card / "kithwatch/install.sh"], env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
     assert done.returncode == 1 and message in (card / "kithwatch/install.log").read_text()
     assert not holding(card, "s3cret")
+    assert (card / "cmdline.txt").read_text() == BOOTED

@@ -89,8 +89,36 @@ def test_systemd_takes_the_unit_and_finds_it_hardened(tmp_path):
     run("systemd-analyze", "security", "--offline=true", "--threshold=20", unit)
 
 
+@needs("systemd-analyze")
+@pytest.mark.parametrize(
+    ("is_a_pi", "owners", "expected"),
+    [(True, "", "persistent"), (True, "volatile", "volatile"), (True, "auto", "auto"), (False, "", "volatile")],
+)
+def test_the_journal_of_a_pi_outlives_a_power_cycle_unless_its_owner_chose(
+    unpacked, tmp_path, is_a_pi, owners, expected
+):
+    files = {
+        "usr/lib/systemd/journald.conf.d/40-rpi-volatile-storage.conf": "volatile",
+        "etc/systemd/journald.conf": "auto",
+    }
+    files |= {"etc/systemd/journald.conf.d/90-mine.conf": owners} if owners else {}
+    for name, storage in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"[Journal]\nStorage={storage}\n")
+    if is_a_pi:
+        (tmp_path / "etc/rpi-issue").touch()
+    run(unpacked / "opt/kithwatch/keep-journal", tmp_path)
+    config = run("systemd-analyze", f"--root={tmp_path}", "cat-config", "systemd/journald.conf")
+    assert re.findall(r"^Storage=(\w+)", config, re.M)[-1] == expected
+    assert "/opt/kithwatch/keep-journal" in (unpacked / "DEBIAN/postinst").read_text()
+
+
 @needs("shellcheck")
 def test_the_scripts_are_sound_posix_shell(unpacked):
-    scripts = [*unpacked.glob("DEBIAN/p*"), ROOT / "export/flash/assets/install.sh"]
-    assert len(scripts) == 5
+    scripts = [
+        *unpacked.glob("DEBIAN/p*"),
+        unpacked / "opt/kithwatch/keep-journal",
+        ROOT / "export/flash/assets/install.sh",
+    ]
+    assert len(scripts) == 6
     run("shellcheck", "--severity=warning", *scripts)

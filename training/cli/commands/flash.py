@@ -16,7 +16,9 @@ from training.cli.keys_option import folder_option
 @click.argument("bundle", type=EXISTING_FILE)
 @folder_option()
 # KITH_BROKER is not read: it holds the workstation's own login.
-@click.option("--broker", "url", metavar="URL", help="As the gateway reaches it: mqtt://[user@]host, or mqtts://.")
+@click.option(
+    "--broker", "url", metavar="URL", help="As the gateway reaches it: mqtt://[user@]host, mqtts:// or wss://."
+)
 @click.option("--gateway", metavar="ID", required=True, help="Its name in topics, and by default its user name.")
 @click.option("--password-file", type=EXISTING_FILE, help="This gateway's own. Default: KITH_GATEWAY_PASSWORD.")
 @click.option("--ca-file", type=EXISTING_FILE, help="Your own CA's certificate, for mqtts://.")
