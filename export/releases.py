@@ -2,11 +2,12 @@
 
 import hashlib
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from edge_runtime import __version__
 from edge_runtime.bundle.bundle import Bundle
@@ -14,6 +15,7 @@ from edge_runtime.commands.limits import MAX_SEQUENCE
 from edge_runtime.errors import KithError
 from edge_runtime.files import replacing
 from edge_runtime.updates.release import FILE_HEADER, Release, split
+from edge_runtime.updates.sealed_chunks import encrypt_chunks, seal_content_key
 from export.keys import Keys
 
 _MIN_AGENT = ".".join([*__version__.split(".")[:2], "0"])
@@ -41,21 +43,33 @@ class Ledger(msgspec.Struct):
 
 def read_bundle(path: Path) -> bytes:
     """The file's bytes, if they are a bundle."""
-    digest, content = Bundle.read(path).digest, path.read_bytes()
+    digest = Bundle.read(path).digest
+    content = path.read_bytes()
     if hashlib.sha256(content).hexdigest() != digest:
         raise KithError(f"{path} is still being written; try again")
     return content
 
 
 def sign_release(keys: Keys, bundle: bytes, gateways: Sequence[str] = (), force: bool = False, above: int = 0) -> bytes:
-    """The envelope of a release for `gateways`, or for all of the site's. Its number is higher than `above`."""
-    release = msgspec.structs.replace(
-        _numbered(keys, hashlib.sha256(bundle).hexdigest(), gateways, above),
-        size=len(bundle),
-        chunks=tuple(hashlib.sha256(chunk).digest() for chunk in split(bundle)),
-        force=force,
-    )
+    """The envelope of an unsealed release for `gateways`, or for all of the site's. Its number is above `above`."""
+    release = _with_chunks(_numbered(keys, hashlib.sha256(bundle).hexdigest(), gateways, above), split(bundle), force)
     return keys.trust.wrap("release", release, keys.release)
+
+
+def sign_sealed_releases(
+    keys: Keys, bundle: bytes, gateway_keys: Mapping[str, str], force: bool = False, above: int = 0
+) -> tuple[dict[str, bytes], list[bytes]]:
+    """An envelope for each gateway, and the encrypted chunks that they all name."""
+    digest = hashlib.sha256(bundle)
+    # Derived, not drawn: the same bundle gives the same chunks in a later deploy, so the broker holds them once.
+    content_key = hashlib.blake2b(digest.digest(), digest_size=32, key=bytes(keys.encryption), person=b"kith bundle")
+    chunks = encrypt_chunks(bundle, content_key.digest())
+    release = _with_chunks(_numbered(keys, digest.hexdigest(), list(gateway_keys), above), chunks, force)
+    envelopes = {}
+    for name, gateway_key in gateway_keys.items():
+        own = replace(release, gateways=(name,), sealed_key=seal_content_key(content_key.digest(), gateway_key))
+        envelopes[name] = keys.trust.wrap("release", own, keys.release)
+    return envelopes, chunks
 
 
 def sign_rollback(keys: Keys, digest: str, gateway: str, above: int = 0) -> bytes:
@@ -68,10 +82,17 @@ def release_file(envelope: bytes, bundle: bytes) -> bytes:
     return FILE_HEADER + envelope + b"\n" + bundle
 
 
+def _with_chunks(release: Release, chunks: Sequence[bytes], force: bool) -> Release:
+    hashes = tuple(hashlib.sha256(chunk).digest() for chunk in chunks)
+    return replace(release, size=sum(map(len, chunks)), chunks=hashes, force=force)
+
+
 def _numbered(keys: Keys, digest: str, gateways: Sequence[str], above: int) -> Release:
-    ledger, version = Ledger.read(keys.folder), keys.trust.keys.version
+    ledger = Ledger.read(keys.folder)
+    version = keys.trust.keys.version
     if version > ledger.trust_version:
-        ledger.trust_version, ledger.sequence = version, 0
+        ledger.trust_version = version
+        ledger.sequence = 0
     # The counter alone keeps the order. The clock, when it is right, also orders copies and backups of the folder.
     sequence = ledger.sequence = max(ledger.sequence + 1, above + 1, int(time.time()))
     if sequence > MAX_SEQUENCE:

@@ -18,7 +18,7 @@ _INPUT_BYTES_AT_ONCE = 2**18  # keeps a burst's intermediate tensors in cache, a
 class FrozenGraph:
     model: bytes
     test_inputs: tuple[NDArray, ...]
-    """Made-up inputs: a bundle is readable by anyone on the broker."""
+    """Made-up inputs: a bundle that is passed on must not give a site's readings away."""
     test_outputs: tuple[NDArray, ...]
 
 

@@ -11,8 +11,9 @@ from edge_runtime.settings import Section
 
 CHUNKS = ROOT + "_chunks/"
 """Followed by a chunk's SHA-256. No gateway's id starts with an underscore."""
-HANDED_OVER, ANSWER = "install.release", "install.verdict"
-"""In the state folder. `kith-agent install` leaves the first for a running agent, which swaps it for the second."""
+HANDED_OVER = "install.release"
+"""In the state folder. `kith-agent install` leaves it for a running agent, which swaps it for ANSWER."""
+ANSWER = "install.verdict"
 
 Stage = Literal["fetching", "checking", "waiting", "trial", "running", "refused", "reverted"]
 
@@ -26,6 +27,8 @@ def trust_topic(gateway: str) -> str:
 
 
 class Verdict(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """How far a gateway has got with a release."""
+
     release: str
     """Its `message_id`."""
     state: Stage
@@ -60,6 +63,8 @@ class UpdateStatus(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True
     site: str = ""
     """Empty if the gateway has no trust file."""
     trust_version: int = 0
+    key: str = ""
+    """The public half of the gateway's own key, in hex. Empty if it has none."""
     sequence: int = 0
     """Of the newest release admitted."""
     previous: str = ""
@@ -74,5 +79,7 @@ class UpdateStatus(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True
 
 
 class Approve(Section, frozen=True, kw_only=True):
+    """The arguments of the command `approve`."""
+
     bundle: str = ""
     """The start of the digest meant. Empty is whichever bundle waits."""

@@ -9,6 +9,7 @@ from edge_runtime import __version__
 from edge_runtime.bundle.bundle import MAX_BUNDLE_BYTES
 from edge_runtime.commands.limits import CHUNK_BYTES, MAX_SEQUENCE
 from edge_runtime.errors import KithError
+from edge_runtime.updates.sealed_chunks import TAG_BYTES
 from edge_runtime.updates.trust import Hex32, Signed, Trust
 
 FILE_HEADER = b"kithwatch release 1\n"
@@ -16,6 +17,8 @@ FILE_HEADER = b"kithwatch release 1\n"
 
 
 class Release(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What the release key signs."""
+
     site: str
     gateways: tuple[str, ...] = ()
     """Empty is every gateway of the site."""
@@ -24,8 +27,11 @@ class Release(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     min_agent: str
     bundle: Hex32
     size: Annotated[int, msgspec.Meta(ge=0)] = 0
+    """Of the chunks together."""
     chunks: tuple[Annotated[bytes, msgspec.Meta(min_length=32, max_length=32)], ...] = ()
     """The SHA-256 of each. A rollback has none: it names a bundle that the gateway still holds."""
+    sealed_key: bytes = b""
+    """The key that decrypts the chunks, sealed to the one gateway named. Empty if they are not encrypted."""
     force: bool = False
     """Take the bundle even if it is slower, raises more alerts, or has failed before."""
 
@@ -59,7 +65,8 @@ def admit(signed: Signed | None, trust: Trust, gateway: str, newest: Release | N
         raise KithError(f"replayed: release {release.sequence} is not newer than release {newest.sequence}")
     if _numbers(release.min_agent) > _numbers(__version__):
         raise KithError(f"agent too old: the release needs {release.min_agent} and this is {__version__}; upgrade it")
-    if release.size > MAX_BUNDLE_BYTES:
+    tags = TAG_BYTES * len(release.chunks) if release.sealed_key else 0
+    if release.size - tags > MAX_BUNDLE_BYTES:
         raise KithError(f"oversized: a bundle may be {MAX_BUNDLE_BYTES // 2**20} MiB at most")
     if len(release.chunks) != -(-release.size // CHUNK_BYTES):
         raise KithError("malformed: the release's chunks do not add up to its size")

@@ -9,13 +9,16 @@ from pathlib import Path
 
 import msgspec
 from msgspec.structs import asdict, replace
+from nacl.public import PrivateKey
 
 from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.commands.messages import brief, message_id
 from edge_runtime.errors import KithError
+from edge_runtime.updates.gateway_key import public_half
 from edge_runtime.updates.messages import Stage, UpdateStatus, Verdict
 from edge_runtime.updates.rehearsal import Scope
 from edge_runtime.updates.release import Release, admit
+from edge_runtime.updates.sealed_chunks import unseal_content_key
 from edge_runtime.updates.settings import UpdateSettings
 from edge_runtime.updates.slots import Slots, reverted
 from edge_runtime.updates.transfer import Transfer
@@ -40,11 +43,18 @@ class Host:
     clock: Callable[[], float]
     """Monotonic seconds."""
     changed: Callable[[], None] = lambda: None
+    key: PrivateKey | None = None
+    """The gateway's own. Without it, only unsealed releases can be installed."""
 
 
 class Updater:
+    """Every stage is recorded before it takes effect, so a restart at any point goes on from there."""
+
     def __init__(self, slots: Slots, trust: TrustStore, settings: UpdateSettings, host: Host) -> None:
-        self._slots, self._trust, self._settings, self._host = slots, trust, settings, host
+        self._slots = slots
+        self._trust = trust
+        self._settings = settings
+        self._host = host
         self._verdict = slots.record.verdict
         self._refused: Verdict | None = None
         try:
@@ -64,6 +74,7 @@ class Updater:
         return UpdateStatus(
             site=keys.site,
             trust_version=keys.version,
+            key=public_half(self._host.key) if self._host.key else "",
             sequence=self._release.sequence if self._release else 0,
             previous=self._slots.record.previous,
             verdict=self._verdict,
@@ -92,7 +103,9 @@ class Updater:
             self._refused = Verdict(release=name, state="refused", reason=brief(error))
             return
         log.info("release %d names bundle %.12s", release.sequence, release.bundle)
-        self._release, self._transfer, self._refused, self._approved = release, None, None, approved
+        self._release = release
+        self._transfer = self._refused = None
+        self._approved = approved
         self._verdict = Verdict(release=name, bundle=release.bundle, state="fetching")
         self._proceed()
 
@@ -128,7 +141,8 @@ class Updater:
 
     def review(self) -> bool:
         """Rehearses the bundle on trial again, on what was recorded since. A real incident alerts under both."""
-        slots, record = self._slots, self._slots.record
+        slots = self._slots
+        record = slots.record
         if record.trial is None:
             return False
         if not record.previous or record.trial.forced:
@@ -159,7 +173,9 @@ class Updater:
                 self._advance(self._release)
 
     def _advance(self, release: Release) -> None:
-        slots, running, digest = self._slots, self._host.running(), release.bundle
+        slots = self._slots
+        running = self._host.running()
+        digest = release.bundle
         signed = msgspec.json.encode(release).decode()
         if slots.record.release != signed:
             slots.commit(release=signed, verdict=self._verdict)
@@ -181,13 +197,8 @@ class Updater:
             return self._settle("running")
         if release.is_rollback and not slots.path(digest).exists():
             return self._settle("refused", f"not held: the gateway no longer has bundle {digest[:12]}; deploy it")
-        if not (release.is_rollback or slots.holds_whole(digest)):
-            transfer = self._transfer = self._transfer or Transfer(release, slots.path(digest, ".part"))
-            if transfer.missing:
-                return self._show("fetching", percent=transfer.percent)
-            self._transfer = None
-            if not transfer.finish(slots.path(digest)):
-                return self._settle("refused", "altered: the chunks do not make up the bundle that the release names")
+        if not (release.is_rollback or slots.holds_whole(digest) or self._fetch(release)):
+            return None
         self._show("checking")
         if running:
             slots.keep(running)
@@ -199,12 +210,33 @@ class Updater:
             return self._settle("waiting")
         return self._switch(release, running)
 
+    def _fetch(self, release: Release) -> bool:
+        """Whether the bundle is now in its slot. If not, the verdict says why."""
+        content_key = unseal_content_key(release.sealed_key, self._host.key)
+        if release.sealed_key and content_key is None:
+            self._settle("refused", "sealed to another key than this gateway's; deploy again")
+            return False
+        transfer = self._transfer or Transfer(release, self._slots.path(release.bundle, ".part"), content_key)
+        if transfer.missing:
+            self._transfer = transfer
+            self._show("fetching", percent=transfer.percent)
+            return False
+        self._transfer = None
+        if not (is_whole := transfer.finish(self._slots.path(release.bundle))):
+            self._settle("refused", "altered: the chunks do not make up the bundle that the release names")
+        return is_whole
+
     def _switch(self, release: Release, running: Bundle | None) -> None:
         """The record changes first, so that a bundle that kills the agent as it warms up counts as on trial."""
-        slots, before, digest = self._slots, self._slots.record, release.bundle
-        good = before.previous if before.trial and before.previous else running.digest if running else ""
+        slots = self._slots
+        before = slots.record
+        digest = release.bundle
+        good = running.digest if running else ""
+        if before.trial and before.previous:
+            good = before.previous
         is_return = digest == good or (release.is_rollback and digest == before.previous)
-        bundle, verdict = slots.load(digest), self._staged("running" if is_return else "trial")
+        bundle = slots.load(digest)
+        verdict = self._staged("running" if is_return else "trial")
         # After a return nothing is kept: a second rollback must not bring back what the first one left.
         slots.activate(digest, "" if is_return else good, verdict, release.force)
         try:
@@ -215,12 +247,14 @@ class Updater:
                 raise
             return self._settle("refused", f"crashed: the agent could not start it: {error!r}", quarantine=True)
         log.info("switched to bundle %.12s", digest)
-        self._verdict, self._trial_ends = verdict, self._host.clock() + self._settings.trial
+        self._verdict = verdict
+        self._trial_ends = self._host.clock() + self._settings.trial
         return slots.sweep()
 
     def _switch_back(self) -> None:
         self._switch_back_at = self._host.clock() + RETRY_S
-        running, active = self._host.running(), self._slots.record.active
+        running = self._host.running()
+        active = self._slots.record.active
         if active and running and running.digest != active:
             self._host.switch(self._slots.load(active))
         self._switch_back_at = None

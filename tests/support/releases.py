@@ -7,13 +7,14 @@ import numpy as np
 
 from edge_runtime.commands.messages import message_id
 from edge_runtime.data.sensors import Sensor
+from edge_runtime.updates.gateway_key import own_gateway_key, public_half
 from edge_runtime.updates.messages import CHUNKS, release_topic
 from edge_runtime.updates.release import split
 from edge_runtime.updates.settings import UpdateSettings
 from edge_runtime.updates.slots import Slots
 from edge_runtime.updates.trust_store import TrustStore
 from edge_runtime.updates.updater import Host, Updater
-from export.releases import sign_release
+from export.releases import sign_release, sign_sealed_releases
 from tests.support.commands import kith
 from tests.support.live import wait_for
 from tests.support.sites import recording_bundle, saved
@@ -39,7 +40,8 @@ class Bench:
         self.state.mkdir(exist_ok=True)
         self.slots, self.trust = Slots(self.state), TrustStore(folder / "placed.json", self.state)
         self.running, self.switches = self.slots.start(named), 0
-        host = Host("gw", lambda: self.running, lambda *_: self.objection, self.switch, lambda: self.now)
+        self.key = own_gateway_key(self.state)
+        host = Host("gw", lambda: self.running, lambda *_: self.objection, self.switch, lambda: self.now, key=self.key)
         self.updater = Updater(self.slots, self.trust, UpdateSettings(**settings), host)
 
     def switch(self, bundle):
@@ -53,6 +55,11 @@ class Bench:
 
     def deploy(self, keys, bundle, **options):
         return self.deliver(sign_release(keys, bundle.to_bytes(), **options), bundle.to_bytes())
+
+    def sealed(self, keys, bundle):
+        """The arguments of `deliver`."""
+        envelopes, chunks = sign_sealed_releases(keys, bundle.to_bytes(), {"gw": public_half(self.key)})
+        return envelopes["gw"], b"".join(chunks)
 
     def wait(self, seconds):
         self.now += seconds

@@ -10,11 +10,14 @@ import msgspec
 
 from edge_runtime.commands.messages import brief, message_id
 from edge_runtime.errors import KithError
-from edge_runtime.updates.messages import CHUNKS, Approve, Verdict, release_topic, trust_topic
+from edge_runtime.updates.messages import CHUNKS, Approve, UpdateStatus, Verdict, release_topic, trust_topic
 from edge_runtime.updates.release import Release, split
 from edge_runtime.updates.trust import Envelope
-from export.releases import sign_release, sign_rollback
+from export.known_gateways import KnownGateways
+from export.releases import sign_release, sign_rollback, sign_sealed_releases
 from training.remote.gateways import Gateway, Gateways, Status, checked_id
+from training.remote.recipients import first_keys, why_not_sealable
+from training.terminal import note
 
 Verdicts = dict[str, Verdict | None]
 """By gateway. None if it is offline, or gave no verdict in time: the release waits for it on the broker."""
@@ -23,11 +26,16 @@ _SETTLED = ("waiting", "trial", "running", "refused", "reverted")
 
 
 class Rollout:
+    """Deploys, rollbacks, approvals and new keys, for the gateways on one broker."""
+
     def __init__(self, gateways: Gateways, patience: float, report: Callable[[str, Verdict], object]) -> None:
         """`patience` is the seconds to wait with no news from a gateway. `report` hears of each change."""
         if gateways.keys is None:
             raise KithError("a release must be signed; give --keys")
-        self._gateways, self._keys, self._patience, self._report = gateways, gateways.keys, patience, report
+        self._gateways = gateways
+        self._keys = gateways.keys
+        self._patience = patience
+        self._report = report
 
     def targets(self, chosen: Sequence[str]) -> list[str]:
         """The gateways chosen, or else all that trust this site's keys."""
@@ -39,15 +47,37 @@ class Rollout:
         others = f" ({', '.join(known)}: no trust file, or another site's)" if known else ""
         raise KithError(
             f"no gateway on the broker {self._gateways.connection.address} trusts {self._keys.folder}{others}; "
-            "start one with --trust, or name one that is yet to connect with --gateway"
+            "start one with --trust"
         )
 
+    def recipients(self, chosen: Sequence[str]) -> list[str]:
+        """The `targets` of a sealed deploy. It first accepts the keys of those that are met for the first time."""
+        names = self.targets(chosen)
+        known = KnownGateways(self._keys.folder)
+        if new := first_keys(known, self._keys.trust.keys.site, self._claims(), chosen):
+            known.accept(new)
+        for name, key in new.items():
+            note(f"{name}: accepted its key {key}, which `kith-agent doctor` shows there")
+        return names
+
     def deploy(self, bundle: bytes, names: Sequence[str], force: bool = False) -> Verdicts:
+        """A gateway that the bundle cannot be sealed to is sent nothing, and its verdict is a refusal that says why."""
+        known = KnownGateways(self._keys.folder)
+        claims = self._claims()
+        digest = hashlib.sha256(bundle).hexdigest()
+        verdicts: Verdicts = {}
+        for name in names:
+            if why := why_not_sealable(known, self._keys.trust.keys.site, name, claims.get(name)):
+                verdicts[name] = unsent = Verdict(release="", state="refused", bundle=digest, reason=f"not sent: {why}")
+                self._report(name, unsent)
+        if gateway_keys := {name: known.keys[name] for name in names if name not in verdicts}:
+            verdicts |= self._send(*sign_sealed_releases(self._keys, bundle, gateway_keys, force, self._highest()))
+        return verdicts
+
+    def deploy_unsealed(self, bundle: bytes, names: Sequence[str], force: bool = False) -> Verdicts:
+        """Whoever may subscribe can read the bundle."""
         envelope = sign_release(self._keys, bundle, names, force, self._highest())
-        for chunk in dict.fromkeys(split(bundle)):
-            self._gateways.connection.publish(CHUNKS + hashlib.sha256(chunk).hexdigest(), chunk, retain=True)
-        self._gateways.connection.flush()
-        return self._send(dict.fromkeys(names, envelope))
+        return self._send(dict.fromkeys(names, envelope), split(bundle))
 
     def roll_back(self, digests: Mapping[str, str]) -> Verdicts:
         """Each gateway returns to a bundle that it still holds."""
@@ -72,7 +102,8 @@ class Rollout:
         for name, first in verdicts.items():
             now, was = known.get(name, Gateway()).status, before[name].bundle
             verdict = now.update.on(first.release) if first else None
-            if not (verdict and verdict.failed and not verdict.retrying):
+            was_sent = first is None or first.release
+            if was_sent and not (verdict and verdict.failed and not verdict.retrying):
                 # A bundle that was still on trial is not kept.
                 digests[name] = _digest(was if now.bundle in (was, None) else now.update.previous)
         return {name: digest for name, digest in digests.items() if digest}
@@ -84,6 +115,8 @@ class Rollout:
             known, now, passed = self._gateways.statuses(), time.monotonic(), 0
             for name, first in verdicts.items():
                 gateway = known.get(name, Gateway())
+                if first and not first.release:
+                    return f"{name} was not sent it"
                 if first is None or (verdict := gateway.status.update.on(first.release)) is None:
                     return f"{name} gave no verdict on this release"
                 if verdict != shown[name]:
@@ -116,8 +149,15 @@ class Rollout:
                 return behind
             self._gateways.wait_for_change(0.5)
 
-    def _send(self, envelopes: Mapping[str, bytes]) -> Verdicts:
-        connection, before = self._gateways.connection, self._gateways.releases()
+    def _claims(self) -> dict[str, UpdateStatus]:
+        return {name: each.status.update for name, each in self._gateways.statuses().items() if each.fields}
+
+    def _send(self, envelopes: Mapping[str, bytes], chunks: Sequence[bytes] = ()) -> Verdicts:
+        connection = self._gateways.connection
+        before = self._gateways.releases()
+        for chunk in dict.fromkeys(chunks):
+            connection.publish(CHUNKS + hashlib.sha256(chunk).hexdigest(), chunk, retain=True)
+        connection.flush()
         for name, envelope in envelopes.items():
             connection.publish(release_topic(name), envelope, retain=True)
         needed = _chunks({*(before | dict(envelopes)).values()})

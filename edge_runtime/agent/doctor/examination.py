@@ -17,6 +17,8 @@ def examine(config: GatewayConfig, named: Path | None, seconds: float) -> Iterat
     yield from machine.check_platform()
     yield machine.check_disk(config)
     yield machine.check_trust(config)
+    if config.trust:
+        yield machine.check_key(config)
     if (runtime := machine.check_runtime(b"")).level == "FAIL":
         yield from (machine.check_clock(), runtime)
         return

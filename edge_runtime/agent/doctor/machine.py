@@ -15,6 +15,7 @@ from edge_runtime.agent.config import GatewayConfig
 from edge_runtime.agent.doctor.finding import Finding
 from edge_runtime.errors import KithError
 from edge_runtime.times import DAY, iso
+from edge_runtime.updates.gateway_key import public_half, read_gateway_key
 from edge_runtime.updates.trust_store import read_trust
 
 _LEAST_MEMORY_MIB, _LEAST_DISK_MIB = 400, 50
@@ -87,6 +88,14 @@ def check_disk(config: GatewayConfig) -> Finding:
     if damaged := next(folder.glob("*.damaged-*"), None):
         return Finding("warn", "disk", f"{about}: {damaged.name} was set aside, so the card may be failing")
     return Finding("ok", "disk", about)
+
+
+def check_key(config: GatewayConfig) -> Finding:
+    try:
+        key = read_gateway_key(config.folder)
+    except KithError as error:
+        return Finding("FAIL", "key", str(error))
+    return Finding("ok", "key", public_half(key) if key else "none yet; the agent makes it when it starts")
 
 
 def check_trust(config: GatewayConfig) -> Finding:

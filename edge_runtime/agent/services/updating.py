@@ -22,6 +22,7 @@ from edge_runtime.data.history import History
 from edge_runtime.engine.engine import Engine
 from edge_runtime.errors import KithError
 from edge_runtime.updates.checks import Checker, recent_readings
+from edge_runtime.updates.gateway_key import own_gateway_key
 from edge_runtime.updates.messages import CHUNKS, Approve, UpdateStatus, release_topic, trust_topic
 from edge_runtime.updates.slots import Slots
 from edge_runtime.updates.stick import take_handed_over
@@ -74,9 +75,11 @@ class Updating(Service):
         self._jobs = self._engine_errors = self._alerts_opened = 0
 
     def starting_bundle(self, named: Bundle | None) -> Bundle | None:
-        bundle, config = self._slots.start(named), self._config
+        config = self._config
+        bundle = self._slots.start(named)
+        key = own_gateway_key(config.folder)
         changed = partial(self._mailbox.post, self._refresh)
-        host = Host(config.gateway, self._bundle, self._check, self._switch, time.monotonic, changed)
+        host = Host(config.gateway, self._bundle, self._check, self._switch, time.monotonic, changed, key)
         self._updater = Updater(self._slots, self._trust, config.updates, host)
         self._shown = self._updater.status
         return bundle

@@ -86,17 +86,23 @@ def boot(tmp_path, monkeypatch):
     return lambda: (tmp_path / "boot_id").write_text(str(next(numbers)))
 
 
-def whole_update(folder, envelope, fails, benches):
+def new_release(folder, keys, sealed):
+    return Bench(folder).sealed(keys, NEW) if sealed else (sign_release(keys, NEW.to_bytes()), NEW.to_bytes())
+
+
+def whole_update(folder, release, fails, benches):
     benches.append(bench := Bench(folder, OLD))
-    bench.deliver(envelope, NEW.to_bytes())
+    bench.deliver(*release)
     bench.objection = "too slow" * (fails and bench.switches)
     bench.wait(600)
 
 
 @pytest.mark.skipif(not Path("/proc/self/fd").exists(), reason="needs Linux")
-@pytest.mark.parametrize("fails", [False, True], ids=["trial passes", "trial fails"])
+@pytest.mark.parametrize("fails", [False, True], ids=["sealed, trial passes", "unsealed, trial fails"])
 def test_a_power_cut_at_every_file_operation(tmp_path, keys, boot, monkeypatch, fails):
-    envelope, folder, outcomes = sign_release(keys, NEW.to_bytes()), tmp_path / "state/updates", set()
+    release = new_release(tmp_path, keys, sealed=not fails)
+    folder = tmp_path / "state/updates"
+    outcomes = set()
     for nth in itertools.count():
         boot()
         restore(folder, {})
@@ -104,7 +110,7 @@ def test_a_power_cut_at_every_file_operation(tmp_path, keys, boot, monkeypatch, 
         with monkeypatch.context() as patch:
             disk = Disk(folder, nth, PowerCut(), patch)
             try:
-                whole_update(tmp_path, envelope, fails, benches)
+                whole_update(tmp_path, release, fails, benches)
             except PowerCut:
                 pass
             else:
@@ -121,7 +127,7 @@ def test_a_power_cut_at_every_file_operation(tmp_path, keys, boot, monkeypatch, 
                 assert fails or not went_live or again.running.digest == NEW.digest, nth
                 outcomes.add(again.running.digest)
                 again.wait(0)
-                verdict = again.deliver(envelope, NEW.to_bytes())
+                verdict = again.deliver(*release)
             assert (verdict.state, again.running.digest) in {("trial", NEW.digest), ("running", NEW.digest)} | (
                 {("reverted", OLD.digest)} if fails else set()
             ), nth
@@ -130,17 +136,19 @@ def test_a_power_cut_at_every_file_operation(tmp_path, keys, boot, monkeypatch, 
 
 
 @pytest.mark.skipif(not Path("/proc/self/fd").exists(), reason="needs Linux")
-@pytest.mark.parametrize("fails", [False, True], ids=["trial passes", "trial fails"])
+@pytest.mark.parametrize("fails", [False, True], ids=["sealed, trial passes", "unsealed, trial fails"])
 def test_a_disk_that_fills_at_every_file_operation(tmp_path, keys, monkeypatch, fails):
     monkeypatch.setattr(os, "fsync", lambda _: None)
-    envelope, folder, reasons = sign_release(keys, NEW.to_bytes()), tmp_path / "state/updates", set()
+    release = new_release(tmp_path, keys, sealed=not fails)
+    folder = tmp_path / "state/updates"
+    reasons = set()
     full = OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     for nth in itertools.count():
         restore(folder, {})
         benches = []
         with monkeypatch.context() as patch:
             disk = Disk(folder, nth, full, patch)
-            whole_update(tmp_path, envelope, fails, benches)
+            whole_update(tmp_path, release, fails, benches)
             disk.close()
             if disk.left >= 0:
                 break
@@ -152,7 +160,7 @@ def test_a_disk_that_fills_at_every_file_operation(tmp_path, keys, monkeypatch, 
             assert verdict.retrying and bench.running.digest == OLD.digest, nth
             reasons.add(verdict.reason.rpartition(": ")[2])
             bench.wait(60)
-            assert bench.deliver(envelope, NEW.to_bytes()).state == "trial", nth
+            assert bench.deliver(*release).state == "trial", nth
         bench.wait(0)
         assert Bench(tmp_path, OLD).running.digest == bench.running.digest, nth
     assert nth > 30

@@ -1,6 +1,8 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
     from edge_runtime.mqtt.broker import BrokerSettings
     from export.keys import Keys
     from training.remote.gateways import Gateways
-    from training.remote.rollout import Rollout
+    from training.remote.rollout import Rollout, Verdicts
 
 
 @click.command("deploy")
@@ -26,6 +28,9 @@ if TYPE_CHECKING:
 @gateways_option
 @click.option("--canary", "canaries", metavar="ID", multiple=True, help="Goes first. May be repeated.")
 @click.option("--soak", type=duration, default="0", metavar="SPAN", help="Watch the canaries at least this long.")
+@click.option(
+    "--unsealed", is_flag=True, help="For gateways whose key is unknown. Whoever may subscribe can read the bundle."
+)
 @force_option
 @timeout_option
 def command(
@@ -35,13 +40,15 @@ def command(
     chosen: tuple[str, ...],
     canaries: tuple[str, ...],
     soak: float,
+    unsealed: bool,
     force: bool,
     timeout: float,
 ) -> None:
-    """Sign a bundle, publish it, and wait for each gateway's verdict.
+    """Sign a bundle, seal it to each gateway's key, publish it, and wait for each gateway's verdict.
 
     The others follow the canaries only if those pass their trial; otherwise the canaries are rolled back.
-    Exits 1 if a gateway refuses, and 3 if one gives no verdict: it will catch up when it is next online.
+    Exits 1 if a gateway refuses or its key is not accepted, and 3 if one gives no verdict:
+    it will catch up when it is next online.
     """
     from export.releases import read_bundle
     from training.remote.gateways import Gateways
@@ -50,22 +57,24 @@ def command(
     content = read_bundle(bundle)
     with Gateways(broker, keys) as gateways:
         rollout = Rollout(gateways, timeout, Progress())
-        others = [name for name in rollout.targets(chosen) if name not in canaries]
-        if canaries and not _canaries_pass(gateways, rollout, content, rollout.targets(canaries), soak, force):
+        choose = rollout.targets if unsealed else rollout.recipients
+        deploy = partial(rollout.deploy_unsealed if unsealed else rollout.deploy, content, force=force)
+        others = [name for name in choose(chosen) if name not in canaries]
+        if canaries and not _canaries_pass(gateways, rollout, deploy, choose(canaries), soak):
             status = REFUSED
         else:
-            status = exit_status(rollout.deploy(content, others, force)) if others else 0
+            status = exit_status(deploy(others)) if others else 0
     sys.exit(status)
 
 
 def _canaries_pass(
-    gateways: Gateways, rollout: Rollout, bundle: bytes, canaries: list[str], soak: float, force: bool
+    gateways: Gateways, rollout: Rollout, deploy: Callable[[list[str]], Verdicts], canaries: list[str], soak: float
 ) -> bool:
     known = gateways.statuses()
     if away := [name for name in canaries if name not in known or not known[name].online]:
         raise KithError(f"the canary {away[0]} is not online; choose one that `kith status` shows online")
     before = {name: known[name].status for name in canaries}
-    verdicts = rollout.deploy(bundle, canaries, force)
+    verdicts = deploy(canaries)
     click.echo("Watching the canaries until their trial ends.", err=True)
     if not (trouble := rollout.watch_canaries(verdicts, before, soak)):
         return True

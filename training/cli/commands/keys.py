@@ -13,11 +13,12 @@ from training.cli.verdicts import NO_VERDICT, Progress, timeout_option
 if TYPE_CHECKING:
     from edge_runtime.mqtt.broker import BrokerSettings
     from export.keys import Keys
+    from export.known_gateways import KnownGateways
 
 
 @click.group("keys")
 def command() -> None:
-    """Make, rotate and show a site's keys."""
+    """Make, rotate and show a site's keys, and accept its gateways'."""
 
 
 @command.command()
@@ -70,6 +71,27 @@ def publish(keys: Keys, broker: BrokerSettings, chosen: tuple[str, ...], timeout
     sys.exit(NO_VERDICT if behind else 0)
 
 
+@command.command()
+@click.argument("gateway")
+@click.argument("key")
+@folder_option()
+def accept(gateway: str, key: str, folder: Path) -> None:
+    """Seal GATEWAY's bundles to KEY from now on. `kith-agent doctor` prints it on the gateway."""
+    from training.remote.gateways import checked_id
+
+    _known_gateways(folder).accept({checked_id(gateway): "".join(key.lower().split())})
+    click.echo(f"Accepted. A bundle that was sealed to an earlier key of {gateway} must be deployed again.", err=True)
+
+
+@command.command()
+@click.argument("gateway")
+@folder_option()
+def forget(gateway: str, folder: Path) -> None:
+    """Seal no more bundles to GATEWAY's key, as when it was retired or its card was lost."""
+    _known_gateways(folder).forget(gateway)
+    click.echo(f"Forgotten. A deploy that names {gateway} will accept whichever key it then shows.", err=True)
+
+
 @command.command("passphrase")
 @folder_option()
 def change_passphrase(folder: Path) -> None:
@@ -83,7 +105,7 @@ def change_passphrase(folder: Path) -> None:
 @command.command()
 @folder_option()
 def show(folder: Path) -> None:
-    """Print the site's id, trust version and public keys."""
+    """Print the site's id, trust version and public keys, and the gateways' keys that were accepted."""
     from edge_runtime.updates.trust_store import read_trust
     from export.keys import TRUST_FILE, publics
 
@@ -91,3 +113,14 @@ def show(folder: Path) -> None:
     click.echo(f"site {keys.site}, trust version {keys.version}")
     for role, each in publics(keys).items():
         click.echo(f"{role:<11}{' '.join(each)}")
+    for name, key in sorted(_known_gateways(folder).keys.items()):
+        click.echo(f"{'gateway':<11}{key} {name}")
+
+
+def _known_gateways(folder: Path) -> KnownGateways:
+    from edge_runtime.updates.trust_store import read_trust
+    from export.keys import TRUST_FILE
+    from export.known_gateways import KnownGateways
+
+    read_trust(folder / TRUST_FILE)  # refuses a folder that holds no keys
+    return KnownGateways(folder)
