@@ -7,12 +7,13 @@ from edge_runtime.agent.config import GatewayConfig
 from edge_runtime.agent.parts.service import Service
 from edge_runtime.agent.wiring import Parts
 from edge_runtime.bundle.bundle import Bundle
-from edge_runtime.data.readings import Readings
 from edge_runtime.mqtt.link import wait_for_traffic
-from edge_runtime.times import NEVER
+from edge_runtime.times import SECOND
 
 log = logging.getLogger(__name__)
 _TICK_S = 1.0
+_STALL = 5 * SECOND
+"""The loop turns every second. After this long without a turn, the process was frozen or busy."""
 
 
 class Agent:
@@ -22,9 +23,11 @@ class Agent:
         self.parts = parts = Parts(config)
         self._guarded = parts.failures.guarded
         self._stopping = False
-        self._per_batch = [each for each in parts.services.listed if type(each).on_readings is not Service.on_readings]
-        parts.brokers.on_connect = self._greet
-        for service in parts.services.listed:
+        services = parts.services.listed
+        parts.feeder.per_batch = [each for each in services if type(each).on_readings is not Service.on_readings]
+        parts.brokers.on_connect = self._connected
+        parts.brokers.on_lost = parts.reception.lose
+        for service in services:
             named = service.starting_bundle(named)
         parts.switcher.start(named)
         parts.brokers.resubscribe()
@@ -44,8 +47,11 @@ class Agent:
                 self._tick()
         self._close()
 
-    def _greet(self) -> None:
+    def _connected(self, broker: str) -> None:
         parts = self.parts
+        self._guarded(parts.reception.regain, broker)
+        if broker:
+            return
         parts.services.each(lambda service: service.on_connect())
         parts.status.publish()
         parts.brokers.publish(parts.brokers.topic("availability"), "online", 1, True)
@@ -61,7 +67,7 @@ class Agent:
             if client is not mailbox:
                 self._guarded(client.read_block)
         if len(readings := intake.take()):
-            self._run_engine(readings)
+            parts.feeder.feed(readings)
         if intake.for_services:
             self._dispatch()
         if mailbox in readable:
@@ -70,26 +76,12 @@ class Agent:
 
     def _read_clock(self) -> None:
         parts = self.parts
+        before = parts.clock.now
         if (jump := parts.clock.update()) and not parts.running.on_data_time:
             log.warning("the clock jumped by %+.0f s", jump / 1e6)
             self._guarded(parts.switcher.follow_clock, jump)
-
-    def _run_engine(self, readings: Readings) -> None:
-        parts = self.parts
-        if (engine := parts.running.engine) is None:
-            return
-        if len(readings):
-            parts.recorder.add(engine.bundle.manifest.sensors, readings)
-            parts.switcher.keep_for_next_engine(readings)
-        try:
-            out = engine.feed(readings, -NEVER if parts.running.on_data_time else parts.clock.now)
-        except Exception as error:
-            parts.failures.note("engine", error)
-            return
-        for service in self._per_batch:
-            self._guarded(service.on_readings, readings, out.results)
-        if engine.stream.now > -NEVER:
-            self._guarded(parts.alerts.take, out.concerns)
+        elif parts.clock.now - before > _STALL:
+            self._guarded(parts.reception.stalled, before)
 
     def _dispatch(self) -> None:
         intake = self.parts.intake
@@ -103,7 +95,7 @@ class Agent:
         self._read_clock()
         for link in parts.brokers.links.values():
             self._guarded(link.tend)
-        self._run_engine(parts.intake.take())
+        parts.feeder.feed(parts.intake.take(), parts.reception.sure_until())
         parts.recorder.tick()
         parts.services.each(lambda service: service.tick())
         self._guarded(parts.status.tick)
@@ -112,7 +104,8 @@ class Agent:
     def _close(self) -> None:
         log.info("stopping")
         parts = self.parts
-        parts.recorder.flush()
+        self._guarded(parts.reception.close)
+        parts.recorder.write()
         parts.services.each(lambda service: service.close())
         parts.status.publish()
         # A clean disconnect cancels the will. QoS 0 does not queue behind unacknowledged messages.

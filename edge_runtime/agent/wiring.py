@@ -10,7 +10,9 @@ from edge_runtime.agent.parts.alert_desk import AlertDesk
 from edge_runtime.agent.parts.brokers import Brokers
 from edge_runtime.agent.parts.clock import WallClock
 from edge_runtime.agent.parts.failures import Failures
+from edge_runtime.agent.parts.feeder import Feeder
 from edge_runtime.agent.parts.intake import Intake
+from edge_runtime.agent.parts.reception import Reception
 from edge_runtime.agent.parts.recorder import Recorder
 from edge_runtime.agent.parts.running import Running
 from edge_runtime.agent.parts.service import Service, Services
@@ -18,16 +20,20 @@ from edge_runtime.agent.parts.status import StatusBoard
 from edge_runtime.agent.parts.switching import Switcher
 from edge_runtime.agent.services.births import Births
 from edge_runtime.agent.services.commands import CommandDesk
+from edge_runtime.agent.services.health import Health
 from edge_runtime.agent.services.home_assistant import HomeAssistant
 from edge_runtime.agent.services.journal import Journalling
 from edge_runtime.agent.services.last_readings import LastReadings
+from edge_runtime.agent.services.last_states import LastStates
 from edge_runtime.agent.services.memory import MemoryTrimming
 from edge_runtime.agent.services.metrics import Metrics
 from edge_runtime.agent.services.misfits import Misfits
+from edge_runtime.agent.services.muting import Muting
 from edge_runtime.agent.services.no_data import NoData
 from edge_runtime.agent.services.no_updates import NoUpdates
 from edge_runtime.agent.services.pull import Pulling
 from edge_runtime.agent.services.results import ChangedResults, EveryResult
+from edge_runtime.agent.services.retained_alerts import RetainedAlerts
 from edge_runtime.agent.services.task_states import TaskStates
 from edge_runtime.agent.services.teaching import Teaching
 from edge_runtime.agent.services.viewing import Viewing
@@ -57,16 +63,20 @@ class Parts:
         self.brokers = Brokers(config, self.intake, self.services, self.mailbox)
         self.store = Store(config.folder)
         self.recording = Recording(config.folder, config.recording)
-        self.recorder = Recorder(self.recording, config.recording.flush, self.mailbox)
+        self.recorder = Recorder(self.recording, config.recording.flush, self.running, self.intake, self.mailbox)
         self.status = StatusBoard(
             config.gateway, self.running, self.brokers, self.intake, self.recorder, self.failures, self.services
         )
         self.alerts = AlertDesk(self.running, self.brokers, self.store, self.status, self.services)
+        self.feeder = Feeder(self.running, self.recorder, self.alerts, self.failures)
+        self.reception = Reception(self.running, self.brokers, self.intake, self.feeder)
         self.switcher = Switcher(
             self.running,
             self.intake,
             self.brokers,
             self.recorder,
+            self.feeder,
+            self.reception,
             self.alerts,
             self.status,
             self.services,
@@ -84,9 +94,13 @@ def _services(parts: Parts) -> list[Service]:
     listed: list[Service | None] = [
         # Alerts come first, so that the others find them up to date.
         alerts,
+        RetainedAlerts(brokers, alerts),
+        Muting(running, alerts, status),
+        LastStates(running, brokers, intake, recorder),
+        Health(running, brokers, recorder, alerts, parts.failures),
         Births(config.sparkplug, running, brokers, intake, alerts, status),
         Misfits(config.sources, running, brokers, store, alerts),
-        NoData(config.no_data_after, running, brokers, intake, parts.recording, alerts),
+        NoData(config.no_data_after, running, brokers, intake, parts.recording, store, alerts),
         TaskStates(running, store),
         # Teaching comes before Home Assistant, whose entities list the taught labels.
         Teaching(config.folder, running, store, recorder, worker, alerts, status),

@@ -13,10 +13,20 @@ BACKLOG = 2
 """Its sender marked it as old. It is recorded for training and never reaches a live task."""
 EXPIRED = 3
 """The stream's own note that a sensor has passed its `max_age`."""
+LATE = 4
+"""Its sensor's newest reading, made at some time before it came. It sets the state and is no event."""
+UNHEARD = 5
+"""From now on the gateway cannot hear the sensor. This and the origins after it are marks, and are no readings."""
+RESUMED = 6
+"""The gateway hears the sensor again, on a session that its broker had kept. The value is the one from before."""
+RECONNECTED = 7
+"""As RESUMED, but whatever was published meanwhile is lost."""
 
 
 @dataclass(slots=True)
 class Readings:
+    """A row for each reading, or mark. Times are microseconds since the epoch."""
+
     time: NDArray[np.int64]
     sensor: NDArray[np.int32]
     """Positions in the list of sensors that goes with these readings."""
@@ -41,6 +51,11 @@ class Readings:
 
     def __getitem__(self, rows: slice | NDArray) -> "Readings":
         return Readings(self.time[rows], self.sensor[rows], self.value[rows], self.origin[rows])
+
+    @property
+    def is_mark(self) -> NDArray[np.bool_]:
+        """The rows that start or end a span in which the gateway did not hear a sensor."""
+        return self.origin >= UNHEARD
 
     def in_time_order(self) -> "Readings":
         return self[np.argsort(self.time, kind="stable")]

@@ -27,6 +27,8 @@ class Sensor(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     low: float | None = None
     high: float | None = None
     """The user's limits, in the sensor's unit."""
+    lasting: float = 0.0
+    """Seconds for which a limit must stay crossed before its alert opens."""
     valid: tuple[float, float] | None = None
     """The lowest and highest number that can be a reading. Any other is a fault of the sensor."""
     missing: tuple[float, ...] = ()

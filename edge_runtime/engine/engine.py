@@ -1,33 +1,38 @@
 """Readings and a time in, results out. Training, replay and the live agent all come through here."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from itertools import pairwise
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from edge_runtime.alerts.rule_watch import RuleWatch
 from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.data.readings import Readings
+from edge_runtime.engine.checkpoint import Checkpoint
+from edge_runtime.engine.contacts import ContactWatch
 from edge_runtime.engine.crossed_limits import CrossedLimits
 from edge_runtime.engine.invalid_readings import InvalidReadings
-from edge_runtime.engine.silence import SilenceWatch
+from edge_runtime.engine.silence import SILENT, SilenceWatch
 from edge_runtime.errors import KithError
 from edge_runtime.stream.step_grid import StepGrid
 from edge_runtime.stream.steps import Steps
-from edge_runtime.stream.stream import Stream
+from edge_runtime.stream.stream import GRACE, Stream
 from edge_runtime.tasks import start_tasks
-from edge_runtime.tasks.results import Output
+from edge_runtime.tasks.results import Output, Result
 from edge_runtime.tasks.state import TaskState
 from edge_runtime.teaching.examples import Example
-from edge_runtime.times import NEVER, micros
+from edge_runtime.times import NEVER, micros, to_instant
 
 TRUST_STEPS = 16
 """Suspicions pass between tasks only at multiples of this, so that results do not depend on batching."""
 
 
 class Engine:
+    """Runs one bundle: its tasks, and the watches that need no model. It has no clock and does no I/O."""
+
     def __init__(self, bundle: Bundle) -> None:
         sensors = bundle.manifest.sensors
         self.bundle = bundle
@@ -40,10 +45,12 @@ class Engine:
         """If set, it is told what a task raises, and the other tasks go on."""
         self._by_reading = [task for task in self.tasks.values() if not task.stepped]
         self._by_step = [task for task in self.tasks.values() if task.stepped]
-        self._watchers = dict(self.tasks)
+        self._contacts = ContactWatch(sensors)
+        self._distrust_since = [(-NEVER, self.distrusted)]
+        """Each value that `distrusted` has had during the call in hand, with when a live engine would have had it."""
+        self._limits = None
         if any(sensor.low is not None or sensor.high is not None for sensor in sensors):
-            self._watchers["limit"] = CrossedLimits(bundle)
-            self._by_step.append(self._watchers["limit"])
+            self._limits = CrossedLimits(sensors, bundle.manifest.step, self._distrusted_at)
         self._unstarted = {self.tasks[name]: micros(each.lookback) for name, each in bundle.manifest.tasks.items()}
         """While warming, a task starts only as far back as it looks."""
         self._judges = [task for task in self._by_step if task.judges_sensors]
@@ -53,12 +60,19 @@ class Engine:
         self._rules = [(RuleWatch(rule, bundle.manifest.timezone), self.tasks[rule.task]) for rule in rules]
         self._steps_for_rules: list[int] = []
 
+    @property
+    def own_lookback(self) -> int:
+        """How much of the past the engine needs beside its tasks: the open step, and the paces that have limits."""
+        paces = self._limits and self._limits.paces
+        return GRACE + (paces.lookback if paces else self._grid.step)
+
     def feed(self, readings: Readings, now: int = -NEVER, wanted_from: int = -NEVER) -> Output:
         """Takes the next readings, then moves time on to `now` if that is later."""
         batch = self.stream.feed(readings, now)
         out = Output(now=batch.now, wanted_from=wanted_from)
         if batch.now == -NEVER:
             return out
+        self._contacts.on_readings(batch, out)
         self.silence.on_readings(batch, out)
         self._invalid.on_readings(batch, out)
         for task in self._by_reading:
@@ -68,6 +82,12 @@ class Engine:
                 self._failed(error)
         if self._by_step:
             self._step(self._grid.feed(batch), out)
+        if self._limits:
+            try:
+                self._limits.on_readings(batch, out)
+            except Exception as error:
+                self._failed(error)
+        del self._distrust_since[:-1]
         return self._with_rules(out)
 
     def finish(self) -> Output:
@@ -76,18 +96,37 @@ class Engine:
         for task in self._by_reading:
             task.finish(out)
         self._step(self._grid.finish(self.stream.now), out)
+        if self._limits:
+            self._limits.finish(self.stream.now, out)
         return self._with_rules(out)
+
+    def take_over(self, checkpoint: Checkpoint, lost_at: int, silent: Collection[str], wanted_from: int) -> Output:
+        """Makes every sensor unheard from `lost_at`, to go on from the checkpoint once it is heard again.
+
+        `silent` are the keys of the silences that the alert policy holds.
+        """
+        sensors = self.bundle.manifest.sensors
+        out = self.feed(self.stream.marks_of_loss(np.arange(len(sensors)), lost_at), wanted_from=wanted_from)
+        checkpoint.restore(self.stream, sensors)
+        self.silence.take_over(silent)
+        if self._limits:
+            self._limits.judge_levels_afresh()
+        return out
+
+    def judges_afresh(self, key: str) -> bool:
+        """Whether, after `take_over`, this condition is judged from the checkpoint and not from earlier readings."""
+        return key.startswith(SILENT) or bool(self._limits and key in self._limits.level_keys)
 
     def watches(self, key: str) -> bool:
         """Whether this engine can ever say that the condition with this key is over."""
         manifest, (source, _, rest) = self.bundle.manifest, key.partition("/")
         if source == "silent":
             return any(sensor.name == rest for sensor in manifest.sensors)
-        if key in self._invalid.keys:
+        if key in self._invalid.keys or (self._limits and key in self._limits.keys):
             return True
         if source == "rule":
             return any(key == rule.key(subject) for rule, task in self._rules for subject in task.subjects)
-        return source in self._watchers and key in self._watchers[source].keys
+        return source in self.tasks and key in self.tasks[source].keys
 
     def save_state(self) -> dict[str, TaskState]:
         """What the tasks have learned, by task."""
@@ -119,9 +158,23 @@ class Engine:
     def _with_rules(self, out: Output) -> Output:
         if self._rules and (out.results or self._steps_for_rules):
             steps, self._steps_for_rules = self._steps_for_rules, []
+            results = out.results
+            if self._contacts.unheard_spans:
+                results = [result for result in results if self._was_heard(result)]
+                steps = [time for time in steps if not self._contacts.site_was_unheard(time, self._grid.step // 2)]
+                self._contacts.forget_before(out.now - self._grid.step - GRACE)
             for rule, _ in self._rules:
-                out.concerns += rule.concerns(out.results, steps)
+                out.concerns += rule.concerns(results, steps)
         return out
+
+    def _was_heard(self, result: Result) -> bool:
+        """What a task makes of unheard time neither meets a rule nor ends it."""
+        reaching_back = self._grid.step // 2 if self.tasks[result.task].stepped else 0
+        return not self._contacts.site_was_unheard(to_instant(result.time), reaching_back)
+
+    def _distrusted_at(self, time: int) -> NDArray[np.bool_]:
+        earlier = [distrusted for since, distrusted in self._distrust_since[1:] if since <= time]
+        return earlier[-1] if earlier else self._distrust_since[0][1]
 
     def _step(self, closed: Iterable[Steps], out: Output) -> None:
         for steps in closed:
@@ -135,6 +188,7 @@ class Engine:
                 if period[start] != self._trust_period:
                     self._trust_period = int(period[start])
                     self.distrusted = np.any([judge.suspects() for judge in self._judges], axis=0)
+                    self._distrust_since.append((int(steps.time[start]) + GRACE, self.distrusted))
                 self._run(steps[start:stop], out)
 
     def _run(self, steps: Steps, out: Output) -> None:

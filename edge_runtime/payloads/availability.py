@@ -45,8 +45,9 @@ class Availability:
                 self._inbox.restore(channel, arrival)
 
     def doubt(self, values: Sequence[float]) -> None:
-        """A button that was missing before a restart will not say by itself that its device is back."""
-        self._unsure = [each for each in self._channels if each.sensor.kind == "event" and isnan(values[each.index])]
+        """A button or a door that was missing before a restart will not say by itself that its device is back."""
+        on_change = [each for each in self._channels if each.sensor.kind == "event" or not each.sensor.max_age]
+        self._unsure = [each for each in on_change if isnan(values[each.index])]
 
     def mark(self, present: bool) -> None:
         if present != self.present:

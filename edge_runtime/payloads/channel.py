@@ -1,6 +1,10 @@
 """One sensor's end of the wire: how what is sent becomes its number, and what was last heard."""
 
+import zlib
+from functools import cached_property
 from math import nan
+
+import msgspec
 
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.data.source import Source
@@ -13,6 +17,16 @@ OTHER = "other"
 """A category of this name takes every text that is not listed."""
 PADDING = " \t\r\n\x00"
 _LONGEST_UNIT = 40
+
+
+class LastHeard(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """What a channel must remember through a restart to tell news from what the broker merely repeats."""
+
+    held: float
+    sent: int | None
+    newest: int
+    copy: float | None
+    copy_is_stale: bool
 
 
 class Channel:
@@ -35,6 +49,12 @@ class Channel:
         self.held = nan
         self.sent: int | None = None
         """The time that its sender gave the held value."""
+        self.newest = -NEVER
+        """When its newest report was made: by its sender's time if that is plausible, and else by its arrival."""
+        self.copy: float | None = None
+        """The value that the broker last gave as retained."""
+        self.copy_is_stale = False
+        """That copy is known to be older than a report, as when a device has stopped retaining."""
         self.outages = 0
         """How many of its availability topics say offline."""
         self.went_down = -NEVER
@@ -43,6 +63,22 @@ class Channel:
         self.lag = 0
         self.lag_since = NEVER
         """Since when the sender's times have been about `lag` behind."""
+
+    @cached_property
+    def key(self) -> int:
+        """The same in any bundle that reads this sensor in the same way."""
+        return zlib.crc32(msgspec.json.encode([self.sensor.name, self.sensor.categories, self.source]))
+
+    def last_heard(self) -> LastHeard:
+        return LastHeard(self.held, self.sent, self.newest, self.copy, self.copy_is_stale)
+
+    def recall(self, last: LastHeard, now: int) -> None:
+        """The clock may have gone back since."""
+        self.held = last.held
+        self.sent = last.sent
+        self.newest = min(last.newest, now)
+        self.copy = last.copy
+        self.copy_is_stale = last.copy_is_stale
 
     def state_unit(self, stated: object) -> None:
         """Values are in this unit from now on. What is no text names none, and changes nothing."""

@@ -1,7 +1,7 @@
 """The messages of one broker in, readings out. The agent calls this for every message."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from math import isnan
 from typing import TYPE_CHECKING
 
@@ -10,11 +10,12 @@ from edge_runtime.data.sensors import Sensor
 from edge_runtime.data.source import CERTIFICATES, SPARKPLUG, Source, default_topic
 from edge_runtime.data.values import LARGEST_VALUE
 from edge_runtime.payloads.availability import Availability
-from edge_runtime.payloads.channel import WORDS, Channel
+from edge_runtime.payloads.channel import WORDS, Channel, LastHeard
 from edge_runtime.payloads.errors import MAX_TEXT_BYTES, PayloadError, too_large
 from edge_runtime.payloads.inbox import Inbox
 from edge_runtime.payloads.json_records import JsonFields, SingleValue
 from edge_runtime.payloads.named_values import NamedValues
+from edge_runtime.times import NEVER
 
 if TYPE_CHECKING:
     from edge_runtime.payloads.sparkplug import Sparkplug
@@ -35,8 +36,10 @@ class Decoder:
     every sensor from its default topic, which is where `kith replay --to` sends it.
     """
 
-    def __init__(self, sensors: Sequence[Sensor], broker: str = "", trust_times: bool = False) -> None:
-        self._inbox = Inbox(trust_times)
+    def __init__(
+        self, sensors: Sequence[Sensor], broker: str = "", trust_times: bool = False, live: bool = False
+    ) -> None:
+        self._inbox = Inbox(trust_times, live)
         self._cells = self._inbox.cells
         self._channels: list[Channel] = []
         self._readers: dict[str, list[Reader]] = {}
@@ -62,6 +65,7 @@ class Decoder:
         for (topic, layout), channels in groups.items():
             self._route(topic, layout, channels)
         self._reads_defaults = bool(defaults)
+        self._channels += defaults.values()
         for topic, channel in defaults.items():
             if topic not in self._readers and not channel.sensor.categories:
                 self._plain[topic] = channel
@@ -78,16 +82,17 @@ class Decoder:
         channel = self._plain.get(topic)
         if channel is not None and not retained and len(payload) < _SHORT:
             value = _SPELLINGS.get(payload)
-            if value is not None:
-                self._cells += (arrival, channel.index, value, REPORTED)
-                return
-            if channel.as_sent and payload[:1] != b"{":
-                try:
-                    if -LARGEST_VALUE <= (value := float(payload)) <= LARGEST_VALUE:
-                        self._cells += (arrival, channel.index, value, REPORTED)
-                        return
+            if value is None and channel.as_sent and payload[:1] != b"{":
+                try:  # noqa: SIM105 (`suppress` would cost more than the rest of this path)
+                    value = float(payload)
                 except ValueError:
                     pass  # the reader says what is wrong
+            if value is not None and not abs(value) > LARGEST_VALUE:
+                channel.held = value
+                channel.sent = None
+                channel.not_before = channel.newest = arrival
+                self._cells += (arrival, channel.index, value, REPORTED)
+                return
         readers, inbox = self._readers.get(topic), self._inbox
         inbox.problem = ""
         if readers is not None:
@@ -109,24 +114,39 @@ class Decoder:
         """The readings since the last call, in the order of arrival."""
         return self._inbox.take()
 
+    def note_gap(self, lost_at: int, back_at: int) -> None:
+        self._inbox.gap = lost_at, back_at
+
+    def topics_of(self, names: Collection[str]) -> set[str]:
+        """Those on which these sensors' own readings may be retained."""
+        chosen = [each for each in self._channels if each.sensor.name in names and not each.source.is_sparkplug]
+        return {default_topic(each.sensor.name) if each.source is _DEFAULT else each.source.topic for each in chosen}
+
+    def last_heard(self) -> dict[int, LastHeard]:
+        return {channel.key: channel.last_heard() for channel in self._channels}
+
     def inherit(self, previous: "Decoder") -> None:
         """Takes over from the last bundle's decoder what the broker will not say again: births, and who is offline."""
-        before = {
-            (channel.sensor.name, channel.sensor.categories, channel.source): channel for channel in previous._channels
-        }
+        self._inbox.gap = previous._inbox.gap
+        before = {channel.key: channel for channel in previous._channels}
         for channel in self._channels:
-            if old := before.get((channel.sensor.name, channel.sensor.categories, channel.source)):
-                channel.held, channel.went_down, channel.not_before = old.held, old.went_down, old.not_before
-                channel.sent, channel.lag, channel.lag_since = old.sent, old.lag, old.lag_since
+            if old := before.get(channel.key):
+                channel.recall(old.last_heard(), NEVER)
+                channel.went_down = old.went_down
+                channel.not_before = old.not_before
+                channel.lag = old.lag
+                channel.lag_since = old.lag_since
         for topic in self._availability.keys() & previous._availability.keys():
             self._availability[topic].mark(previous._availability[topic].present)
         if self.sparkplug and previous.sparkplug:
             self.sparkplug.inherit(previous.sparkplug)
 
-    def remember(self, values: Sequence[float]) -> None:
-        """Takes each sensor's value from before a restart, so that it has one to come back with after an outage."""
+    def remember(self, last_heard: Mapping[int, LastHeard], values: Sequence[float], now: int) -> None:
+        """Takes what was known before a restart. `values` are the engine's, for channels that are new since."""
         for channel in self._channels:
-            if isnan(channel.held):
+            if last := last_heard.get(channel.key):
+                channel.recall(last, now)
+            elif isnan(channel.held):
                 channel.held = values[channel.index]
         for availability in self._availability.values():
             availability.doubt(values)

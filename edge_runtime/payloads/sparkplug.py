@@ -3,7 +3,7 @@
 from collections import defaultdict
 from math import isnan
 
-from edge_runtime.data.readings import BACKLOG, REPORTED, RETAINED
+from edge_runtime.data.readings import BACKLOG, LATE, REPORTED, RETAINED
 from edge_runtime.data.source import CERTIFICATES, SPARKPLUG
 from edge_runtime.payloads.channel import Channel
 from edge_runtime.payloads.errors import AwaitingBirth
@@ -67,7 +67,7 @@ class Sparkplug:
             self._lose({name: channels[name] for name in channels.keys() - {tag[0] for tag in tags}}, arrival)
         for name, value, metric in tags:
             for channel in channels.get(name, ()):
-                origin = BACKLOG if metric.is_historical else RETAINED if born or retained else REPORTED
+                origin = BACKLOG if metric.is_historical else RETAINED if retained else LATE if born else REPORTED
                 # A birth's value is current, and its time is only when it last changed.
                 sent = None if born and origin != BACKLOG else source_time(metric.timestamp or message.timestamp)
                 self._inbox.add(channel, value, sent, origin, arrival)

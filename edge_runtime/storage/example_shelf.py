@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from edge_runtime.errors import KithError
-from edge_runtime.storage.database import open_database
+from edge_runtime.storage.database import open_database, writable_if_possible
 from edge_runtime.teaching.messages import MAX_EXAMPLE_BYTES, Lesson
 
 log = logging.getLogger(__name__)
@@ -66,7 +66,9 @@ class Shelf:
 
     def _run(self, statement: str, *values: object) -> list[Any]:
         try:
-            with self._lock, self._db:
-                return self._db.execute(statement, values).fetchall()
+            with self._lock:
+                self._db = writable_if_possible(self._db)
+                with self._db:
+                    return self._db.execute(statement, values).fetchall()
         except sqlite3.Error as error:
             raise KithError(f"the gateway cannot use its file of examples ({error}); check the disk") from None

@@ -3,6 +3,7 @@
 import logging
 import sqlite3
 import threading
+import zlib
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby
@@ -12,13 +13,13 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from edge_runtime.data.history import History
+from edge_runtime.data.history import History, held_at, newest_of_each
 from edge_runtime.data.packing import pack_readings, unpack_readings
-from edge_runtime.data.readings import BACKLOG, NO_READINGS, RETAINED, Readings
+from edge_runtime.data.readings import NO_READINGS, Readings
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.errors import KithError
 from edge_runtime.settings import Section
-from edge_runtime.storage.database import is_damage, open_database, set_aside
+from edge_runtime.storage.database import is_damage, open_database, set_aside, writable_if_possible
 from edge_runtime.times import DAY, HOUR, NEVER, SECOND, Duration, micros
 
 log = logging.getLogger(__name__)
@@ -31,6 +32,8 @@ CREATE TABLE chunks (
 );
 CREATE INDEX chunks_by_time ON chunks (last, first)
 """
+_CHECKPOINT_TABLE = "CREATE TABLE IF NOT EXISTS checkpoint (id INTEGER PRIMARY KEY, chunk INTEGER, packed BLOB)"
+"""One row. It is made on first use, since a file of the first release lacks it and is otherwise the same."""
 _BULK_BYTES = 2**19
 _HELD_EVERY = HOUR
 """This often a chunk also keeps each sensor's newest reading, so that a door shut for a month has a value."""
@@ -39,6 +42,8 @@ _EXPIRED_AT_ONCE = 8
 
 
 class RecordingSettings(Section, frozen=True, kw_only=True):
+    """The `[recording]` table of gateway.toml."""
+
     keep: Duration = Duration(90 * DAY / SECOND)
     max_mib: Annotated[float, msgspec.Meta(ge=0.1)] = 1024
     flush: Duration = Duration(30)
@@ -46,8 +51,11 @@ class RecordingSettings(Section, frozen=True, kw_only=True):
 
 
 class Recording:
+    """Chunks are numbered in the order of writing, which after a jump of the clock is not that of their times."""
+
     def __init__(self, folder: Path, settings: RecordingSettings) -> None:
-        self._path, self._settings = folder / "recording.db", settings
+        self._path = folder / "recording.db"
+        self._settings = settings
         self._db = open_database(self._path, FORMAT, _SCHEMA)
         self._lock = threading.RLock()
         self._held: History | None = None
@@ -58,31 +66,39 @@ class Recording:
         rows = self._query("SELECT min(first), max(last) FROM chunks")
         return rows[0] if rows and rows[0][0] is not None else None
 
-    def append(self, sensors: tuple[Sensor, ...], readings: Readings) -> None:
-        """Commits one chunk, and drops the oldest past the limits. Raises sqlite3.Error if the disk refuses."""
+    def append(self, sensors: tuple[Sensor, ...], readings: Readings, checkpoint: bytes = b"") -> None:
+        """Commits a chunk and its checkpoint together, and drops the oldest chunks past the limits.
+
+        Either may be empty. Raises sqlite3.Error if the disk refuses.
+        """
         with self._lock:
-            if self._held is None or self._held.sensors != sensors:
-                self._held, self._held_at = History(sensors, self.newest_before(NEVER, sensors)), -NEVER
-            first, last = int(readings.time.min()), int(readings.time.max())
-            with_held = abs(last - self._held_at) >= _HELD_EVERY
-            held = pack_readings(self._held.readings) if with_held else None
+            self._db = writable_if_possible(self._db)
+            if len(readings) and (self._held is None or self._held.sensors != sensors):
+                self._held = History(sensors, self.newest_before(NEVER, sensors))
+                self._held_at = -NEVER
             try:
                 with self._db:
-                    layout = (msgspec.json.encode(sensors),)
-                    is_new = self._db.execute("INSERT OR IGNORE INTO layouts (sensors) VALUES (?)", layout).rowcount
-                    self._db.execute(
-                        "INSERT INTO chunks (layout, first, last, held, readings) "
-                        "SELECT id, ?, ?, ?, ? FROM layouts WHERE sensors = ?",
-                        (first, last, held, pack_readings(readings), *layout),
-                    )
-                    if is_new:  # each retraining brings one
-                        self._db.execute("DELETE FROM layouts WHERE id NOT IN (SELECT layout FROM chunks)")
-                    self._trim(last)
+                    snapshot_at = self._insert_chunk(sensors, readings) if len(readings) else self._held_at
+                    if checkpoint:
+                        self._db.execute(_CHECKPOINT_TABLE)
+                        statement = "REPLACE INTO checkpoint SELECT 0, max(id), ? FROM chunks"
+                        self._db.execute(statement, (zlib.compress(checkpoint, 1),))
             except sqlite3.Error as error:
                 self._restart_if_damaged(error)
                 raise
-            self._held = History(sensors, _newest([self._held.readings, readings]))
-            self._held_at = last if with_held else self._held_at
+            if self._held and len(readings):
+                self._held = History(sensors, newest_of_each(Readings.joined([self._held.readings, readings])))
+                self._held_at = snapshot_at
+
+    def checkpoint(self) -> bytes:
+        """Empty if there is none, it is damaged, or chunks were written after it without one."""
+        if not self._query("SELECT 1 FROM sqlite_master WHERE name = 'checkpoint'"):
+            return b""
+        query = "SELECT CAST(packed AS BLOB) FROM checkpoint WHERE chunk IS (SELECT max(id) FROM chunks)"
+        try:
+            return b"".join(zlib.decompress(packed or b"") for (packed,) in self._query(query))
+        except zlib.error:
+            return b""
 
     def chunks(self, start: int, end: int) -> Iterator[History]:
         """From `start` to `end`, both included, as it arrived. Each piece has the sensors that it was recorded with."""
@@ -122,10 +138,7 @@ class Recording:
 
     def state_at(self, instant: int, sensors: Sequence[Sensor]) -> Readings:
         """The values that were being held at `instant`, as retained readings at that instant."""
-        held = self.newest_before(instant, sensors)
-        max_age = np.array([micros(sensor.max_age) if sensor.max_age else NEVER for sensor in sensors])
-        held = held[instant - held.time <= max_age[held.sensor]]
-        return Readings.of(np.full(len(held), instant), held.sensor, held.value, np.full(len(held), RETAINED))
+        return held_at(self.newest_before(instant, sensors), instant, sensors)
 
     def read(self, start: int, end: int, sensors: Sequence[Sensor]) -> History:
         """The state at `start`, then the readings up to `end` in time order."""
@@ -144,8 +157,26 @@ class Recording:
         for number, column in [(since, "held"), *((number, "readings") for (number,) in later)]:
             if chunk := self._chunk(number, column):
                 readings = chunk.for_sensors(sensors).readings
-                newest = _newest([newest, readings[readings.time < instant]])
+                newest = newest_of_each(Readings.joined([newest, readings[readings.time < instant]]))
         return newest
+
+    def _insert_chunk(self, sensors: tuple[Sensor, ...], readings: Readings) -> int:
+        """Gives the time of the last chunk that has the held values."""
+        assert self._held
+        first, last = int(readings.time.min()), int(readings.time.max())
+        with_held = abs(last - self._held_at) >= _HELD_EVERY
+        held = pack_readings(self._held.readings) if with_held else None
+        layout = (msgspec.json.encode(sensors),)
+        is_new = self._db.execute("INSERT OR IGNORE INTO layouts (sensors) VALUES (?)", layout).rowcount
+        self._db.execute(
+            "INSERT INTO chunks (layout, first, last, held, readings) "
+            "SELECT id, ?, ?, ?, ? FROM layouts WHERE sensors = ?",
+            (first, last, held, pack_readings(readings), *layout),
+        )
+        if is_new:  # each retraining brings one
+            self._db.execute("DELETE FROM layouts WHERE id NOT IN (SELECT layout FROM chunks)")
+        self._trim(last)
+        return last if with_held else self._held_at
 
     def _chunk(self, number: int, column: str) -> History | None:
         blobs = f"CAST(sensors AS BLOB), CAST({column} AS BLOB)"  # one flipped bit makes a blob text or a number
@@ -178,7 +209,8 @@ class Recording:
         if is_damage(error):
             self._db.close()
             set_aside(self._path, error)
-            self._db, self._held_at = open_database(self._path, FORMAT, _SCHEMA), -NEVER
+            self._db = open_database(self._path, FORMAT, _SCHEMA)
+            self._held_at = -NEVER
         return is_damage(error)
 
 
@@ -190,9 +222,3 @@ def _sensors(layout: bytes) -> tuple[Sensor, ...]:
 def _within(piece: History, start: int, end: int) -> History:
     inside = (piece.readings.time >= start) & (piece.readings.time <= end)
     return piece if inside.all() else History(piece.sensors, piece.readings[inside])
-
-
-def _newest(parts: Sequence[Readings]) -> Readings:
-    readings = Readings.joined(parts)
-    latest_first = readings[readings.origin != BACKLOG][::-1]
-    return latest_first[np.unique(latest_first.sensor, return_index=True)[1]]

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import msgspec
 
-from edge_runtime.storage.database import open_database
+from edge_runtime.storage.database import open_database, writable_if_possible
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -22,6 +22,10 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         self.db = open_database(folder / "state.db", FORMAT, _SCHEMA, check=True)
+
+    def try_the_disk_again(self) -> None:
+        """If the disk was full or read-only at the start, `db` stays read-only until this finds it mended."""
+        self.db = writable_if_possible(self.db)
 
     def get(self, name: str, kind: type[T]) -> T | None:
         """None if there is none, or it is damaged: SQLite checks its pages' structure, not what a row holds."""

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_runtime.data.sensors import Sensor
-from edge_runtime.stream.holding import newest
+from edge_runtime.stream.holding import carry_back, newest
 from edge_runtime.stream.steps import Steps
-from edge_runtime.stream.stream import carry_back
 from edge_runtime.times import SECOND
 
 
@@ -60,28 +59,36 @@ class Rates:
         self._heard = np.full(len(period), -np.inf)
         self._missing = np.ones(len(period), bool)
         self._fell = np.zeros(len(period), bool)
+        self._was_untimed = np.zeros(len(period), bool)
         self._rate = np.full(len(period), np.nan)
 
-    def of(self, steps: Steps) -> Steps:
-        """The steps with each counter's rise spread over the time that it took, and held until the next is known."""
+    def of(self, steps: Steps, follows_gap: NDArray[np.bool_], untimed: NDArray[np.bool_]) -> Steps:
+        """The steps with each counter's rise spread over the time that it took, and held until the next is known.
+
+        The masks are shaped as the steps. They mark the first report since the sensor was unheard, and reports that
+        were made some time before they came.
+        """
         if not len(self._columns):
             return steps
         rise, age, changes = (each[:, self._columns] for each in (steps.last, steps.age, steps.changes))
         heard = np.vstack([self._heard, steps.time[:, None] / SECOND - age])
         missing = np.vstack([self._missing, np.isnan(steps.value[:, self._columns])])
-        # No report from a counter that reports on change means no rise, unless it was missing.
-        spread = self._periodic | missing[:-1]
+        # No report from a counter that reports on change means no rise, unless it was missing or unheard.
+        untimed = untimed[:, self._columns]
+        spread = self._periodic | missing[:-1] | follows_gap[:, self._columns] | untimed
         took = np.where(spread, np.maximum(np.nan_to_num(heard[1:]) - heard[:-1], self._soonest), self._step)
         reported = age < self._step
         falls = (changes > 0) & (rise == 0)
         fell = np.vstack([self._fell, newest(falls & ~missing[:-1], reported, self._fell)])
-        # Nobody knows how long the first rise after a fall took.
-        doubtful = reported & (falls | fell[:-1])
+        was_untimed = np.vstack([self._was_untimed, newest(untimed, reported, self._was_untimed)])
+        # Nobody knows how long the first rise after a fall took, or the first after a report of unknown age.
+        doubtful = reported & (falls | fell[:-1] | (was_untimed[:-1] & ~untimed & self._periodic))
         known = np.where(spread, reported & np.isfinite(heard[:-1]), ~missing[1:]) & ~doubtful
         rate = newest(rise * self._step / took, known, self._rate)
         self._heard = heard[-1].copy()
         self._missing = missing[-1].copy()
         self._fell = fell[-1].copy()
+        self._was_untimed = was_untimed[-1].copy()
         self._rate = rate[-1].copy()
         value, last = steps.value.copy(), steps.last.copy()
         value[:, self._columns] = np.where(missing[1:], np.nan, rate)

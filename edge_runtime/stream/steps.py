@@ -22,12 +22,14 @@ class Steps:
     """Seconds since the sensor's last value; infinite before its first. A value younger than a step is fresh."""
     changes: NDArray[np.float32]
     """How often the value changed in the step, so that a short pulse survives."""
+    unheard: NDArray[np.bool_]
+    """The gateway could not hear the sensor for most of the step, and has no reading of it. `value` is NaN."""
 
     def __len__(self) -> int:
         return len(self.time)
 
     def __getitem__(self, rows: slice | NDArray) -> "Steps":
-        return Steps(self.time[rows], self.value[rows], self.last[rows], self.age[rows], self.changes[rows])
+        return Steps(*(getattr(self, column)[rows] for column in self.__match_args__))
 
     @classmethod
     def joined(cls, parts: Sequence["Steps"]) -> "Steps":

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_runtime.bundle.manifest import Manifest
 from edge_runtime.data.history import History
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.errors import KithError
@@ -17,6 +18,11 @@ BUILT_IN_FAULTS = ("bias", "drift", "spike", "noise", "stuck")
 UNKNOWN = "unknown"
 MAX_LABEL_LENGTH = 100
 _EMOJI_JOINER = "\u200d"
+_WHY_NOT = {
+    "faults": "a word about one sensor needs it",
+    "anomaly": "`normal` with no sensor needs it; name a sensor if this is about a fault",
+    "activity": "a label with no sensor is an activity; name a sensor if this is a fault",
+}
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,16 @@ def covered(example: Example, steps: Steps, step: int) -> NDArray[np.bool_]:
 def task_for(label: str, sensor: str) -> str:
     """A word about one sensor is about its faults. One about the site is `normal`, or else an activity."""
     return "faults" if sensor else "anomaly" if label == NORMAL else "activity"
+
+
+def routed(label: str, sensor: str, manifest: Manifest, known: Sequence[str]) -> tuple[str, str, str]:
+    """The task, and the label and sensor as they are kept. A label in `known` keeps its spelling."""
+    label = checked_label(label)
+    sensor = checked_sensor(sensor, manifest.sensors)
+    label = next((each for each in known if each.casefold() == label.casefold()), label)
+    if (task := task_for(label, sensor)) not in manifest.tasks:
+        raise KithError(f"the bundle has no task {task}: {_WHY_NOT[task]}")
+    return task, label, sensor
 
 
 def checked_label(text: str) -> str:

@@ -119,7 +119,8 @@ def _run(bundle: Bundle, history: History, step: int, budget: float) -> Run:
 
     def feed(after: int, until: int) -> None:
         first, last = readings.time.searchsorted([after + 1, until + 1])
-        for change in policy.feed(engine.feed(readings[first:last], until).concerns, until):
+        out = engine.feed(readings[first:last], until)
+        for change in policy.feed(out.concerns, until, out.contacts):
             alert = change.alert
             # A sensor that the new bundle adds cannot be in the recording.
             if change.is_news and alert.state == "open" and not (alert.sensors and unheard.issuperset(alert.sensors)):

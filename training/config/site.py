@@ -47,6 +47,8 @@ class SensorSettings(Section, frozen=True, kw_only=True):
     categories: tuple[str, ...] = ()
     low: float | None = None
     high: float | None = None
+    lasting: Duration = Duration(0)
+    """How long `low` or `high` must stay crossed before the alert opens."""
     valid: tuple[float, float] | None = None
     """The lowest and highest number that can be a reading."""
     angle: bool | None = None
@@ -58,6 +60,8 @@ class SensorSettings(Section, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.low is not None and self.high is not None and self.low > self.high:
             raise ValueError("`low` is above `high`, so every value would raise an alert")
+        if self.lasting and self.low is None and self.high is None:
+            raise ValueError("`lasting` is how long a limit must stay crossed; give `low` or `high` too")
         if self.valid and self.valid[0] >= self.valid[1]:
             raise ValueError("`valid` is the lowest and then the highest possible reading, such as [0, 14]")
 

@@ -9,7 +9,7 @@ import numpy as np
 from edge_runtime.alerts.alert import Alert
 from edge_runtime.alerts.policy import AlertPolicy
 from edge_runtime.data.sensors import Sensor
-from edge_runtime.tasks.results import Concern, Edges
+from edge_runtime.tasks.results import Concern, Contact, Edges
 from edge_runtime.times import NEVER, SECOND, micros, to_instant
 from training.core.job import Job
 
@@ -45,8 +45,8 @@ class AlertLog:
     def alerts(self) -> list[PastAlert]:
         return sorted(self._by_id.values(), key=lambda past: past.opened)
 
-    def take(self, concerns: Iterable[Concern], now: int) -> None:
-        for change in self._policy.feed(concerns, now):
+    def take(self, concerns: Iterable[Concern], now: int, contacts: Iterable[Contact] = ()) -> None:
+        for change in self._policy.feed(concerns, now, contacts):
             alert = change.alert
             past = self._by_id.setdefault(alert.id, PastAlert(alert, to_instant(alert.time)))
             if alert.state == "cleared":

@@ -37,6 +37,7 @@ def declared(name: str, given: SensorSettings, hint: Hint) -> Sensor:
         categories=given.categories,
         low=given.low,
         high=given.high,
+        lasting=float(given.lasting),
         valid=given.valid,
         angle=bool(given.angle),
         source=given.source or hint.source,

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from edge_runtime.data.history import History
-from edge_runtime.data.readings import NO_READINGS, Readings
+from edge_runtime.data.readings import NO_READINGS, UNHEARD, Readings
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.data.validity import plain_error_codes
 from edge_runtime.errors import KithError
@@ -96,6 +96,8 @@ def _history(
     keep, duplicates = np.zeros(len(rows.time), bool), 0
     for name, own in zip(rows.names, rows_by_sensor(rows.sensor, len(rows.names)), strict=True):
         given = site.sensors.get(name, SensorSettings())
+        # A gateway's marks of unheard time say nothing about how a sensor reports.
+        marks, own = own[rows.origin[own] >= UNHEARD], own[rows.origin[own] < UNHEARD]
         if given.ignore or not len(own):
             continue
         series = Series(rows.time[own], rows.value[own], rows.word[own], rows.words)
@@ -115,6 +117,10 @@ def _history(
         for remark in series.notes:
             remarks[remark].append(name)
         rows.value[own] = value
+        if len(marks):
+            held = Series(rows.time[marks], rows.value[marks], rows.word[marks], rows.words)
+            rows.value[marks] = values_of(sensor, held, ())[0]
+            keep[marks] = True
         said = ~idle_cells(series.time, series.word, sensor.period)
         own, time, value = own[said], series.time[said], value[said]
         again = repeats(time, value, rows.file[own])

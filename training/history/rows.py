@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from edge_runtime.data.readings import REPORTED, RETAINED
+from edge_runtime.data.readings import LATE, RECONNECTED, RESUMED, UNHEARD
 from edge_runtime.data.sensors import MAX_SENSORS, Kind
 from edge_runtime.data.source import Source
 from training.history.cells import EMPTY, Cells, read_cells
@@ -18,6 +18,8 @@ from training.history.layout import Layout
 
 SAID_MISSING = -3
 """In place of EMPTY, where an empty value means "missing, from now" for any sensor."""
+LINK_WORDS = {LATE: "late", UNHEARD: "unheard", RESUMED: "resumed", RECONNECTED: "reconnected"}
+"""How the column `link` of a pulled recording spells these origins."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ def long_rows(
     values: pl.Series,
     file: File,
     separator: str = ",",
-    retained: NDArray[np.bool_] | None = None,
+    origin: NDArray[np.uint8] | None = None,
 ) -> Rows:
     """A reading per row. Rows that name no sensor are dropped."""
     sensor, names = numbered(sensors, file)
@@ -62,8 +64,7 @@ def long_rows(
         file.note(f"dropped {counted(int(nameless.sum()), 'row')} with no sensor name")
         time, sensor = time[~nameless], sensor[~nameless]
         cells.value, cells.word = cells.value[~nameless], cells.word[~nameless]
-    origin = None if retained is None else np.where(retained[~nameless], RETAINED, REPORTED).astype(np.uint8)
-    return Rows(time, sensor, names, cells, origin=origin)
+    return Rows(time, sensor, names, cells, origin=None if origin is None else origin[~nameless])
 
 
 def numbered(sensors: pl.Series, file: File) -> tuple[NDArray[np.int32], list[str]]:

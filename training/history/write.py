@@ -9,24 +9,32 @@ import polars as pl
 from numpy.typing import NDArray
 
 from edge_runtime.data.history import History
-from edge_runtime.data.readings import RETAINED, Readings
+from edge_runtime.data.readings import LATE, RECONNECTED, RESUMED, RETAINED, Readings
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.files import replacing
 from edge_runtime.times import SECOND
+from training.history.rows import LINK_WORDS
 
 ROWS_AT_ONCE = 500_000
 _LONG = ("time", "sensor", "value")
+_OF_UNKNOWN_AGE = [RETAINED, LATE, RESUMED, RECONNECTED]
 _FORMULA = r"^('*[=+@-])"
 _SIGNED_NUMBER = r"^[-+] ?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?\s?([\p{L}%°℃][\p{L}%°/²³23]*)?\s*$"
 
 
 def write_long(path: Path, history: History, mode: int = 0o666) -> None:
     """`time,sensor,value`, in UTC. Where the history needs them to read back the same, a column
-    `category` has the text behind a category's number, and a column `retained` marks values of unknown age.
+    `category` has the text behind a category's number, a column `retained` marks values of unknown age, and a column
+    `link` says where a gateway could not hear a sensor.
     """
     sensors, readings = history.sensors, history.readings
     names = _texts([sensor.name for sensor in sensors])
-    needed = {"category": any(each.categories for each in sensors), "retained": (readings.origin == RETAINED).any()}
+    needed = {
+        "category": any(each.categories for each in sensors),
+        "retained": np.isin(readings.origin, _OF_UNKNOWN_AGE).any(),
+        "link": np.isin(readings.origin, list(LINK_WORDS)).any(),
+    }
+    link_words = pl.Series([LINK_WORDS.get(origin) for origin in range(max(LINK_WORDS) + 1)])
     extra = [name for name in needed if needed[name]]
     fraction = fraction_of(readings.time)
 
@@ -34,8 +42,12 @@ def write_long(path: Path, history: History, mode: int = 0o666) -> None:
         for start in range(0, len(readings), ROWS_AT_ONCE):
             part = readings[start : start + ROWS_AT_ONCE]
             cells = [time_texts(part.time, None, fraction), names.gather(part.sensor), number_texts(part.value)]
-            retained = pl.Series(part.origin == RETAINED).cast(pl.Int8)
-            more = {"category": category_texts(part, sensors), "retained": retained}
+            retained = pl.Series(np.isin(part.origin, _OF_UNKNOWN_AGE)).cast(pl.Int8)
+            more = {
+                "category": category_texts(part, sensors),
+                "retained": retained,
+                "link": link_words.gather(part.origin),
+            }
             yield cells + [more[name] for name in extra]
 
     write_table(path, [[*_LONG, *extra]], blocks(), mode=mode)

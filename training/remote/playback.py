@@ -33,7 +33,7 @@ def play(history: History, connection: Connection, speed: float) -> None:
 
 def _messages(history: History) -> Iterator[tuple[int, str, bytes]]:
     topics = [default_topic(sensor.name) for sensor in history.sensors]
-    readings = history.readings[history.readings.origin != BACKLOG]
+    readings = history.readings[(history.readings.origin != BACKLOG) & ~history.readings.is_mark]
     for instant, sensor, value in zip(readings.time, readings.sensor, readings.value, strict=True):
         categories = history.sensors[sensor].categories
         shown = None if math.isnan(value) else categories[int(value)] if categories else float(value)

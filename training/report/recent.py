@@ -4,12 +4,10 @@ from collections import defaultdict
 from dataclasses import replace
 
 import msgspec
-import numpy as np
 
 from edge_runtime.alerts.policy import AlertPolicy
 from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.data.history import History
-from edge_runtime.data.readings import RETAINED, Readings
 from edge_runtime.engine.engine import Engine
 from edge_runtime.tasks.results import Result
 from edge_runtime.times import NEVER, WEEK, micros, to_datetime
@@ -28,14 +26,8 @@ def tail(history: History, start: int) -> History:
     """From `start`, or later on a very busy site, led by the value that each sensor then held."""
     readings = history.readings
     first = max(min(int(readings.time.searchsorted(start)), len(readings) - 1), len(readings) - 2 * _MOST_READINGS)
-    earlier = readings[max(0, first - _SEARCHED_FOR_HELD) : first]
-    newest = np.full(len(history.sensors), -1)
-    newest[earlier.sensor] = np.arange(len(earlier))
-    held, at = earlier[newest[newest >= 0]], int(readings.time[first])
-    max_age = np.array([micros(sensor.max_age) if sensor.max_age else NEVER for sensor in history.sensors])
-    held = held[at - held.time <= max_age[held.sensor]]
-    lead = Readings.of(np.full(len(held), at), held.sensor, held.value, np.full(len(held), RETAINED))
-    return History(history.sensors, Readings.joined([lead, readings[first:]]))
+    searched = History(history.sensors, readings[max(0, first - _SEARCHED_FOR_HELD) :])
+    return searched.read(int(readings.time[first]), NEVER, history.sensors)
 
 
 def with_only(bundle: Bundle, task: str) -> Bundle:
@@ -62,7 +54,7 @@ def replay_end(bundle: Bundle, job: Job) -> Evaluation:
     for start in range(0, len(readings) + _READINGS_AT_ONCE, _READINGS_AT_ONCE):
         piece = readings[start : start + _READINGS_AT_ONCE]
         out = engine.feed(piece, wanted_from=since) if len(piece) else engine.finish()
-        log.take(out.concerns, out.now)
+        log.take(out.concerns, out.now, out.contacts)
         for result in out.results:
             if result.time >= first:
                 results[result.task].append(result)

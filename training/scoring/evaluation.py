@@ -68,7 +68,7 @@ def evaluate(bundle: Bundle, job: Job, since: int) -> Evaluation:
     first, log = to_datetime(since), AlertLog(AlertPolicy(bundle.digest))
     samples: dict[str, _Sample] = defaultdict(_Sample)
     for out in replay(bundle, history.between(since - micros(bundle.lookback), history.end)):
-        log.take(out.concerns, out.now)
+        log.take(out.concerns, out.now, out.contacts)
         for result in out.results:
             if result.time >= first:
                 samples[result.task].add(result)

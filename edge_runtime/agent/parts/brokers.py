@@ -26,8 +26,9 @@ class Brokers:
         """By the broker's name; the main one's is empty."""
         self.main = self.links[""]
         self.publish = self.main.publish
-        self.on_connect: Callable[[], None] = lambda: None
-        """Called when the main broker is there."""
+        self.on_connect: Callable[[str], None] = lambda _: None
+        self.on_lost: Callable[[str], None] = lambda _: None
+        """Both are given the broker's name."""
 
     def topic(self, *levels: str) -> str:
         return topics.topic(self._config.gateway, *levels)
@@ -51,13 +52,13 @@ class Brokers:
         settings = config.brokers[name] if name else config.broker
         link = Link(name, settings, client_id(config.gateway, name), mailbox, config.folder)
         link.on_message = self._intake.handler(name)
-        link.on_connect = partial(self._connected, name)
+        link.on_connect = lambda: self.on_connect(name)
+        link.on_lost = partial(self._lost, name)
         if not name:
             link.will = self.topic("availability"), "offline"
         return link
 
-    def _connected(self, broker: str) -> None:
+    def _lost(self, broker: str) -> None:
         if sparkplug := self._intake.decoders[broker].sparkplug:
             sparkplug.doubt_births()
-        if not broker:
-            self.on_connect()
+        self.on_lost(broker)

@@ -2,48 +2,82 @@
 
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from paho.mqtt.client import MQTTMessage
 
 from edge_runtime.agent.config import GatewayConfig
 from edge_runtime.agent.parts.clock import WallClock
-from edge_runtime.data.readings import REPORTED, Readings
+from edge_runtime.data.history import History
+from edge_runtime.data.readings import LATE, REPORTED, Readings
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.data.topic_names import ROOT
 from edge_runtime.payloads.decoder import Decoder, PayloadError
+from edge_runtime.times import NEVER
 
 log = logging.getLogger(__name__)
 _COMPLAIN_EVERY_S = 60.0
 
 
 class Intake:
+    """Has a decoder for each broker, by the broker's name. The main one's is empty."""
+
     def __init__(self, config: GatewayConfig, clock: WallClock) -> None:
         self.decoders: dict[str, Decoder] = {}
-        """By the broker's name; the main one's is empty."""
+        self.lost: dict[str, int] = {}
+        """Since when each broker has been away. Readings from one of these are its queue, and wait for `take_queue`."""
         self.foreign_topics: set[str] = set()
         """Those outside `kith/` that a service asked for."""
         self.for_services: list[tuple[str, bytes, bool]] = []
-        self.readings = self.bad_payloads = 0
+        self.readings = 0
+        self.bad_payloads = 0
         self.heard_live = False
-        """Set by a reading that is neither retained nor a backlog, until a reader clears it."""
+        """Set by a reading that is news, until a reader clears it."""
         self.last_bad_payload = ""
         self.problems: list[str] = []
-        self._config, self._clock = config, clock
+        self._config = config
+        self._clock = clock
+        self._sensors: tuple[Sensor, ...] = ()
+        self._broker_of = np.array([], str)
+        self._queues: dict[str, list[History]] = defaultdict(list)
         self._complained_at = -_COMPLAIN_EVERY_S
         self.listen_for(())
 
     def listen_for(self, sensors: Sequence[Sensor]) -> None:
         config, old = self._config, self.decoders
-        sensors = config.wired(sensors)
-        self.decoders = {name: Decoder(sensors, name, config.clock == "data") for name in ("", *config.brokers)}
+        wired = tuple(config.wired(sensors))
+        on_data_time = config.clock == "data"
+        decoders = {name: Decoder(wired, name, on_data_time, live=True) for name in ("", *config.brokers)}
+        self._gather_queues()
+        self.decoders = decoders
+        self._sensors = wired
         for name, decoder in old.items():
-            self.decoders[name].inherit(decoder)
-        brokers = {sensor.source.broker for sensor in sensors if sensor.source} - self.decoders.keys()
-        strangers = config.sources.keys() - {sensor.name for sensor in sensors} if sensors else ()
-        self.problems = [f"the bundle reads from a broker {name!r}; add it under [brokers]" for name in sorted(brokers)]
-        self.problems += [f"[sources] names {name!r}, which is not in the bundle" for name in sorted(strangers)]
+            decoders[name].inherit(decoder)
+        named = [sensor.source.broker if sensor.source else "" for sensor in wired]
+        # A sensor on a broker that is not configured counts as the main one's, so that its silence is noticed.
+        self._broker_of = np.array([name if name in decoders else "" for name in named], str)
+        unknown = sorted(set(named) - decoders.keys())
+        strangers = sorted(config.sources.keys() - {sensor.name for sensor in wired}) if wired else []
+        self.problems = [f"the bundle reads from a broker {name!r}; add it under [brokers]" for name in unknown]
+        self.problems += [f"[sources] names {name!r}, which is not in the bundle" for name in strangers]
+
+    def sensors_on(self, broker: str) -> NDArray[np.intp]:
+        return np.flatnonzero(self._broker_of == broker)
+
+    def lose(self, broker: str, time: int) -> None:
+        self.decoders[broker].note_gap(self.lost.setdefault(broker, time), NEVER)
+
+    def regain(self, broker: str, time: int) -> None:
+        self.decoders[broker].note_gap(self.lost.pop(broker, time), time)
+
+    def follow_clock(self, jump: int) -> None:
+        self.lost = {broker: since + jump for broker, since in self.lost.items()}
+        for broker, decoder in self.decoders.items():
+            decoder.note_gap(self._clock.now, NEVER if broker in self.lost else self._clock.now)
 
     def handler(self, broker: str) -> Callable[[Any, Any, MQTTMessage], None]:
         """paho's `on_message` for one broker. Nothing may escape it."""
@@ -63,9 +97,25 @@ class Intake:
         return on_message
 
     def take(self) -> Readings:
-        readings = Readings.joined([decoder.take() for decoder in self.decoders.values()])
-        self.readings += len(readings)
-        self.heard_live = self.heard_live or REPORTED in readings.origin.tolist()
+        if self.lost:
+            self._gather_queues()
+        return self._counted(Readings.joined([decoder.take() for decoder in self.decoders.values()]))
+
+    def take_queue(self, broker: str) -> Readings:
+        self._gather_queues()
+        pieces = self._queues.pop(broker, [])
+        return self._counted(Readings.joined([piece.for_sensors(self._sensors).readings for piece in pieces]))
+
+    def _gather_queues(self) -> None:
+        for broker in self.lost:
+            if len(readings := self.decoders[broker].take()):
+                self._queues[broker].append(History(self._sensors, readings))
+
+    def _counted(self, readings: Readings) -> Readings:
+        self.readings += len(readings.time)
+        if not self.heard_live:
+            origins = readings.origin.tolist()
+            self.heard_live = REPORTED in origins or LATE in origins
         return readings
 
     def _count_bad(self, topic: str, error: Exception) -> None:

@@ -1,6 +1,8 @@
 """Says so when the broker is there and no reading comes."""
 
+import sqlite3
 import time
+from contextlib import suppress
 
 from edge_runtime.agent.parts.alert_desk import AlertDesk
 from edge_runtime.agent.parts.brokers import Brokers
@@ -9,16 +11,20 @@ from edge_runtime.agent.parts.running import Running
 from edge_runtime.agent.parts.service import Service
 from edge_runtime.engine.silence import SILENT
 from edge_runtime.storage.recording import Recording
+from edge_runtime.storage.store import Store
 from edge_runtime.tasks.results import Concern
-from edge_runtime.times import MINUTE, NEVER, spoken
+from edge_runtime.times import MINUTE, spoken
 
 _KEY = "gateway/no_data"
+_RECORD = "no_data"
 _NEW_SITE_S = 600.0
 """A gateway that has never heard anything is most likely listening to the wrong topics."""
+_SAVES = 20
+"""On the way to an alert. A power cut then costs a twentieth of the wait at most."""
 
 
 class NoData(Service):
-    """It adds up the connected time, and counts no retained value: a broker that restarts each night hides nothing."""
+    """It adds up the connected time, also over restarts, and counts no retained value: no nightly reboot hides it."""
 
     def __init__(
         self,
@@ -27,26 +33,32 @@ class NoData(Service):
         brokers: Brokers,
         intake: Intake,
         recording: Recording,
+        store: Store,
         alerts: AlertDesk,
     ) -> None:
         self._patience_s = patience_s
         self._running = running
         self._brokers = brokers
         self._intake = intake
+        self._store = store
         self._alerts = alerts
-        recorded = recording.span()
-        self._is_new, self._quiet_since = recorded is None, recorded[1] if recorded else -NEVER
-        self._quiet_s, self._ticked_at = 0.0, time.monotonic()
+        self._is_new = recording.span() is None
+        self._quiet_since, self._quiet_s = store.get(_RECORD, tuple[int, float]) or (running.now, 0.0)
+        self._saved_s = self._quiet_s
+        self._ticked_at = time.monotonic()
         self._message = ""
 
     def tick(self) -> None:
         before = self._ticked_at
         self._ticked_at = time.monotonic()
+        now = self._running.now
         if self._intake.heard_live:
-            self._intake.heard_live, self._quiet_s, self._message = False, 0.0, ""
-            self._quiet_since = self._running.now
+            self._intake.heard_live = False
+            self._quiet_s = 0.0
+            self._quiet_since = now
+            self._message = ""
             if _KEY in self._alerts.policy.state.conditions:
-                self._alerts.take([Concern(key=_KEY, time=self._running.now, active=False)])
+                self._alerts.take([Concern(key=_KEY, time=now, active=False)])
         elif self._running.engine and self._brokers.main.connected and not self._message:
             self._quiet_s += self._ticked_at - before
             is_new = self._is_new and not self._intake.readings
@@ -54,10 +66,18 @@ class NoData(Service):
             if self._quiet_s >= patience:
                 self._message = f"The broker is connected but no reading came for {spoken(patience)}; check the topics."
                 if not self._is_told_as_silence():
-                    self._alerts.take([Concern(key=_KEY, time=self._running.now, active=True, message=self._message)])
+                    self._alerts.take([Concern(key=_KEY, time=now, active=True, message=self._message)])
+        if self._quiet_s < self._saved_s or self._quiet_s - self._saved_s > self._patience_s / _SAVES:
+            self.close()
 
     def problems(self) -> list[str]:
         return [self._message] if self._message else []
+
+    def close(self) -> None:
+        if self._quiet_s != self._saved_s:
+            self._saved_s = self._quiet_s
+            with suppress(sqlite3.Error):  # the alert desk reports a failing disk
+                self._store.put(_RECORD, (self._quiet_since, self._quiet_s))
 
     def _is_told_as_silence(self) -> bool:
         """One sensor's battery that died last month says nothing about the others."""

@@ -1,5 +1,7 @@
 """Without a trust file, updates are refused, and the updater is never loaded."""
 
+from contextlib import suppress
+
 from edge_runtime.agent.config import GatewayConfig
 from edge_runtime.agent.parts.service import Service
 from edge_runtime.agent.parts.status import StatusBoard
@@ -41,7 +43,8 @@ class NoUpdates(Service):
             self._board.is_stale = True
 
     def tick(self) -> None:
-        (self._config.folder / HANDED_OVER).unlink(missing_ok=True)  # ends the wait of `kith-agent install`
+        with suppress(OSError):  # there is none, or the disk is read-only
+            (self._config.folder / HANDED_OVER).unlink()  # ends the wait of `kith-agent install`
 
     def status(self) -> dict[str, object]:
         return {"update": self._status}

@@ -1,38 +1,19 @@
-"""From what a user asked to teach, to an example with the readings that go with it."""
+"""From what a user asked to teach, to an example's task, label and interval."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import datetime
 
 from edge_runtime.alerts.alert import Alert
 from edge_runtime.bundle.manifest import Manifest
 from edge_runtime.data.history import History
-from edge_runtime.data.readings import NO_READINGS, REPORTED
+from edge_runtime.data.readings import NO_READINGS
 from edge_runtime.errors import KithError
-from edge_runtime.storage.recording import Recording
-from edge_runtime.teaching.examples import Example, checked_label, checked_sensor, example_id, task_for
+from edge_runtime.teaching.examples import Example, example_id, routed
 from edge_runtime.teaching.messages import LATEST, Teach
 from edge_runtime.times import MINUTE, iso, micros, to_instant, zone
 
-MAX_INTERVAL_READINGS = 2_000_000
-"""An hour of 500 sensors that each report once a second."""
-_MOST_EARLIER_READINGS = 250_000
 _RECENT_STEPS = {"faults": 48, "anomaly": 12}
 _RECENT_ACTIVITY = 5 * MINUTE
-_WHY_NOT = {
-    "faults": "a word about one sensor needs it",
-    "anomaly": "`normal` with no sensor needs it; name a sensor if this is about a fault",
-    "activity": "a label with no sensor is an activity; name a sensor if this is a fault",
-}
-
-
-def routed(label: str, sensor: str, manifest: Manifest, known: Sequence[str]) -> tuple[str, str, str]:
-    """The task, and the label and sensor as they are kept. A label in `known` keeps its spelling."""
-    label, sensor = checked_label(label), checked_sensor(sensor, manifest.sensors)
-    label = next((each for each in known if each.casefold() == label.casefold()), label)
-    if (task := task_for(label, sensor)) not in manifest.tasks:
-        raise KithError(f"the bundle has no task {task}: {_WHY_NOT[task]}")
-    return task, label, sensor
 
 
 def asked_for(request: Teach, manifest: Manifest, now: int, alerts: Sequence[Alert], known: Sequence[str]) -> Example:
@@ -55,38 +36,10 @@ def asked_for(request: Teach, manifest: Manifest, now: int, alerts: Sequence[Ale
         start = end - (micros(request.seconds) if request.seconds else recent)
     if start > now:
         raise KithError(f"the interval starts at {iso(start)}, and the gateway's time is only {iso(now)}")
-    start, end = max(start, 0), min(end, now)
+    start = max(start, 0)
+    end = min(end, now)
     nothing = History(manifest.sensors, NO_READINGS)
     return Example(example_id(label, sensor, start, end), task, label, start, end, sensor, nothing)
-
-
-def with_context(example: Example, recording: Recording, lookback: float) -> Example:
-    """Reads the interval, and `lookback` seconds before it, or on a very busy site as much of that as is reasonable."""
-    begin, inside, earlier = example.start - micros(lookback), 0, []
-    for chunk in recording.chunks(begin, example.end):
-        time = chunk.readings.time
-        if (inside := inside + int((time >= example.start).sum())) > MAX_INTERVAL_READINGS:
-            raise KithError(f"the interval holds more than {MAX_INTERVAL_READINGS:,} readings; choose a shorter one")
-        if len(before := time[time < example.start]):
-            earlier.append((int(before.min()), len(before)))
-    room = _MOST_EARLIER_READINGS
-    for first, count in sorted(earlier, reverse=True):
-        if (room := room - count) < 0:
-            begin = first
-            break
-    example = replace(example, context=recording.read(begin, example.end, example.context.sensors))
-    check_has_readings(example, recording.span())
-    return example
-
-
-def check_has_readings(example: Example, span: tuple[int, int] | None) -> None:
-    """`span` is the first and last instant of all that there is."""
-    readings = example.context.between(example.start, example.end).readings
-    # Sleeping is an activity in which nothing fires, so there the readings before the interval may be enough.
-    if (readings.origin == REPORTED).any() or (example.task == "activity" and span and span[0] <= example.end):
-        return
-    there = f"the readings run from {iso(span[0])} to {iso(span[1])}" if span else "nothing has been recorded yet"
-    raise KithError(f"there are no readings from {iso(example.start)} to {iso(example.end)}; {there}")
 
 
 def _instant(moment: datetime | None, timezone: str) -> int | None:

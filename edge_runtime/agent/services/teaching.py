@@ -18,13 +18,14 @@ from edge_runtime.agent.parts.recorder import Recorder
 from edge_runtime.agent.parts.running import Running
 from edge_runtime.agent.parts.service import Command, Service
 from edge_runtime.agent.parts.status import StatusBoard
-from edge_runtime.agent.services.teach_requests import asked_for, with_context
+from edge_runtime.agent.services.teach_requests import asked_for
 from edge_runtime.alerts.alert import Alert, Change
 from edge_runtime.commands.messages import Sealed
 from edge_runtime.engine.engine import Engine
 from edge_runtime.errors import KithError
 from edge_runtime.storage.example_shelf import Shelf
 from edge_runtime.storage.store import Store
+from edge_runtime.teaching.context import with_context
 from edge_runtime.teaching.examples import Example
 from edge_runtime.teaching.messages import (
     LATEST,

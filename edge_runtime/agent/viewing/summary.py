@@ -52,6 +52,7 @@ def summarise(pieces: Iterable[History], manifest: Manifest, asked: AskSummary, 
         readings = replace(readings[:stop], value=readings.value[:stop].clip(-LARGEST_VALUE, LARGEST_VALUE))
         keep(grid.feed(stream.feed(readings)))
         shown = readings[first:]
+        shown = shown[~shown.is_mark]
         cell = (shown.time - start) // asked.width * len(sensors) + shown.sensor
         np.fmin.at(low.reshape(-1), cell, shown.value.astype(np.float32))
         np.fmax.at(high.reshape(-1), cell, shown.value.astype(np.float32))

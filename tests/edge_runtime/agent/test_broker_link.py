@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from edge_runtime.data.sensors import Sensor
+from edge_runtime.data.source import Source
 from tests.support.live import flooding, needs_mosquitto, wait_for
 from tests.support.sites import recording_bundle, saved
 
@@ -28,20 +29,24 @@ def test_the_broker_is_absent_at_boot_and_later_restarts(live, plain):
 
 
 def test_alerts_raised_with_the_broker_down_come_later_in_order_even_after_a_kill(live, tmp_path):
-    sensors = Sensor(name="a", period=0.2, max_age=1), Sensor(name="b", period=0.2, max_age=2)
-    bundle = saved(recording_bundle(*sensors), tmp_path / "site.kith")
-    broker = live.new_broker(start=False)
-    agent = live.agent(bundle, wait=False)
+    """The sensor is on a second broker, which stays up. One that cannot be heard is never called silent."""
+    probe = Sensor(name="a", period=0.2, max_age=1, source=Source(topic="lora/a", broker="lora"))
+    bundle = saved(recording_bundle(probe, Sensor(name="b", period=0.2, max_age=1)), tmp_path / "site.kith")
+    broker, other = live.new_broker(start=False), live.new_broker()
+    second = "--set", f"brokers.lora.url={other.url}"
+    agent = live.agent(bundle, *second, wait=False)
     wait_for(lambda: " open: " in agent.log)
     agent.kill()
     broker.start()
-    live.agent(bundle)
+    live.agent(saved(recording_bundle(probe), tmp_path / "site.kith"), *second)
     alert = live.listener.wait("kith/gw/alerts")
     assert f"alert {alert['id']} open" in agent.log
+    assert alert["sensors"] == ["a"]
     assert alert["time"] < live.listener.wait("kith/gw/status")["time"]
-    live.listener.send("a", 1)
-    live.listener.send("b", 1)
-    live.listener.wait("kith/gw/alerts", lambda later: later["state"] == "cleared")
+    order = [message.topic for message in live.listener.messages]
+    assert order.index("kith/gw/availability") < order.index("kith/gw/alerts")
+    sender = live.listen(url=other.url)
+    wait_for(lambda: sender.publish("lora/a", "1") or len(live.listener.heard("kith/gw/alerts")) > 1)
     assert [(each["id"], each["state"]) for each in live.listener.heard("kith/gw/alerts")][:2] == [
         (alert["id"], "open"),
         (alert["id"], "cleared"),

@@ -9,12 +9,10 @@ import pytest
 
 from edge_runtime.agent.agent import Agent
 from edge_runtime.agent.config import load_config
-from edge_runtime.agent.parts import alert_desk, clock
-from edge_runtime.data.readings import NO_READINGS, Readings
+from edge_runtime.agent.parts import clock, outbox
 from edge_runtime.data.sensors import Sensor
-from edge_runtime.storage.recording import Recording, RecordingSettings
 from edge_runtime.tasks.results import Concern
-from edge_runtime.times import DAY, HOUR, SECOND
+from edge_runtime.times import DAY, HOUR
 from tests.support.live import wait_for
 from tests.support.sites import recording_bundle
 
@@ -61,20 +59,6 @@ def test_the_clock_steps_back_an_hour_then_forward_three_days(live, start, monke
     assert not agent.parts.alerts.policy.state.conditions
 
 
-def test_the_time_that_it_was_off_is_not_held_against_the_sensors(live):
-    recording = Recording(live.folder, RecordingSettings())
-    recording.append(PROBES, Readings.of([time.time_ns() // 1000 - 200 * SECOND] * 3, [0, 1, 2], [1, 2, 3]))
-    recording.close()
-    agent = Agent(load_config(None, state=live.folder), recording_bundle(*PROBES))
-    assert agent.parts.running.engine.stream.value.tolist() == [1, 2, 3]
-
-    def alerts_after(seconds):
-        out = agent.parts.running.engine.feed(NO_READINGS, agent.parts.running.now + seconds * SECOND)
-        return len(agent.parts.alerts.policy.feed(out.concerns, out.now))
-
-    assert [alerts_after(200), alerts_after(310)] == [0, 1]
-
-
 def test_with_the_disk_full_it_keeps_alerting_and_says_what_is_lost(live, start):
     def fill_the_disk(agent):
         for database in (agent.parts.store.db, agent.parts.recording._db):
@@ -82,15 +66,16 @@ def test_with_the_disk_full_it_keeps_alerting_and_says_what_is_lost(live, start)
 
     agent = start(recording_bundle(Sensor(name="t", period=0.5, max_age=2)), "recording.flush=0", before=fill_the_disk)
     hears(live, agent, "t", 5)
-    assert live.listener.wait("kith/gw/alerts")["sensors"] == ["t"]
-    status = live.listener.wait("kith/gw/status", lambda status: len(status["problems"]) == 2)
-    assert status["counters"]["unrecorded"] == 1
+    assert live.listener.wait("kith/gw/alerts", lambda alert: alert["source"] == "silent")["sensors"] == ["t"]
+    assert "disk" in live.listener.wait("kith/gw/alerts", lambda alert: alert["key"] == "gateway/disk")["message"]
+    status = live.listener.wait("kith/gw/status", lambda status: status["counters"]["unrecorded"] == 1)
+    assert len(status["problems"]) == 2
     agent.parts.store.db.set_authorizer(None)
     wait_for(lambda: not agent.parts.alerts.problems())
 
 
 def test_the_outbox_is_bounded_and_keeps_the_newest(live, start, monkeypatch):
-    monkeypatch.setattr(alert_desk, "MAX_OUTBOX", 5)
+    monkeypatch.setattr(outbox, "MAX_OUTBOX", 5)
 
     def raise_eight(agent):
         for number in range(8):
@@ -98,4 +83,5 @@ def test_the_outbox_is_bounded_and_keeps_the_newest(live, start, monkeypatch):
 
     start(recording_bundle(*PROBES), before=raise_eight)
     assert live.listener.wait("kith/gw/status")["alerts_dropped"] == 3
+    live.listener.wait("kith/gw/alerts", lambda alert: alert["key"] == "gateway/7")
     assert [alert["key"] for alert in live.listener.heard("kith/gw/alerts")] == [f"gateway/{n}" for n in range(3, 8)]

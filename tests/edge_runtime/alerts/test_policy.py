@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge_runtime.alerts.policy import AlertPolicy, PolicyState
+from edge_runtime.alerts.policy import AlertPolicy
+from edge_runtime.alerts.state import PolicyState
 from edge_runtime.data.readings import Readings
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.engine.engine import Engine

@@ -85,7 +85,7 @@ def test_a_late_subscriber_waits_for_a_birth():
 
 def test_a_value_from_before_a_restart_is_not_held_once_unreadable_data_has_come():
     wire = pump()
-    wire.decoder.remember([61.5])
+    wire.decoder.remember({}, [61.5], NOW)
     for expected in ([("x", None, 0, REPORTED)], []):
         with pytest.raises(PayloadError, match="waiting for birth"):
             wire.send(DDATA, sparkplug({"alias": 0, "double_value": 99}))

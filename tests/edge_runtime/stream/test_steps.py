@@ -7,7 +7,17 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from edge_runtime.data.history import History
-from edge_runtime.data.readings import BACKLOG, NO_READINGS, RETAINED, Readings
+from edge_runtime.data.readings import (
+    BACKLOG,
+    LATE,
+    NO_READINGS,
+    RECONNECTED,
+    REPORTED,
+    RESUMED,
+    RETAINED,
+    UNHEARD,
+    Readings,
+)
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.stream import step_grid as steps_module
 from edge_runtime.stream import stream as stream_module
@@ -90,12 +100,14 @@ def test_repeats_and_retained_values_are_not_events():
     assert Stream(EVERY_KIND).feed(readings).is_event.tolist() == [False, False, True, True, True]
 
 
-def test_a_backlog_reaches_no_task_and_a_slightly_late_reading_does():
+def test_a_late_reading_counts_if_it_is_its_sensors_newest_and_a_backlog_reaches_no_task():
     stream = Stream(EVERY_KIND)
-    readings = Readings.of(np.array([1000, 100, 999, 1001]) * SECOND, [1, 0, 0, 0], [1, 2, 3, 4], [0, 0, 0, BACKLOG])
-    batch = stream.feed(readings)
-    assert (batch.readings.value.tolist(), stream.late) == ([1, 3], 2)
-    assert batch.stamped[1] == 999 * SECOND
+    seconds = np.array([1000, 100, 999, 998, 1001])
+    batch = stream.feed(Readings.of(seconds * SECOND, [1, 0, 0, 0, 0], [1, 2, 3, 4, 5], [0, 0, 0, 0, BACKLOG]))
+    assert (batch.readings.value.tolist(), stream.late) == ([1, 2, 3], 2)
+    assert batch.readings.origin.tolist() == [REPORTED, LATE, REPORTED]
+    assert batch.is_event.tolist() == [True, False, True]
+    assert batch.stamped[2] == 999 * SECOND
 
 
 rows = st.lists(
@@ -103,7 +115,7 @@ rows = st.lists(
         st.sampled_from([0, 0, 1, 1, 3, 10, 30, 90, -1, -3, -80]),
         st.integers(0, 5),
         st.sampled_from([0, 1, 2, NAN]),
-        st.sampled_from([0, 0, 0, 0, RETAINED, BACKLOG]),
+        st.sampled_from([0, 0, 0, 0, 0, RETAINED, BACKLOG, LATE, UNHEARD, UNHEARD, RESUMED, RECONNECTED]),
         st.booleans(),
     ),
     min_size=1,
@@ -113,22 +125,25 @@ rows = st.lists(
 
 def stepped(pieces, idle_ticks):
     stream, grid, steps, seen = Stream(EVERY_KIND), StepGrid(EVERY_KIND, 10 * SECOND), [], []
+    changes = []
     for piece in pieces:
         for readings in (piece, NO_READINGS)[: 1 + idle_ticks]:
             batch = stream.feed(readings)
             steps += grid.feed(batch)
             each = batch.readings
+            changes += [(c.time, sensor, c.heard) for c in batch.hearing for sensor in c.sensors]
             assert batch.gaps == np.flatnonzero(np.isnan(each.value) | np.isnan(batch.previous)).tolist()
             seen += zip(
                 each.time, each.sensor, map(str, each.value), map(str, batch.previous), batch.is_event, strict=True
             )
-    return [*steps, *grid.finish(stream.now)], seen
+    return [*steps, *grid.finish(stream.now)], (seen, changes)
 
 
 @settings(max_examples=400)
 @given(rows=rows, idle_steps=st.sampled_from([2, MAX_IDLE_STEPS]), most_waiting=st.sampled_from([0, 50_000]))
 def test_any_batching_gives_the_same_steps_and_events(rows, idle_steps, most_waiting):
     gaps, sensors, values, origins, cut = zip(*rows, strict=True)
+    values = np.where(np.equal(origins, UNHEARD), NAN, values)
     readings = Readings.of((10_000 + np.cumsum(gaps)) * SECOND, sensors, values, origins)
     pieces = [readings[piece] for piece in np.split(np.arange(len(rows)), np.flatnonzero(cut))]
     with pytest.MonkeyPatch.context() as patch:

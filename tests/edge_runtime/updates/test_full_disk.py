@@ -24,6 +24,7 @@ def test_it_has_its_updated_bundle_and_its_examples_and_still_alerts(live, keys)
 
     site.start(first, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0)))
     live.listener.send("t", 9)
-    assert live.listener.wait("kith/gw/alerts")["key"] == "limit/t/above"
+    for key in ("limit/t/above", "gateway/disk"):
+        live.listener.wait("kith/gw/alerts", lambda alert, key=key: alert["key"] == key)
     status = site.wait(lambda status: any("alerts cannot be saved" in each for each in status["problems"]))
     assert (status["bundle"], status["examples"]["kept"], status["counters"]["errors"]) == (update.digest, 1, 0)

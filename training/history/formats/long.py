@@ -6,11 +6,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from edge_runtime.data.readings import REPORTED, RETAINED
 from edge_runtime.data.values import OFF_WORDS, ON_WORDS
 from training.history.file import counted, some
 from training.history.header import clean
 from training.history.layout import Place
-from training.history.rows import Hint, Rows, long_rows, numbered
+from training.history.rows import LINK_WORDS, Hint, Rows, long_rows, numbered
 from training.history.table import Table, holds_decimals, is_empty
 from training.history.timed import timed
 
@@ -46,8 +47,10 @@ def read(table: Table, sensor: int, value: int) -> Rows:
     file = table.file
     quantity, place = table.find(_QUANTITY), table.find(_PLACE)
     unit, quality = table.find(["unit", "units"]), table.find(["quality"])
-    converted = table.names[:3] == ["time", "sensor", "value"]  # `kith convert` may add these two
-    category, retained = (table.find([name]) if converted else None for name in ("category", "retained"))
+    converted = table.names[:3] == ["time", "sensor", "value"]  # `kith convert` may add these three
+    category, retained, link = (table.find([name]) if converted else None for name in ("category", "retained", "link"))
+    if link is not None and not _holds_link_words(table.columns[link]):
+        link = None
     naming = [column for column in (sensor, quantity, place, unit) if column is not None]
     if quantity is not None and quantity != sensor:
         sensor = _qualified(table, sensor, quantity)
@@ -69,23 +72,39 @@ def read(table: Table, sensor: int, value: int) -> Rows:
         if bad.any():
             file.note(f"read {counted(int(bad.sum()), 'value')} of bad quality as missing")
             values = values.clone().scatter(bad.arg_true(), None)
-    used = {*found.used, *naming, value, category, retained, quality}
+    used = {*found.used, *naming, value, category, retained, link, quality}
     if unused := [name for column, name in enumerate(table.names) if column not in used and name]:
         file.note(f"left out the columns {some(unused)}")
 
-    old = None if retained is None else (table.columns[retained].cast(pl.String) == "1").fill_null(False).to_numpy()
-    rows = long_rows(found.time, table.columns[sensor], values, file, table.separator, old)
+    rows = long_rows(found.time, table.columns[sensor], values, file, table.separator, _origins(table, retained, link))
     if unit is not None:
         pairs = pl.DataFrame({"name": table.columns[sensor], "unit": table.columns[unit]}).cast(pl.String)
         pairs = pairs.drop_nulls().unique(maintain_order=True)
         rows.hints = {clean(name): Hint(unit=clean(text)) for name, text in pairs.iter_rows()}
     if file.rewritten:
-        marks_at = tuple(column for column in (quality, retained) if column is not None)
+        marks_at = tuple(column for column in (quality, retained, link) if column is not None)
         shape = replace(found.shape(rows.cells.decimal_comma), marks=marks_at, category=category)
         which, names = numbered(table.columns[sensor], file)
         carried = [*naming, *_constant(table, which, {*found.used, *naming, value, category, *marks_at})]
         rows.layout = found.layout(shape, (which, names), {name: Place(name, value) for name in names}, carried)
     return rows
+
+
+def _holds_link_words(column: pl.Series) -> bool:
+    return set(column.cast(pl.String).drop_nulls().unique()) <= {"", *LINK_WORDS.values()}
+
+
+def _origins(table: Table, retained: int | None, link: int | None) -> NDArray[np.uint8] | None:
+    if retained is None and link is None:
+        return None
+
+    def says(column: int | None, word: str) -> NDArray[np.bool_]:
+        if column is None:
+            return np.zeros(len(table.columns[0]), bool)
+        return (table.columns[column].cast(pl.String) == word).fill_null(False).to_numpy()
+
+    found = [*(says(link, word) for word in LINK_WORDS.values()), says(retained, "1")]
+    return np.select(found, [*LINK_WORDS, RETAINED], REPORTED).astype(np.uint8)
 
 
 def _constant(table: Table, sensor: NDArray[np.int32], known: set[int | None]) -> list[int]:

@@ -12,7 +12,6 @@ from edge_runtime.teaching.examples import Example, example_id
 from edge_runtime.times import DAY
 from tests.support.commands import kith
 from training.core.replay import replay
-from training.core.teach_file import context_of
 from training.demo.home import FIRST_MONDAY, SITE_TOML, STEP, simulate
 from training.tasks.faults.evaluate import label_grid
 
@@ -77,7 +76,8 @@ class Days:
 
     def example(self, label, sensor, first, last):
         start, end = int(self.time[first]), int(self.time[last])
-        context = context_of(self.history(), start - 200 * STEP, end)
+        history = self.history()
+        context = history.read(start - 200 * STEP, end, history.sensors)
         return Example(example_id(label, sensor, start, end), "faults", label, start, end, sensor, context)
 
     def labels(self, *examples, bundle=None):

@@ -2,16 +2,18 @@ import numpy as np
 import pytest
 
 from edge_runtime.alerts.policy import AlertPolicy
+from edge_runtime.data.readings import Readings
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.engine.crossed_limits import CrossedLimits
 from edge_runtime.stream.holding import newest
 from edge_runtime.stream.steps import Steps
+from edge_runtime.stream.stream import Stream
 from edge_runtime.tasks.forecast.early_warning import EarlyWarning
 from edge_runtime.tasks.forecast.spec import LAGS, VIEWS
 from edge_runtime.tasks.results import Output
 from edge_runtime.times import MINUTE, iso
 from tests.support.live import needs_mosquitto
-from tests.support.sites import recording_bundle, saved
+from tests.support.sites import saved
 from tests.training.tasks.forecast.plant import NAMES, instant
 
 FREEZER = Sensor(name="freezer", unit="°C", low=-30, high=-12, usual=(-20, -18, -16))
@@ -21,8 +23,10 @@ def raised(values, forecasts=None, distrusted=False, sensor=FREEZER):
     value, out = np.array(values, np.float32)[:, None], Output()
     ahead = np.repeat(value, 6, 1) if forecasts is None else np.array(forecasts, float)
     last = newest(value, ~np.isnan(value), np.full(1, np.nan, np.float32))
-    steps = Steps(np.arange(len(value)) * 10 * MINUTE, value, last, 0 * value, 0 * value)
-    CrossedLimits(recording_bundle(sensor, step=600)).on_steps(steps, np.array([distrusted]), out)
+    steps = Steps(np.arange(len(value)) * 10 * MINUTE, value, last, 0 * value, 0 * value, np.zeros(value.shape, bool))
+    sent = np.cumsum(value, dtype=float) if sensor.kind == "counter" else value[:, 0]
+    batch = Stream([sensor]).feed(Readings.of(steps.time, np.zeros(len(sent)), sent), steps.time[-1] + MINUTE)
+    CrossedLimits([sensor], 600, lambda _: np.array([distrusted])).on_readings(batch, out)
     watch = EarlyWarning([sensor, Sensor(name="other")], [0 if sensor.kind == "measurement" else 1], 6, 600)
     inputs = np.full((len(value), 1, VIEWS), 99, np.float32)
     inputs[:, 0, : len(LAGS)] = value[np.maximum(0, np.arange(len(value))[:, None] - LAGS), 0]
@@ -112,7 +116,8 @@ def test_a_climb_within_the_usual_range_or_a_single_jump_is_no_trend():
 def test_a_sensor_with_no_forecast_is_still_held_to_its_limit():
     meter = Sensor(name="water", kind="counter", high=5, usual=(0, 0, 1))
     assert concerns([*np.linspace(0, 4.9, 20), 6], [[99] * 6] * 21, sensor=meter) == [
-        (20, "limit/water/above", "water is above 5, at 6.")
+        (1, "limit/water/above", ""),
+        (20, "limit/water/above", "water is above 5, at 6."),
     ]
 
 
