@@ -19,7 +19,7 @@ import psutil
 from benchmarks.timing import timed
 from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.data.history import History
-from edge_runtime.data.readings import Readings
+from edge_runtime.data.readings import REPORTED, Readings
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.storage.recording import Recording, RecordingSettings
 from edge_runtime.times import SECOND
@@ -92,7 +92,8 @@ def measure(live: Live, trained: Path | None) -> None:
     wall, cpu, _ = timed("pull", *site, "-o", folder / "pulled.csv")
     print(f"pull: {before + sum(sent):,} readings in {wall:.1f} s; CPU: kith {cpu:.1f} s")
     agent.stop()
-    print(f"readings sent: {sum(sent):,}; lost: {before + sum(sent) - len(recorded(live))}")
+    kept = np.count_nonzero(recorded(live).origin == REPORTED)
+    print(f"readings sent: {sum(sent):,}; lost: {before + sum(sent) - kept}")
 
 
 if __name__ == "__main__":

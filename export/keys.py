@@ -103,7 +103,8 @@ class Keys:
     def create(cls, folder: Path, passphrase: str) -> "Keys":
         if os.path.lexists(folder / TRUST_FILE):
             raise KithError(f"{folder} already holds a site's keys; use `kith keys rotate`, or another folder")
-        vault, secret = _Vault(folder, passphrase), {role: secrets.token_bytes(32) for role in ROLES}
+        vault = _Vault(folder, passphrase)
+        secret = {role: secrets.token_bytes(32) for role in ROLES}
         root, release, encryption = (_public(role, secret[role]) for role in ROLES)
         first = KeySet(site=secrets.token_hex(8), version=1, root=(root,), release=(release,), encryption=encryption)
         chain = (sign("trust", first, [SigningKey(secret["root"])]),)
@@ -113,7 +114,8 @@ class Keys:
     @classmethod
     def rotate(cls, folder: Path, passphrase: str, roles: Collection[Role]) -> "Keys":
         """Replaces the keys of `roles` in a new trust version, which revokes the old ones."""
-        vault, trust = _Vault(folder, passphrase), read_trust(folder / TRUST_FILE)
+        vault = _Vault(folder, passphrase)
+        trust = read_trust(folder / TRUST_FILE)
         if trust.keys.version >= MAX_TRUST_VERSIONS:
             raise KithError(f"{folder}: keys can have {MAX_TRUST_VERSIONS} versions; make new ones and place them")
         secret = {role: secrets.token_bytes(32) for role in roles}
@@ -136,7 +138,9 @@ class Keys:
     @staticmethod
     def change_passphrase(folder: Path, old: str, new: str) -> None:
         """If it is cut short, running it again finishes it."""
-        before, after, secret = _Vault(folder, old), _Vault(folder, new), {}
+        before = _Vault(folder, old)
+        after = _Vault(folder, new)
+        secret = {}
         for role, listed in publics(read_trust(folder / TRUST_FILE).keys).items():
             try:
                 secret[role] = before.read(role, listed)

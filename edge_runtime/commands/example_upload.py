@@ -10,6 +10,8 @@ _SEALING_BYTES = 4096
 
 
 class Upload:
+    """One example on its way in."""
+
     def __init__(self) -> None:
         self._key = PrivateKey.generate()
         self.public_key = bytes(self._key.public_key).hex()

@@ -24,6 +24,8 @@ def brief(reason: object) -> str:
 
 
 class SignedCommand(msgspec.Struct, frozen=True, kw_only=True):
+    """What the release key signs. The challenge and the nonce make it good once."""
+
     site: str
     gateway: str
     kind: str
@@ -33,6 +35,8 @@ class SignedCommand(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Reply(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A gateway's answer to a command, or one part of a long answer."""
+
     request: str
     """An open command's `request`, or else the command's `message_id`."""
     ok: bool

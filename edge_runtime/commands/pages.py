@@ -14,7 +14,8 @@ from edge_runtime.settings import Section
 from edge_runtime.storage.recording import Recording
 from edge_runtime.times import NEVER
 
-_READINGS_A_PAGE, _CHUNKS_A_PAGE = 100_000, 2000
+_READINGS_A_PAGE = 100_000
+_CHUNKS_A_PAGE = 2000
 _Instant = Annotated[int, msgspec.Meta(ge=-NEVER, le=NEVER)]
 
 
@@ -28,6 +29,8 @@ class Pull(Section, frozen=True, kw_only=True):
 
 
 class Page(msgspec.Struct, frozen=True):
+    """The reply to one `pull`."""
+
     asked: Pull
     """Sealed with the rest, so that a broker cannot pass one page off as another."""
     histories: list[bytes]
@@ -38,14 +41,18 @@ class Page(msgspec.Struct, frozen=True):
 
 def read_page(recording: Recording, asked: Pull, sensors: Sequence[Sensor]) -> Page:
     """The first page of a range starts with the values that `sensors` held at its start."""
-    pieces, after, count, more = [], asked.after, 0, False
+    pieces = []
+    after = asked.after
+    count = 0
+    more = False
     if not after and sensors and asked.start > -NEVER:
         pieces.append(History(tuple(sensors), recording.state_at(asked.start, sensors)))
     for number, piece in recording.numbered_chunks(asked.start, asked.end, after):
         if more := count >= _READINGS_A_PAGE or len(pieces) >= _CHUNKS_A_PAGE:
             break
         pieces.append(piece)
-        after, count = number, count + len(piece.readings)
+        after = number
+        count += len(piece.readings)
     runs = groupby(pieces, lambda piece: piece.sensors)
     joined = (History(layout, Readings.joined([piece.readings for piece in run])) for layout, run in runs)
     return Page(asked, [pack_history(history) for history in joined], after, more)

@@ -137,6 +137,14 @@ class Connection:
         self._kept = []
         return kept
 
+    def ask_retained(self, *topics: str) -> None:
+        """Has the broker send what it retains on exactly these, and keeps no subscription to them."""
+        with self._settling:
+            for packet in in_packets([topic for topic in topics if topic not in self._filters]):
+                self._ask_for(packet)
+                self._wait_for_quiet()
+                self._client.unsubscribe(packet)
+
     def publish(self, topic: str, payload: bytes | str, qos: int = 1, retain: bool = False) -> None:
         self._newest = self._client.publish(topic, payload, qos, retain)
 

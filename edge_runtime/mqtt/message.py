@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 
 class Message(NamedTuple):
+    """`retained` is set only on the copy that the broker had stored, not on a live one."""
+
     time: int
     """When it arrived."""
     topic: str

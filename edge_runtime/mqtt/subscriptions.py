@@ -185,6 +185,7 @@ def widened(filters: dict[str, int], limit: int) -> dict[str, int]:
             if len(levels) >= depth:
                 groups["/".join(levels[:depth])].append(name)
         for prefix, members in sorted(groups.items(), key=lambda group: -len(group[1])):
-            if len(rest) > limit and len(members) > 1:
+            # Brokers differ on whether `a/#` matches `a`: AWS IoT Core's does not.
+            if len(rest) > limit and len(members) > 1 and prefix not in rest:
                 rest[f"{prefix}/#"] = max([rest.pop(name) for name in members])
     return own | rest

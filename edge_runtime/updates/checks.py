@@ -1,4 +1,4 @@
-"""The agent's side of a rehearsal: picks the recent readings, starts the child, and reads how it ended."""
+"""The agent's side of a bundle's check: picks the recent readings, starts the child, and reads how it ended."""
 
 import os
 import signal
@@ -16,10 +16,11 @@ from edge_runtime.data.sensors import Sensor
 from edge_runtime.errors import KithError
 from edge_runtime.storage.recording import Recording
 from edge_runtime.times import MINUTE, micros, spoken
-from edge_runtime.updates.rehearsal import Request, Scope
+from edge_runtime.updates.check_process import CheckRequest, Scope
 from edge_runtime.updates.settings import UpdateSettings
 
-_FEWEST_STEPS, _MOST_STEPS = 400, 2000
+_FEWEST_STEPS = 400
+_MOST_STEPS = 2000
 _CELLS = 16_000
 _MOST_READINGS = 1_000_000
 _PATIENCE = 5
@@ -30,7 +31,8 @@ def recent_readings(recording: Recording, running: Bundle, now: int) -> History 
     """The last several hundred steps: more at a small site, and fewer at one that reports very often."""
     if (recorded := recording.span()) is None:
         return None
-    step, end = micros(running.manifest.step), min(now, recorded[1])
+    step = micros(running.manifest.step)
+    end = min(now, recorded[1])
     wanted = step * min(max(_FEWEST_STEPS, _CELLS // len(running.manifest.sensors)), _MOST_STEPS)
     return _bounded(recording, running.manifest.sensors, end, max(0, min(wanted, end - recorded[0])))
 
@@ -45,15 +47,19 @@ def _bounded(recording: Recording, sensors: Sequence[Sensor], end: int, wanted: 
 
 
 class Checker:
+    """Checks a bundle in a child process, one at a time."""
+
     def __init__(self, settings: UpdateSettings, recent: Callable[[], History | None]) -> None:
-        self._settings, self._recent = settings, recent
+        self._settings = settings
+        self._recent = recent
         self._child: subprocess.Popen[bytes] | None = None
         self._stopped = False
 
     def __call__(self, candidate: Path, running: Path | None, scope: Scope) -> str:
         """Why the candidate must not run, or nothing. Raises KithError or OSError if it could not be checked."""
-        settings, recent = self._settings, self._recent()
-        request = Request(
+        settings = self._settings
+        recent = self._recent()
+        request = CheckRequest(
             candidate=str(candidate),
             running=str(running or ""),
             recent=pack_history(recent) if recent else b"",
@@ -62,7 +68,7 @@ class Checker:
             max_slowdown=settings.max_slowdown,
             max_extra_alerts=settings.max_extra_alerts,
         )
-        command = [sys.executable, "-P", "-m", Request.__module__]
+        command = [sys.executable, "-P", "-m", CheckRequest.__module__]
         env = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
         pipe = subprocess.PIPE
         with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=env) as child:

@@ -26,7 +26,7 @@ def trust_topic(gateway: str) -> str:
     return topic(gateway, "update", "trust")
 
 
-class Verdict(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+class UpdateVerdict(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """How far a gateway has got with a release."""
 
     release: str
@@ -69,12 +69,12 @@ class UpdateStatus(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True
     """Of the newest release admitted."""
     previous: str = ""
     """The bundle that a rollback returns to."""
-    verdict: Verdict | None = None
+    verdict: UpdateVerdict | None = None
     """On the newest release that was properly signed."""
-    refused: Verdict | None = None
+    refused: UpdateVerdict | None = None
     """A later message that was not. It is kept apart, so that a stranger cannot hide the verdict."""
 
-    def on(self, release: str) -> Verdict | None:
+    def on(self, release: str) -> UpdateVerdict | None:
         return next((each for each in (self.verdict, self.refused) if each and each.release == release), None)
 
 

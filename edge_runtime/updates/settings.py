@@ -9,6 +9,8 @@ from edge_runtime.times import Duration
 
 
 class UpdateSettings(Section, frozen=True, kw_only=True):
+    """How closely a new bundle is checked before it counts as good."""
+
     approval: bool = False
     """A checked bundle waits for the `approve` command."""
     trial: Duration = Duration(600)

@@ -15,7 +15,7 @@ from edge_runtime.commands.messages import brief
 from edge_runtime.engine.engine import Engine
 from edge_runtime.errors import KithError
 from edge_runtime.files import replacing
-from edge_runtime.updates.messages import Verdict
+from edge_runtime.updates.messages import UpdateVerdict
 
 log = logging.getLogger(__name__)
 FOLDER = "updates"
@@ -27,14 +27,18 @@ _POWER_CUTS_TO_GIVE_UP = 5
 _QUARANTINED_AT_MOST = 50
 
 
-class Trial(msgspec.Struct, frozen=True):
+class TrialRecord(msgspec.Struct, frozen=True):
+    """What has happened to the running bundle during its trial."""
+
     crashes: int = 0
     power_cuts: int = 0
     forced: bool = False
     """It is not compared with the bundle before it."""
 
 
-class Record(msgspec.Struct, frozen=True, kw_only=True):
+class SlotsRecord(msgspec.Struct, frozen=True, kw_only=True):
+    """updates/record.json. Bundles are named by their SHA-256."""
+
     format: int = FORMAT
     active: str = ""
     previous: str = ""
@@ -43,10 +47,10 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     """The last bundle named on the command line."""
     preinstalled: bool = False
     """`active` was installed before any start, so it is later than whatever the first start's command line names."""
-    trial: Trial | None = None
+    trial: TrialRecord | None = None
     release: str = ""
     """The signed text of the newest release admitted, whose number is the mark against replays."""
-    verdict: Verdict | None = None
+    verdict: UpdateVerdict | None = None
     quarantined: dict[str, str] = {}
     """Why each of these bundles failed."""
 
@@ -57,24 +61,24 @@ class Slots:
     def __init__(self, state: Path) -> None:
         self.folder = state / FOLDER
         self.record = self.read(state)
-        self._saved: Record | None = self.record
+        self._saved: SlotsRecord | None = self.record
         self._alive = self.folder / "on-trial"
 
     @staticmethod
-    def read(state: Path) -> Record:
+    def read(state: Path) -> SlotsRecord:
         path = state / FOLDER / "record.json"
         try:
             table = msgspec.json.decode(path.read_bytes(), type=dict)
             if table.get("format", FORMAT) != FORMAT:
                 raise KithError(f"{path} has format {table['format']} and this version reads {FORMAT}; upgrade it")
-            return msgspec.convert(table, Record)
+            return msgspec.convert(table, SlotsRecord)
         except FileNotFoundError:
-            return Record()
+            return SlotsRecord()
         except OSError as error:
             raise KithError(f"cannot read {path}: {error.strerror}") from None
         except ValueError as error:
             log.error("%s is damaged (%s); the broker's release will be fetched again", path, error)
-            return Record()
+            return SlotsRecord()
 
     def path(self, digest: str, suffix: Literal[".kith", ".part"] = ".kith") -> Path:
         return self.folder / f"{digest}{suffix}"
@@ -116,7 +120,7 @@ class Slots:
                 self.commit()
                 self.sweep()
 
-    def activate(self, digest: str, previous: str, verdict: Verdict, forced: bool = False) -> None:
+    def activate(self, digest: str, previous: str, verdict: UpdateVerdict, forced: bool = False) -> None:
         """The one step that makes an update take effect."""
         on_trial = verdict.state == "trial"
         if on_trial:
@@ -124,7 +128,7 @@ class Slots:
         self.commit(
             active=digest,
             previous=previous,
-            trial=Trial(forced=forced) if on_trial else None,
+            trial=TrialRecord(forced=forced) if on_trial else None,
             verdict=verdict,
             quarantined={other: why for other, why in self.record.quarantined.items() if other != digest},
         )
@@ -159,7 +163,8 @@ class Slots:
             self._alive.unlink()
 
     def _adopt(self, named: Bundle) -> None:
-        record, digest = self.record, named.digest
+        record = self.record
+        digest = named.digest
         if digest == record.active:
             self.insist(named=digest)
             return
@@ -172,12 +177,12 @@ class Slots:
             self.keep(named)
             self.insist(**{"previous" if is_older else "active": digest})
 
-    def _resume(self, trial: Trial) -> None:
+    def _resume(self, trial: TrialRecord) -> None:
         """An agent that died while the machine stayed up has crashed. If the machine restarted, it lost its power."""
         try:
             if self._alive.exists():
                 crashed = self._alive.read_bytes() == _boot_id()
-                trial = Trial(trial.crashes + crashed, trial.power_cuts + (not crashed), trial.forced)
+                trial = TrialRecord(trial.crashes + crashed, trial.power_cuts + (not crashed), trial.forced)
             if trial.crashes >= _CRASHES_TO_FAIL:
                 self.revert(f"crashed: the agent died {trial.crashes} times during the trial")
             elif trial.power_cuts >= _POWER_CUTS_TO_GIVE_UP:
@@ -206,7 +211,7 @@ class Slots:
                     path.unlink()
 
 
-def reverted(verdict: Verdict | None, digest: str, reason: str) -> Verdict | None:
+def reverted(verdict: UpdateVerdict | None, digest: str, reason: str) -> UpdateVerdict | None:
     """The verdict, once the bundle `digest` has been given up."""
     if verdict and verdict.bundle == digest:
         return structs.replace(verdict, state="reverted", reason=brief(reason))

@@ -10,7 +10,7 @@ from edge_runtime.commands.limits import CHUNK_BYTES, MAX_MESSAGE_BYTES
 from edge_runtime.commands.messages import message_id
 from edge_runtime.errors import KithError
 from edge_runtime.files import replacing
-from edge_runtime.updates.messages import ANSWER, HANDED_OVER, Verdict
+from edge_runtime.updates.messages import ANSWER, HANDED_OVER, UpdateVerdict
 from edge_runtime.updates.release import FILE_HEADER
 from edge_runtime.updates.updater import Updater
 
@@ -22,7 +22,7 @@ def read_envelope(file: BinaryIO) -> bytes:
     return file.readline(MAX_MESSAGE_BYTES + 1).removesuffix(b"\n")
 
 
-def install(file: BinaryIO, updater: Updater) -> Verdict:
+def install(file: BinaryIO, updater: Updater) -> UpdateVerdict:
     """Whoever can run this is at the gateway, so it counts as approval."""
     envelope = read_envelope(file)
     updater.offer(envelope, approved=True)

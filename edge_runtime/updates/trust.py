@@ -20,6 +20,8 @@ _Keys = Annotated[tuple[Hex32, ...], msgspec.Meta(min_length=1, max_length=MAX_K
 
 
 class Signed(msgspec.Struct, frozen=True):
+    """A record and its signatures."""
+
     body: str
     """JSON as text, so that the signed bytes survive any reformatting around them."""
     signatures: Annotated[dict[str, bytes], msgspec.Meta(max_length=2 * MAX_KEYS)] = {}
@@ -48,6 +50,8 @@ class Envelope(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class KeySet(msgspec.Struct, frozen=True, kw_only=True):
+    """One version of a site's public keys."""
+
     site: str
     """Random, and the same in every version."""
     version: int
@@ -66,6 +70,8 @@ def sign(purpose: Purpose, record: msgspec.Struct, keys: Iterable[SigningKey]) -
 
 @dataclass(frozen=True)
 class Trust:
+    """A verified chain of a site's keys, and the release keys that it has revoked."""
+
     chain: tuple[Signed, ...]
     keys: KeySet
     """The newest version."""
@@ -91,7 +97,8 @@ class Trust:
             raise KithError("another site: it was made with another site's keys")
         trust = self
         for link in chain[len(self.chain) :]:
-            old, version = trust.keys, trust.keys.version + 1
+            old = trust.keys
+            version = trust.keys.version + 1
             if not _is_signed("trust", link, old.root):
                 raise KithError(f"wrong key: trust version {version} is not signed by the root key before it")
             new = _parse(link, KeySet)

@@ -14,9 +14,9 @@ from nacl.public import PrivateKey
 from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.commands.messages import brief, message_id
 from edge_runtime.errors import KithError
+from edge_runtime.updates.check_process import Scope
 from edge_runtime.updates.gateway_key import public_half
-from edge_runtime.updates.messages import Stage, UpdateStatus, Verdict
-from edge_runtime.updates.rehearsal import Scope
+from edge_runtime.updates.messages import Stage, UpdateStatus, UpdateVerdict
 from edge_runtime.updates.release import Release, admit
 from edge_runtime.updates.sealed_chunks import unseal_content_key
 from edge_runtime.updates.settings import UpdateSettings
@@ -56,7 +56,7 @@ class Updater:
         self._settings = settings
         self._host = host
         self._verdict = slots.record.verdict
-        self._refused: Verdict | None = None
+        self._refused: UpdateVerdict | None = None
         try:
             self._release = msgspec.json.decode(slots.record.release, type=Release) if slots.record.release else None
         except ValueError as error:
@@ -100,13 +100,13 @@ class Updater:
         except KithError as error:
             if not self._refused or self._refused.reason != brief(error):
                 log.warning("a release is refused: %s", brief(error))
-            self._refused = Verdict(release=name, state="refused", reason=brief(error))
+            self._refused = UpdateVerdict(release=name, state="refused", reason=brief(error))
             return
         log.info("release %d names bundle %.12s", release.sequence, release.bundle)
         self._release = release
         self._transfer = self._refused = None
         self._approved = approved
-        self._verdict = Verdict(release=name, bundle=release.bundle, state="fetching")
+        self._verdict = UpdateVerdict(release=name, bundle=release.bundle, state="fetching")
         self._proceed()
 
     def add_chunk(self, name: str, chunk: bytes) -> None:
@@ -140,7 +140,7 @@ class Updater:
             self._slots.insist(trial=None, verdict=_passed(self._slots.record.verdict))
 
     def review(self) -> bool:
-        """Rehearses the bundle on trial again, on what was recorded since. A real incident alerts under both."""
+        """Checks the bundle on trial again, on what was recorded since. A real incident alerts under both."""
         slots = self._slots
         record = slots.record
         if record.trial is None:
@@ -273,7 +273,7 @@ class Updater:
             self._verdict = self._staged("refused", reason=reason, retrying=True)
             self._retry_at = None if self._transfer else self._host.clock() + RETRY_S
 
-    def _staged(self, state: Stage, reason: str = "", percent: int = 0, retrying: bool = False) -> Verdict:
+    def _staged(self, state: Stage, reason: str = "", percent: int = 0, retrying: bool = False) -> UpdateVerdict:
         assert self._verdict is not None
         return replace(self._verdict, state=state, reason=brief(reason), percent=percent, retrying=retrying)
 
@@ -291,5 +291,5 @@ class Updater:
         self._slots.insist(verdict=verdict, quarantined=quarantined or self._slots.record.quarantined)
 
 
-def _passed(verdict: Verdict | None) -> Verdict | None:
+def _passed(verdict: UpdateVerdict | None) -> UpdateVerdict | None:
     return replace(verdict, state="running") if verdict and verdict.state == "trial" else verdict

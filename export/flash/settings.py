@@ -54,7 +54,8 @@ def _carried(broker: BrokerSettings, key: str, files: dict[str, bytes], gateway:
         if given := getattr(broker, f"{kind}_file"):
             contents[f"{kind}_file"] = f"{stem}.{kind}.pem", _certificate(given, kind)
     for setting, (name, content) in contents.items():
-        files[name], table[setting] = content, f"{_ETC}/{name}"
+        files[name] = content
+        table[setting] = f"{_ETC}/{name}"
     return table
 
 

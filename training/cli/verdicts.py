@@ -9,10 +9,11 @@ import click
 from training.cli.options import duration
 
 if TYPE_CHECKING:
-    from edge_runtime.updates.messages import Verdict
+    from edge_runtime.updates.messages import UpdateVerdict
     from training.remote.rollout import Verdicts
 
-REFUSED, NO_VERDICT = 1, 3
+REFUSED = 1
+NO_VERDICT = 3
 timeout_option = click.option(
     "--timeout", type=duration, default="5m", metavar="SPAN", help="How long to wait with no news. Default: 5m."
 )
@@ -24,7 +25,7 @@ class Progress:
     def __init__(self) -> None:
         self._told: dict[str, tuple[str, str, int]] = {}
 
-    def __call__(self, gateway: str, verdict: Verdict) -> None:
+    def __call__(self, gateway: str, verdict: UpdateVerdict) -> None:
         if self._told.get(gateway) != (stage := (verdict.release, verdict.state, verdict.percent // 25)):
             self._told[gateway] = stage
             if verdict.state in ("fetching", "checking"):

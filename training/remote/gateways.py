@@ -4,7 +4,7 @@ import re
 import secrets
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from types import TracebackType
 from typing import Any
@@ -28,7 +28,7 @@ from export.keys import Keys
 from training.remote.pulled_history import history_of, read_page
 
 ANSWER_S = 30.0
-_LEAVES = ("status", "availability", "update/release", "reply/+")
+_RETAINED = ("status", "availability", "update/release")
 
 
 class NoAnswer(KithError):
@@ -52,6 +52,8 @@ class Status(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Gateway:
+    """What the broker last said of one gateway."""
+
     online: bool = False
     status: Status = field(default_factory=Status)
     fields: dict[str, Any] = field(default_factory=dict)
@@ -72,7 +74,7 @@ class Gateways:
     def __enter__(self) -> "Gateways":
         self.connection.__enter__()
         try:
-            self.connection.subscribe(*(topic("+", leaf) for leaf in _LEAVES))
+            self.connection.subscribe(*(topic("+", leaf) for leaf in (*_RETAINED, "reply/+")))
         except BaseException:
             self.connection.close()
             raise
@@ -86,6 +88,11 @@ class Gateways:
         self.connection.wait_for_retained()
         with self._changed:
             return dict(sorted(self._gateways.items()))
+
+    def look_up(self, names: Iterable[str]) -> None:
+        """Asks by name for those that `statuses` lacks. AWS IoT Core sends nothing retained to a wildcard."""
+        known = self.statuses()
+        self.connection.ask_retained(*(topic(name, leaf) for name in names if name not in known for leaf in _RETAINED))
 
     def releases(self) -> dict[str, bytes]:
         """The release that the broker holds for each gateway."""
@@ -140,7 +147,8 @@ class Gateways:
         if self.keys is None:
             return self._ask_openly(gateway, kind, table, seconds)
         token = _json(self._ask_openly(gateway, CHALLENGE, {}, seconds)[0], dict[str, str]).get("challenge", "")
-        site, nonce = self.keys.trust.keys.site, secrets.token_hex(8)
+        site = self.keys.trust.keys.site
+        nonce = secrets.token_hex(8)
         command = SignedCommand(site=site, gateway=gateway, kind=kind, challenge=token, nonce=nonce, arguments=table)
         payload = self.keys.trust.wrap("command", command, self.keys.release)
         return self._ask(gateway, kind, message_id(payload), payload, seconds)
@@ -168,12 +176,15 @@ class Gateways:
 
     def _await(self, gateway: str, kind: str, parts: dict[int, Reply], seconds: float) -> None:
         """A long reply has `seconds` for each of its parts."""
-        count, since = 0, time.monotonic()
+        count = 0
+        since = time.monotonic()
         with self._changed:
             while 0 not in parts or len(parts) < parts[0].parts:
                 if len(parts) > count:
-                    count, since = len(parts), time.monotonic()
-                known, waited = self._gateways.get(gateway), time.monotonic() - since
+                    count = len(parts)
+                    since = time.monotonic()
+                known = self._gateways.get(gateway)
+                waited = time.monotonic() - since
                 if known and not known.online and waited > 1:
                     raise NoAnswer(f"the gateway {gateway} is offline")
                 if waited > seconds or (known is None and waited > 5):

@@ -30,7 +30,8 @@ class Download:
 
     def __init__(self, gateways: Gateways, gateway: str, output: Path, asked: Pull, as_typed: Sequence[str]) -> None:
         """An earlier download goes on if its range was typed alike, though "7d" has since come to mean another."""
-        self._gateways, self._gateway = gateways, gateway
+        self._gateways = gateways
+        self._gateway = gateway
         self._folder = output.with_name(f".{output.name}.pull")
         self._job = _Job(1, [gateway, *as_typed], asked)
         self.pages: list[Page] = []
@@ -67,7 +68,8 @@ class Download:
         return msgspec.structs.replace(self.asked, after=self.pages[-1].after if self.pages else 0)
 
     def _resume(self) -> None:
-        job, fresh = msgspec.json.decode((self._folder / "job.json").read_bytes(), type=_Job), self._job
+        job = msgspec.json.decode((self._folder / "job.json").read_bytes(), type=_Job)
+        fresh = self._job
         if job.key != fresh.key:
             raise KithError("another download")
         try:

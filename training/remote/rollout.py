@@ -10,7 +10,7 @@ import msgspec
 
 from edge_runtime.commands.messages import brief, message_id
 from edge_runtime.errors import KithError
-from edge_runtime.updates.messages import CHUNKS, Approve, UpdateStatus, Verdict, release_topic, trust_topic
+from edge_runtime.updates.messages import CHUNKS, Approve, UpdateStatus, UpdateVerdict, release_topic, trust_topic
 from edge_runtime.updates.release import Release, split
 from edge_runtime.updates.trust import Envelope
 from export.known_gateways import KnownGateways
@@ -19,7 +19,7 @@ from training.remote.gateways import Gateway, Gateways, Status, checked_id
 from training.remote.recipients import first_keys, why_not_sealable
 from training.terminal import note
 
-Verdicts = dict[str, Verdict | None]
+Verdicts = dict[str, UpdateVerdict | None]
 """By gateway. None if it is offline, or gave no verdict in time: the release waits for it on the broker."""
 _OFFLINE_GRACE_S = 5.0
 _SETTLED = ("waiting", "trial", "running", "refused", "reverted")
@@ -28,7 +28,7 @@ _SETTLED = ("waiting", "trial", "running", "refused", "reverted")
 class Rollout:
     """Deploys, rollbacks, approvals and new keys, for the gateways on one broker."""
 
-    def __init__(self, gateways: Gateways, patience: float, report: Callable[[str, Verdict], object]) -> None:
+    def __init__(self, gateways: Gateways, patience: float, report: Callable[[str, UpdateVerdict], object]) -> None:
         """`patience` is the seconds to wait with no news from a gateway. `report` hears of each change."""
         if gateways.keys is None:
             raise KithError("a release must be signed; give --keys")
@@ -40,7 +40,9 @@ class Rollout:
     def targets(self, chosen: Sequence[str]) -> list[str]:
         """The gateways chosen, or else all that trust this site's keys."""
         if chosen:
-            return [checked_id(name) for name in dict.fromkeys(chosen)]
+            names = [checked_id(name) for name in dict.fromkeys(chosen)]
+            self._gateways.look_up(names)
+            return names
         known = self._gateways.statuses()
         if ours := [name for name, each in known.items() if each.status.update.site == self._keys.trust.keys.site]:
             return ours
@@ -68,7 +70,8 @@ class Rollout:
         verdicts: Verdicts = {}
         for name in names:
             if why := why_not_sealable(known, self._keys.trust.keys.site, name, claims.get(name)):
-                verdicts[name] = unsent = Verdict(release="", state="refused", bundle=digest, reason=f"not sent: {why}")
+                unsent = UpdateVerdict(release="", state="refused", bundle=digest, reason=f"not sent: {why}")
+                verdicts[name] = unsent
                 self._report(name, unsent)
         if gateway_keys := {name: known.keys[name] for name in names if name not in verdicts}:
             verdicts |= self._send(*sign_sealed_releases(self._keys, bundle, gateway_keys, force, self._highest()))
@@ -91,16 +94,19 @@ class Rollout:
     def way_back(self, name: str) -> str:
         """The bundle that undoes the last deploy, or nothing. A deploy that has not taken effect is called off."""
         status = self._gateways.statuses().get(name, Gateway()).status
-        verdict, sent = status.update.verdict, _unverified(self._gateways.releases().get(name, b""))
+        verdict = status.update.verdict
+        sent = _unverified(self._gateways.releases().get(name, b""))
         unseen = sent is not None and sent.sequence > status.update.sequence
         stays = unseen or (verdict and (verdict.is_pending or verdict.state == "refused"))
         return _digest(status.bundle if stays else status.update.previous)
 
     def ways_back(self, verdicts: Verdicts, before: Mapping[str, Status]) -> dict[str, str]:
         """The bundle for each canary to return to. One that undid the release by itself keeps its reason in status."""
-        known, digests = self._gateways.statuses(), {}
+        known = self._gateways.statuses()
+        digests = {}
         for name, first in verdicts.items():
-            now, was = known.get(name, Gateway()).status, before[name].bundle
+            now = known.get(name, Gateway()).status
+            was = before[name].bundle
             verdict = now.update.on(first.release) if first else None
             was_sent = first is None or first.release
             if was_sent and not (verdict and verdict.failed and not verdict.retrying):
@@ -110,9 +116,13 @@ class Rollout:
 
     def watch_canaries(self, verdicts: Verdicts, before: Mapping[str, Status], soak: float) -> str:
         """Why the canaries are not healthy, or nothing once all have passed their trial and run `soak` seconds."""
-        began, shown, offline_since = time.monotonic(), dict(verdicts), dict[str, float]()
+        began = time.monotonic()
+        shown = dict(verdicts)
+        offline_since: dict[str, float] = {}
         while True:
-            known, now, passed = self._gateways.statuses(), time.monotonic(), 0
+            known = self._gateways.statuses()
+            now = time.monotonic()
+            passed = 0
             for name, first in verdicts.items():
                 gateway = known.get(name, Gateway())
                 if first and not first.release:
@@ -138,7 +148,8 @@ class Rollout:
         """Tells the gateways of the newest keys, and gives those that have not confirmed it."""
         for name in names:
             self._gateways.connection.publish(trust_topic(name), self._keys.trust.to_bytes(), retain=True)
-        began, version = time.monotonic(), self._keys.trust.keys.version
+        began = time.monotonic()
+        version = self._keys.trust.keys.version
         while True:
             known = self._gateways.statuses()
             behind = [name for name in names if known.get(name, Gateway()).status.update.trust_version < version]
@@ -171,13 +182,15 @@ class Rollout:
         last_news = dict.fromkeys(releases, time.monotonic())
         last_online = last_news.copy()
         while last_news:
-            known, now = self._gateways.statuses(), time.monotonic()
+            known = self._gateways.statuses()
+            now = time.monotonic()
             for name in list(last_news):
                 gateway = known.get(name, Gateway())
                 verdict = gateway.status.update.on(releases[name])
                 verdict = verdict if verdict and verdict.state != ignored else None
                 if verdict and verdict != verdicts[name]:
-                    verdicts[name], last_news[name] = verdict, now
+                    verdicts[name] = verdict
+                    last_news[name] = now
                     self._report(name, verdict)
                 last_online[name] = now if gateway.online else last_online[name]
                 if verdict and verdict.state in _SETTLED:

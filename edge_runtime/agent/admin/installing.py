@@ -19,14 +19,14 @@ from edge_runtime.files import replacing
 from edge_runtime.storage.recording import Recording
 from edge_runtime.times import NEVER
 from edge_runtime.updates.checks import Checker, recent_readings
-from edge_runtime.updates.messages import ANSWER, HANDED_OVER, Verdict
+from edge_runtime.updates.messages import ANSWER, HANDED_OVER, UpdateVerdict
 from edge_runtime.updates.slots import Slots
 from edge_runtime.updates.stick import install, read_envelope
 from edge_runtime.updates.trust_store import TrustStore
 from edge_runtime.updates.updater import Host, Updater
 
 
-def install_file(path: Path, config: GatewayConfig) -> Verdict:
+def install_file(path: Path, config: GatewayConfig) -> UpdateVerdict:
     if config.trust is None:
         raise KithError("with no trust file, updates are refused; give --trust, or the agent's --config")
     try:
@@ -48,8 +48,9 @@ def install_file(path: Path, config: GatewayConfig) -> Verdict:
         raise KithError(f"{path}: {error}") from None
 
 
-def _install_alone(file: BinaryIO, trust: TrustStore, config: GatewayConfig) -> Verdict:
-    slots, running = Slots(config.folder), None
+def _install_alone(file: BinaryIO, trust: TrustStore, config: GatewayConfig) -> UpdateVerdict:
+    slots = Slots(config.folder)
+    running = None
     with suppress(KithError):  # whether to give a bundle up is for the agent to judge, at its start
         running = slots.load(slots.record.active) if slots.record.active else None
     if not (slots.record.named or slots.record.active):
@@ -63,8 +64,9 @@ def _install_alone(file: BinaryIO, trust: TrustStore, config: GatewayConfig) -> 
             slots.stop()
 
 
-def _hand_over(file: BinaryIO, config: GatewayConfig) -> Verdict:
-    handed, answer = config.folder / HANDED_OVER, config.folder / ANSWER
+def _hand_over(file: BinaryIO, config: GatewayConfig) -> UpdateVerdict:
+    handed = config.folder / HANDED_OVER
+    answer = config.folder / ANSWER
     answer.unlink(missing_ok=True)
     with replacing(handed) as copy:
         shutil.copyfileobj(file, copy)
@@ -74,6 +76,6 @@ def _hand_over(file: BinaryIO, config: GatewayConfig) -> Verdict:
             raise KithError("the agent has not taken it; it will at its next start")
         time.sleep(0.1)
     try:
-        return msgspec.json.decode(answer.read_bytes(), type=Verdict)
+        return msgspec.json.decode(answer.read_bytes(), type=UpdateVerdict)
     except FileNotFoundError:
         raise KithError("the agent left no verdict; see its log, and check that it has --trust") from None

@@ -4,6 +4,8 @@ from typing import Literal, NamedTuple
 
 
 class Finding(NamedTuple):
+    """One line of the doctor's report."""
+
     level: Literal["ok", "warn", "FAIL"]
     about: str
     text: str

@@ -27,7 +27,9 @@ from edge_runtime.updates.messages import release_topic
 from edge_runtime.worker import Mailbox
 
 _ANSWER_S = 15.0
-_MOST_TOPICS, _MOST_LISTED, _MOST_LEVELS = 10_000, 20, 50
+_MOST_TOPICS = 10_000
+_MOST_LISTED = 20
+_MOST_LEVELS = 50
 
 
 class _Status(msgspec.Struct):
@@ -35,17 +37,22 @@ class _Status(msgspec.Struct):
 
 
 class Listening:
+    """The doctor's links to the brokers, and what it heard on them."""
+
     def __init__(self, config: GatewayConfig, sensors: Sequence[Sensor]) -> None:
         self.newest: Readings = NO_READINGS
         """At most one reading of each sensor."""
         self.samples: dict[str, bytes] = {}
         """The start of the last payload on each topic."""
         self.links: dict[str, Link] = {}
-        self._config, self._clock, self._mailbox = config, WallClock(), Mailbox()
+        self._config = config
+        self._clock = WallClock()
+        self._mailbox = Mailbox()
         self._intake = Intake(config, self._clock)
         self._intake.listen_for(sensors)
         self._own: dict[str, bytes] = {}
-        self._bad, self._why_bad = Counter[str](), dict[str, str]()
+        self._bad = Counter[str]()
+        self._why_bad = dict[str, str]()
         self._unusable: list[str] = []
         self._scouts: list[Link] = []
         for name in self._intake.decoders:
@@ -56,7 +63,8 @@ class Listening:
 
     def listen(self, seconds: float) -> None:
         """The time counts from when every broker has answered, and is not waited if none took the login."""
-        links, give_up = self.links.values(), time.monotonic() + _ANSWER_S
+        links = self.links.values()
+        give_up = time.monotonic() + _ANSWER_S
         for link in links:
             link.tend()
         while not all(link.connected or link.problems for link in links) and time.monotonic() < give_up:
@@ -109,8 +117,10 @@ class Listening:
         yield from (Finding("FAIL", "agent", problem) for problem in problems)
 
     def _subscribe(self, name: str) -> None:
-        config, wanted = self._config, self._intake.decoders[name].subscriptions()
-        settings, client_id = config.brokers[name] if name else config.broker, f"kith-doctor-{os.urandom(4).hex()}"
+        config = self._config
+        wanted = self._intake.decoders[name].subscriptions()
+        settings = config.brokers[name] if name else config.broker
+        client_id = f"kith-doctor-{os.urandom(4).hex()}"
         own = [topic(config.gateway, "availability"), topic(config.gateway, "status")]
         own += [topic(config.gateway, "command", "+"), release_topic(config.gateway)]
         link = self.links[name] = Link(name, settings, client_id, self._mailbox)
@@ -156,7 +166,8 @@ class Listening:
             pass  # the doctor always joins late, and `findings` names the node
         except Exception as error:  # as in the agent, nothing may escape into paho
             self._bad[name] += 1
-            self._why_bad[name], self.samples[name] = str(error)[:200], bytes(message.payload[:80])
+            self._why_bad[name] = str(error)[:200]
+            self.samples[name] = bytes(message.payload[:80])
 
 
 def last_of_each(*parts: Readings) -> Readings:

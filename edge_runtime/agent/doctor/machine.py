@@ -18,7 +18,8 @@ from edge_runtime.times import DAY, iso
 from edge_runtime.updates.gateway_key import public_half, read_gateway_key
 from edge_runtime.updates.trust_store import read_trust
 
-_LEAST_MEMORY_MIB, _LEAST_DISK_MIB = 400, 50
+_LEAST_MEMORY_MIB = 400
+_LEAST_DISK_MIB = 50
 _EARLIEST = 1_767_225_600_000_000
 """The start of 2026, before which there was no Kithwatch."""
 _TIME_ERROR = 5

@@ -25,7 +25,8 @@ def last_recorded(config: GatewayConfig, sensors: Sequence[Sensor]) -> Readings:
             return recording.newest_before(NEVER, sensors)
     except InUse:
         pass
-    answer, give_up = config.folder / ANSWER, time.monotonic() + _ANSWER_S
+    answer = config.folder / ANSWER
+    give_up = time.monotonic() + _ANSWER_S
     answer.unlink(missing_ok=True)
     (config.folder / QUESTION).touch()
     while not answer.exists():

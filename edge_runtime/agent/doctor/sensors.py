@@ -34,7 +34,8 @@ def check_sensors(
 
 
 def _heard(sensor: Sensor, reading: Readings, now: int) -> Finding:
-    value, age = float(reading.value[0]), max(0, round((now - int(reading.time[0])) / SECOND))
+    value = float(reading.value[0])
+    age = max(0, round((now - int(reading.time[0])) / SECOND))
     when = "retained, of unknown age" if reading.origin[0] == RETAINED else f"{spoken(age)} ago"
     if math.isnan(value):
         return Finding("warn", "sensor", f"{sensor.name}: reported missing, {when}")

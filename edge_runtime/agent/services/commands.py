@@ -72,7 +72,8 @@ class CommandDesk(Service):
         return {"commands": {"open": self._config.open_commands, **counts}}
 
     def on_message(self, topic: str, payload: bytes, retained: bool) -> None:
-        kind, request = topic.rpartition("/")[2], message_id(payload)
+        kind = topic.rpartition("/")[2]
+        request = message_id(payload)
         if retained:  # it would be applied again at every connection
             return
         try:
@@ -130,7 +131,8 @@ class CommandDesk(Service):
         else:
             from edge_runtime.commands.sealing import seal
 
-            key, send = self._trust.trust.keys.encryption, partial(self._send_in_parts, kind, request, sealed=True)
+            key = self._trust.trust.keys.encryption
+            send = partial(self._send_in_parts, kind, request, sealed=True)
             self._worker.run(lambda: seal(outcome.make(), key), send, refuse)
 
     def _later(self, kind: str, request: str, done: Future) -> None:
@@ -161,7 +163,8 @@ class CommandDesk(Service):
         self._last_refusal = f"{iso(self._clock.now)} {brief(kind[:40])}: {brief(error)}"
         self._status.is_stale = True
         if time.monotonic() - self._minute >= 60:
-            self._minute, self._logged = time.monotonic(), 0
+            self._minute = time.monotonic()
+            self._logged = 0
         if self._logged < _REFUSALS_LOGGED_A_MINUTE:
             self._logged += 1
             log.warning("refused command %s: %s", brief(kind[:40]), brief(error))

@@ -8,7 +8,7 @@ from edge_runtime.agent.parts.status import StatusBoard
 from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.commands.messages import message_id
 from edge_runtime.engine.engine import Engine
-from edge_runtime.updates.messages import HANDED_OVER, UpdateStatus, Verdict, release_topic
+from edge_runtime.updates.messages import HANDED_OVER, UpdateStatus, UpdateVerdict, release_topic
 
 
 class NoUpdates(Service):
@@ -39,7 +39,9 @@ class NoUpdates(Service):
     def on_message(self, topic: str, payload: bytes, retained: bool) -> None:
         if payload:
             reason = "no trust file: the gateway takes no updates; start it with --trust"
-            self._status = UpdateStatus(refused=Verdict(release=message_id(payload), state="refused", reason=reason))
+            self._status = UpdateStatus(
+                refused=UpdateVerdict(release=message_id(payload), state="refused", reason=reason)
+            )
             self._board.is_stale = True
 
     def tick(self) -> None:

@@ -34,7 +34,8 @@ from edge_runtime.worker import Mailbox, Worker
 log = logging.getLogger(__name__)
 _CHUNKS_AT_ONCE = 4
 """Few, so that readings do not queue behind a bundle on a slow link."""
-_SHORTEST_WAIT_S, _LONGEST_WAIT_S = 1.0, 60.0
+_SHORTEST_WAIT_S = 1.0
+_LONGEST_WAIT_S = 60.0
 _BACKLOG = 64
 
 
@@ -71,7 +72,8 @@ class Updating(Service):
         self._asked: list[str] = []
         """The chunks subscribed to. The broker sends a retained one when a subscription to it starts."""
         self._postponed: dict[str, bytes] = {}
-        self._asked_at, self._wait_s = 0.0, _SHORTEST_WAIT_S
+        self._asked_at = 0.0
+        self._wait_s = _SHORTEST_WAIT_S
         self._jobs = self._engine_errors = self._alerts_opened = 0
 
     def starting_bundle(self, named: Bundle | None) -> Bundle | None:
@@ -103,7 +105,8 @@ class Updating(Service):
             self._run(partial(self._learn, payload))
 
     def on_switch(self, engine: Engine) -> None:
-        self._engine_errors, self._alerts_opened = self._failures.count["engine"], 0
+        self._engine_errors = self._failures.count["engine"]
+        self._alerts_opened = 0
         bundle = engine.bundle
         if self._slots.path(bundle.digest).exists():  # otherwise the next update must first write it, to go back to
             bundle.shed()
@@ -115,7 +118,8 @@ class Updating(Service):
     def tick(self) -> None:
         running = self._bundle()
         if self._asked and time.monotonic() - self._asked_at > self._wait_s and self._brokers.main.connected:
-            self._wait_s, self._asked = min(2 * self._wait_s, _LONGEST_WAIT_S), []
+            self._wait_s = min(2 * self._wait_s, _LONGEST_WAIT_S)
+            self._asked = []
             self._brokers.resubscribe()
         self._refresh()
         if self._jobs:
@@ -161,11 +165,13 @@ class Updating(Service):
         self._refresh()
 
     def _refresh(self) -> None:
-        missing, status = self._updater.missing, self._updater.status
+        missing = self._updater.missing
+        status = self._updater.status
         if (wanted := missing[:_CHUNKS_AT_ONCE]) != self._asked:
             if self._asked or not wanted:  # not a repeat: something has come
                 self._wait_s = max(0.75 * self._wait_s, _SHORTEST_WAIT_S)
-            self._asked, self._asked_at = wanted, time.monotonic()
+            self._asked = wanted
+            self._asked_at = time.monotonic()
             self._brokers.resubscribe()
         if status != self._shown:
             stages = {each.verdict and (each.verdict.release, each.verdict.state) for each in (status, self._shown)}
@@ -190,7 +196,8 @@ class Updating(Service):
             log.debug("new keys are refused: %s", brief(error))
 
     def _recent(self) -> History | None:
-        running, flushed = self._bundle(), Future[None]()
+        running = self._bundle()
+        flushed = Future[None]()
         self._mailbox.post(self._recorder.flush)
         self._mailbox.post(partial(flushed.set_result, None))
         flushed.result()

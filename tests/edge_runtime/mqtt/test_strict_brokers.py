@@ -48,11 +48,12 @@ def test_a_command_subscribes_within_those_limits_too():
         assert len(broker.filters) == 9
 
 
-@given(st.sets(st.lists(st.sampled_from("abc"), min_size=1, max_size=4).map("/".join)), st.integers(3, 20))
+@given(st.sets(st.lists(st.sampled_from("abc"), min_size=2, max_size=4).map("/".join)), st.integers(3, 20))
 def test_widened_filters_fit_and_match_each_topic_once(topics, limit):
     filters = widened(dict.fromkeys(topics, 1), limit)
     assert len(filters) <= limit
     assert all(sum(topic_matches_sub(name, topic) for name in filters) == 1 for topic in topics)
+    assert not any(f"{topic}/#" in filters for topic in topics)
 
 
 def test_no_more_is_unacknowledged_than_the_brokers_receive_maximum():

@@ -8,6 +8,7 @@ import time
 import numpy as np
 import pytest
 
+from edge_runtime.data.readings import REPORTED
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.data.source import Source
 from edge_runtime.updates.messages import CHUNKS, release_topic
@@ -52,10 +53,11 @@ def test_a_large_bundle_goes_live_with_no_reading_lost_and_its_alert_still_open(
         thread.join()
     assert told.stdout == f"gw: {new.digest[:12]} running, on trial\n"
     assert site.wait(lambda status: status["bundle"] == new.digest)["open_alerts"] == 1
-    live.listener.connection.flush()
-    site.kith("ack", alert["id"])  # it queues behind the last reading
+    live.listener.send("t", "{")  # it queues behind the last reading
+    site.wait(lambda status: status["counters"]["bad_payloads"])
     agent.stop()
-    assert np.array_equal(recorded(live).value, sent)
+    readings = recorded(live)
+    assert np.array_equal(readings.value[readings.origin == REPORTED], sent)
     assert live.listener.heard("kith/gw/alerts") == [alert]
 
 

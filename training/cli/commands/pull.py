@@ -65,7 +65,8 @@ def command(
         download = Download(gateways, name, output, asked, [since, until])
         if download.pages:
             note(f"resuming after page {len(download.pages)}")
-        history, asked = download.run(note), download.asked
+        history = download.run(note)
+        asked = download.asked
         examples = [each for each in fetch_examples(gateways, name) if each.end >= asked.start]
     examples = [each for each in examples if each.start <= asked.end]
     history = with_contexts(history, examples, asked.start).between(asked.start, asked.end)
@@ -96,11 +97,14 @@ def _write_examples(examples: Sequence[Example], labels_to: Path, teach_to: Path
     from training.terminal import note
 
     if taught := [each for each in examples if each.task == "activity"]:
-        starts, ends = [each.start for each in taught], [each.end + 1 for each in taught]  # a label's end is excluded
+        starts = [each.start for each in taught]
+        ends = [each.end + 1 for each in taught]  # a label's end is excluded
         write_intervals(labels_to, starts, ends, mode=PRIVATE, label=[each.label for each in taught])
         note(f"{labels_to}: {len(taught)} taught activities, for `kith train --labels`")
     if taught := [each for each in examples if each.task != "activity"]:
-        starts, ends = [each.start for each in taught], [each.end for each in taught]
-        sensors, labels = [each.sensor for each in taught], [each.label for each in taught]
+        starts = [each.start for each in taught]
+        ends = [each.end for each in taught]
+        sensors = [each.sensor for each in taught]
+        labels = [each.label for each in taught]
         write_intervals(teach_to, starts, ends, mode=PRIVATE, sensor=sensors, label=labels)
         note(f"{teach_to}: {len(taught)} other examples, for `kith replay --teach`")

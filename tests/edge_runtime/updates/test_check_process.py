@@ -17,7 +17,7 @@ from edge_runtime.data.readings import Readings
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.memory import peak_bytes
 from edge_runtime.times import MINUTE, SECOND
-from edge_runtime.updates import rehearsal
+from edge_runtime.updates import check_process
 from edge_runtime.updates.checks import Checker
 from edge_runtime.updates.settings import UpdateSettings
 from tests.support.live import wait_for
@@ -111,10 +111,10 @@ def test_no_more_is_replayed_than_the_verdict_needs(tmp_path, monkeypatch, train
 
     def run(bundle, history, *_):
         spans.append((history.end - history.start) // SECOND)
-        return rehearsal.Run(old_load if bundle.manifest.tasks else 0.05, [], history.end)
+        return check_process.ReplayOutcome(old_load if bundle.manifest.tasks else 0.05, [], history.end)
 
-    monkeypatch.setattr(rehearsal, "_run", run)
-    request = rehearsal.Request(
+    monkeypatch.setattr(check_process, "_run", run)
+    request = check_process.CheckRequest(
         candidate=str(saved(new, tmp_path / "new.kith")),
         running=str(saved(old, tmp_path / "old.kith")),
         recent=pack_history(recent),
@@ -123,12 +123,12 @@ def test_no_more_is_replayed_than_the_verdict_needs(tmp_path, monkeypatch, train
         max_slowdown=10,
         max_extra_alerts=10,
     )
-    assert (rehearsal.objection(request).partition(":")[0], spans) == (said, steps)
+    assert (check_process.objection(request).partition(":")[0], spans) == (said, steps)
 
 
 @pytest.mark.skipif(peak_bytes() is None, reason="needs Linux")
 def test_the_memory_of_the_agent_is_not_held_against_the_bundle_in_its_child():
-    code = "from edge_runtime.updates import rehearsal; print(rehearsal.peak_bytes())"
+    code = "from edge_runtime.updates import check_process; print(check_process.peak_bytes())"
     ballast = b"x" * 200 * 2**20
     assert 0 < int(subprocess.check_output([sys.executable, "-c", code])) < len(ballast)
 

@@ -1,3 +1,5 @@
+"""Fixtures: the keys of two sites. Making them is slow on purpose, so each is made once."""
+
 import shutil
 
 import pytest

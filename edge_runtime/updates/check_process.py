@@ -26,15 +26,19 @@ from edge_runtime.times import NEVER, SECOND, micros, spoken
 
 Scope = Literal["everything", "crashes", "start"]
 """What is checked. `start` is for a bundle that has run well here before: its self-tests, and the last few steps."""
-_STEPS_AT_ONCE, _STEPS_SINGLY = 32, 6
-_MOST_WARMING_STEPS, _WARM_STEPS = 300, 48
+_STEPS_AT_ONCE = 32
+_STEPS_SINGLY = 6
+_MOST_WARMING_STEPS = 300
+_WARM_STEPS = 48
 _MADE_UP_READINGS = 500_000
 _MOST_OF_A_CORE = 0.5
 _UNNOTICED_S = 0.02
 """A step that costs less than this is never too slow, however fast the last one was."""
 
 
-class Request(msgspec.Struct, frozen=True, kw_only=True):
+class CheckRequest(msgspec.Struct, frozen=True, kw_only=True):
+    """What the agent sends the child on its standard input."""
+
     candidate: str
     running: str
     """Paths. Empty if there is nothing to compare with."""
@@ -47,14 +51,16 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
 
 
 @dataclass(frozen=True)
-class Run:
+class ReplayOutcome:
+    """How a bundle did on a replay: its cost, when it opened alerts, and how far it got."""
+
     load: float
     """CPU seconds for each second of the site's time."""
     alerts: list[int]
     reached: int
 
 
-def objection(request: Request) -> str:
+def objection(request: CheckRequest) -> str:
     """Why the candidate must not run, or nothing."""
     try:
         new = Bundle.read(Path(request.candidate))
@@ -66,7 +72,8 @@ def objection(request: Request) -> str:
         return "bad bundle: " + str(error).removeprefix(f"{request.candidate}: ")
     recent = unpack_history(request.recent) if request.recent else None
     recent = recent if recent and len(recent.readings) else None
-    step, budget = micros(new.manifest.step), request.cpu_seconds / 8
+    step = micros(new.manifest.step)
+    budget = request.cpu_seconds / 8
     # Until a gateway has recorded enough to fill the windows, only made-up readings reach the graphs.
     timed = recent if recent and recent.end - recent.start >= _steps_to_time(new) * step else _made_up(new)
     histories = [timed] if recent is None or recent is timed else [timed, recent]
@@ -91,7 +98,9 @@ class _Baseline:
     """The running bundle, replayed only for a comparison. If it is broken, that must not block one that mends it."""
 
     def __init__(self, path: str, step: int, budget: float) -> None:
-        self._path, self._step, self._budget = path, step, budget
+        self._path = path
+        self._step = step
+        self._budget = budget
 
     @cached_property
     def bundle(self) -> Bundle | None:
@@ -99,20 +108,22 @@ class _Baseline:
             return Bundle.read(Path(self._path))
         return None
 
-    def run(self, history: History) -> Run:
+    def run(self, history: History) -> ReplayOutcome:
         with suppress(Exception):
             if self.bundle:
                 return _run(self.bundle, history, self._step, self._budget)
-        return Run(0, [], NEVER)
+        return ReplayOutcome(0, [], NEVER)
 
 
 def _last(history: History, span: int) -> History:
     return history.between(history.end - span + 1, history.end)
 
 
-def _run(bundle: Bundle, history: History, step: int, budget: float) -> Run:
+def _run(bundle: Bundle, history: History, step: int, budget: float) -> ReplayOutcome:
     """Replays in batches for `budget` CPU seconds at most, then takes a few steps singly, as a live agent does."""
-    engine, policy, sensors = Engine(bundle), AlertPolicy(bundle.digest), bundle.manifest.sensors
+    engine = Engine(bundle)
+    policy = AlertPolicy(bundle.digest)
+    sensors = bundle.manifest.sensors
     readings = history.for_sensors(sensors).readings
     unheard = {sensor.name for sensor in sensors} - {sensors[index].name for index in np.unique(readings.sensor)}
     alerts: list[int] = []
@@ -126,15 +137,18 @@ def _run(bundle: Bundle, history: History, step: int, budget: float) -> Run:
             if change.is_news and alert.state == "open" and not (alert.sensors and unheard.issuperset(alert.sensors)):
                 alerts.append(until)
 
-    now, began, singly_from = history.start - 1, time.process_time(), history.end - _STEPS_SINGLY * step
+    now = history.start - 1
+    began = time.process_time()
+    singly_from = history.end - _STEPS_SINGLY * step
     while now < singly_from and time.process_time() - began < budget:
         feed(now, now := min(now + _STEPS_AT_ONCE * step, singly_from))
-    overall, costs = (time.process_time() - began) / max(step, now - history.start), [0.0]
+    overall = (time.process_time() - began) / max(step, now - history.start)
+    costs = [0.0]
     while now < history.end and len(costs) <= _STEPS_SINGLY:
         began = time.process_time()
         feed(now, now := min(now + step, history.end))
         costs.append(time.process_time() - began)
-    return Run(max(overall, float(np.median(costs)) / step) * SECOND, alerts, now)
+    return ReplayOutcome(max(overall, float(np.median(costs)) / step) * SECOND, alerts, now)
 
 
 def _steps_to_time(bundle: Bundle) -> int:
@@ -142,7 +156,8 @@ def _steps_to_time(bundle: Bundle) -> int:
 
 
 def _made_up(bundle: Bundle) -> History:
-    sensors, step = bundle.manifest.sensors, micros(bundle.manifest.step)
+    sensors = bundle.manifest.sensors
+    step = micros(bundle.manifest.step)
     rows = min(_steps_to_time(bundle), _MADE_UP_READINGS // len(sensors))
     rng = np.random.default_rng(0)
     low, middle, high = np.array([sensor.usual or (0, 0, 1) for sensor in sensors], float).T
@@ -168,7 +183,7 @@ def _too_slow(new: Bundle, load: float, old: _Baseline, timed: History, max_slow
     return ""
 
 
-def _flood(new: Run, baseline: _Baseline, recent: History, max_extra: int) -> str:
+def _flood(new: ReplayOutcome, baseline: _Baseline, recent: History, max_extra: int) -> str:
     if len(new.alerts) <= max_extra:
         return ""
     old = baseline.run(recent)
@@ -181,12 +196,13 @@ def _flood(new: Run, baseline: _Baseline, recent: History, max_extra: int) -> st
 
 
 def _too_big() -> str:
-    peak, fitted = peak_bytes() or 0, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    peak = peak_bytes() or 0
+    fitted = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return f"too big: it took {peak >> 20} MiB of this machine's {fitted >> 20}" if peak > fitted / 2 else ""
 
 
 def main() -> None:
-    request = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=Request)
+    request = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=CheckRequest)
     seconds = math.ceil(request.cpu_seconds)
     resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds + 1))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
