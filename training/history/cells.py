@@ -16,7 +16,8 @@ _NUMBER = (
     r"^(?<open>\()?(?<sign>[-+])? ?(?<digits>\d{1,3}(?:[ ']\d{3})+(?:[.,]\d+)?|\d[\d.,]*|[.,]\d+)"
     r"(?<power>[eE][-+]?\d+)?(?<minus>-)?\)?(?<gap> )?(?<unit>[\p{L}%°℃][\p{L}%°/²³23]{0,9})?$"
 )
-_GROUPS = r"[1-9]\d{{0,2}}(?:{0}\d{{3}})+"
+_GROUPS = r"[1-9]\d{{0,2}}(?:{0}\d{{3}}){{1,3}}"
+"""With more groups it is a list of numbers."""
 _WITH_POINT = rf"^(?:{_GROUPS.format(',')}|\d*)(?:\.\d*)?$"
 _WITH_COMMA = rf"^(?:{_GROUPS.format('[.]')}|\d*)(?:,\d*)?$"
 _LOOKALIKES = {"−": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "’": "'", "．": ".", "－": "-", "℃": "°C"}
@@ -25,6 +26,8 @@ _LOOKALIKES |= {chr(0xFF10 + digit): str(digit) for digit in range(10)}
 
 @dataclass
 class Cells:
+    """A number, a word, or a number with its unit, for each cell."""
+
     value: NDArray[np.float64]
     """NaN where the cell is no number."""
     word: NDArray[np.int32]
@@ -76,7 +79,7 @@ def _parts(texts: pl.Series) -> pl.DataFrame:
     text = pl.col("text")
     spelt = text.str.replace_many(_LOOKALIKES).str.extract_groups(_NUMBER)
     parts = texts.str.strip_chars().to_frame("text").with_columns(spelt.alias("parts")).unnest("parts")
-    units = [unit for unit in parts["unit"].drop_nulls().unique() if is_unit(unit)]
+    units = [unit for unit in parts["unit"].drop_nulls().unique() if is_unit(unit) and unit not in "bdS"]
     is_number = pl.col("gap").is_not_null() | pl.col("unit").is_in(units).fill_null(True)  # unlike "1st" or "4a"
     digits = pl.when(is_number).then(pl.col("digits").str.replace_all("[ ']", ""))
     return parts.with_columns(digits, point=digits.str.contains(_WITH_POINT), comma=digits.str.contains(_WITH_COMMA))

@@ -3,7 +3,9 @@
 import gzip
 import io
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from edge_runtime.errors import KithError
@@ -21,11 +23,26 @@ _ENCODINGS = ["utf_16", "utf_8", "cp1252"]
 
 @dataclass
 class File:
+    """One input file, with the settings that it is read under."""
+
     path: Path
     site: Site
     notes: list[str] = field(default_factory=list)
     rewritten: bool = False
     """It will be written back, so its cells must be kept."""
+    wanted: frozenset[str] = frozenset()
+    """The names, in lower case, of the sensors that a config or a bundle has."""
+
+    def wants(self, heading: str) -> bool:
+        """Whether a column is a sensor by the user's word, whatever it looks like."""
+        return heading.casefold() in self._wanted_endings
+
+    def wants_device(self, device: str, headings: Iterable[str]) -> bool:
+        return any(f"{device}/{heading}".casefold() in self._wanted_endings for heading in headings)
+
+    @cached_property
+    def _wanted_endings(self) -> set[str]:
+        return {name.split("/", depth)[-1] for name in self.wanted for depth in range(name.count("/") + 1)}
 
     def note(self, text: str) -> None:
         if (line := f"{self.path.name}: {text}") not in self.notes:

@@ -10,10 +10,10 @@ from edge_runtime.data.sensors import Kind, Sensor
 from edge_runtime.data.units import TOTALS
 from edge_runtime.data.validity import plain_error_codes
 from edge_runtime.times import DAY, SECOND
-from training.config.site import SensorSettings
+from training.config.site import SensorSettings, Site
 from training.history.cells import EMPTY
 from training.history.header import bracketed
-from training.history.possible_values import with_possible_values
+from training.history.possible_values import unlisted_codes, with_possible_values
 from training.history.rhythm import gaps_of, max_age_of, period_of
 from training.history.rows import Hint
 from training.history.series import Series
@@ -55,13 +55,16 @@ def values_of(sensor: Sensor, series: Series, no_data: tuple[float, ...]) -> tup
 
 
 def inferred(
-    name: str, given: SensorSettings, hint: Hint, series: Series, wide: bool, no_data: tuple[float, ...]
+    name: str, given: SensorSettings, hint: Hint, series: Series, wide: bool, site: Site
 ) -> tuple[Sensor, NDArray[np.float64]]:
     sensor = declared(name, given, hint)
     open_kind = not (given.kind or given.categories or hint.kind)
     if not sensor.categories and (sensor.kind == "category" or (open_kind and series.holds_categories())):
-        sensor, open_kind = replace(sensor, kind="category", categories=series.categories()), False
-    value, unit = values_of(sensor, series, no_data)
+        sensor = replace(sensor, kind="category", categories=series.categories())
+        open_kind = False
+    value, unit = values_of(sensor, series, site.history.missing)
+    if "missing" not in site.table.get("history", {}) and (codes := unlisted_codes(sensor, value)):
+        sensor = replace(sensor, missing=(*site.history.missing, *codes))
     known = ~np.isnan(value)
     known &= ~plain_error_codes(sensor, value)
     time, heard = series.time[known], value[known]
@@ -85,16 +88,31 @@ def _kind(name: str, unit: str, time: NDArray[np.int64], value: NDArray[np.float
     on = value == 1
     if (on | (value == 0)).all() and not unit and (worded or (on.any() and not on.all())):
         return "state"
-    rises = np.diff(value)
-    falls = rises < 0
-    if falls.mean() > 0.05 if len(rises) else True:
-        return "measurement"
-    # A meter falls only when it is reset, to about nothing. So does a machine's power, but that then stays down.
-    if value.min() < 0 or (value[1:][falls] > 0.1 * value[:-1][falls]).any() or (rises > 0).sum() <= 10 * falls.sum():
-        return "measurement"
-    named = unit in TOTALS or _METER_NAME.search(name.casefold())
-    proven = not unit and not falls.any() and (rises > 0).sum() >= 500 and time[-1] - time[0] >= 7 * DAY
-    return "counter" if named or proven else "measurement"
+    if unit in TOTALS or _METER_NAME.search(name.casefold()):
+        return "counter" if _counts_up(value) else "measurement"
+    is_proven = not unit and time[-1] - time[0] >= 7 * DAY and np.count_nonzero(np.diff(value) > 0) >= 500
+    return "counter" if is_proven and value.min() >= value[0] and _counts_up(value, 0.001) else "measurement"
+
+
+def _counts_up(value: NDArray[np.float64], most_falls: float = 0.05) -> bool:
+    """A meter falls when it is reset to about nothing, steps back a little, or is misread once.
+
+    A machine's power falls to nothing too, but then stays down.
+    """
+    if len(value) < 2 or value.min() < 0:
+        return False
+    change = np.diff(value)
+    falls = np.flatnonzero(change < 0)
+    rises = np.count_nonzero(change > 0)
+    if len(falls) > max(1, most_falls * len(change)) or rises <= (10 * len(falls) if len(falls) != 1 else 3):
+        return False
+    is_reset = value[falls + 1] <= 0.1 * value[falls]
+    # The readings on either side of one that is too low or too high are in order.
+    is_misread = value[np.minimum(falls + 2, len(value) - 1)] >= value[falls]
+    is_misread |= (value[falls + 1] >= value[np.maximum(falls - 1, 0)]) & (falls > 0)
+    is_dip = ~is_reset & ~is_misread
+    is_one_new_meter = is_dip.sum() == 1 and rises >= 100 and most_falls > 0.01
+    return bool(is_one_new_meter or -change[falls[is_dip]].sum() <= 2 * most_falls * change[change > 0].sum())
 
 
 def usual(
@@ -105,7 +123,8 @@ def usual(
     if not known.any():
         return None
     stride = 1 + int(known.sum()) // 50_000 | 1  # odd, so that it does not see only a switch's ons
-    held, value = np.diff(time, append=end)[known][::stride] + 1.0, value[known][::stride]
+    held = np.diff(time, append=end)[known][::stride] + 1.0
+    value = value[known][::stride]
     held = held.clip(max=max_age * SECOND if max_age else np.inf)
     low, middle, high = np.quantile(value, [0.01, 0.5, 0.99], weights=held, method="inverted_cdf").tolist()
     return low, middle, high

@@ -12,12 +12,15 @@ from numpy.typing import NDArray
 from edge_runtime.times import DAY, iso
 from training.config.site import Site
 from training.history.containers.opening import read_table
-from training.history.daylight_saving import from_wall_clock, passes
 from training.history.file import File, counted, some
 from training.history.header import gist, key
 from training.history.labels import Labels
 from training.history.table import Table, is_empty
-from training.history.timestamps import NO_TIME, date_and_clock, holds_clocks, read_stamps
+from training.history.times.daylight_saving import from_wall_clock, passes
+from training.history.times.stamps import NO_TIME
+from training.history.times.time_columns import date_and_clock, holds_clocks, stated_zone
+from training.history.times.timestamps import read_stamps
+from training.history.times.zones import place_in_zones
 from training.terminal import note
 
 _NAMES = {
@@ -30,6 +33,8 @@ _NAMES = {
 
 @dataclass(frozen=True)
 class Interval:
+    """One row of a label, teach or incident file."""
+
     start: int
     end: int
     label: str
@@ -66,7 +71,8 @@ def read_intervals(path: Path, site: Site, required: Sequence[str] = ("label",))
 
 def read_lessons(path: Path, site: Site) -> list[Interval]:
     """A row with no sensor teaches another task, so sensors under a strange heading must not be passed over."""
-    table, known = _table(path, site), {"", "date", *(name for names in _NAMES.values() for name in names)}
+    table = _table(path, site)
+    known = {"", "date", *(name for names in _NAMES.values() for name in names)}
     if table.find(_NAMES["sensor"]) is None and (others := [name for name in table.names if key(name) not in known]):
         raise table.file.error(f"there is no column `sensor`; give {some(others)} that name, or add an empty one")
     return _intervals(table, ("label",))
@@ -78,18 +84,23 @@ def _table(path: Path, site: Site) -> Table:
 
 def _times(table: Table, side: str) -> tuple[pl.Series, int | None]:
     """The starts or the ends, and the column that gave their dates if they are bare times of day, as in a diary."""
-    column, dates = table.column(_NAMES[side]), table.find([f"{side}_date", "date", "start_date"])
+    column = table.column(_NAMES[side])
+    dates = table.find([f"{side}_date", "date", "start_date"])
     if dates is None or not holds_clocks(column):
         return column, None
     return date_and_clock(table.columns[dates], column).fill_null(column.cast(pl.String)), dates
 
 
 def _intervals(table: Table, required: Sequence[str]) -> list[Interval]:
-    file, (start, start_dates), (end, end_dates) = table.file, _times(table, "start"), _times(table, "end")
+    file = table.file
+    start, start_dates = _times(table, "start")
+    end, end_dates = _times(table, "end")
     for name in required:
         table.column(_NAMES[name])
     texts = pl.concat([start, end] if start.dtype == end.dtype else [start.cast(pl.String), end.cast(pl.String)])
     stamps = read_stamps(texts, file)  # as one column, so that both have the same order of day and month
+    if not stamps.zone and (zone := stated_zone(table, [table.find(_NAMES["start"]) or 0])):
+        place_in_zones(stamps, {zone: np.arange(len(texts))}, file)
     time, local = stamps.time.reshape(2, -1), stamps.local.reshape(2, -1)
     unread = time == NO_TIME
     has_digit = texts.cast(pl.String).str.contains(r"^\W*\d|\d:\d").fill_null(False).to_numpy().reshape(2, -1)
@@ -107,7 +118,7 @@ def _intervals(table: Table, required: Sequence[str]) -> list[Interval]:
         time[1, overnight] += DAY
         rows_said = counted(int(overnight.sum()), "row")
         file.note(f"read {rows_said} as ending on the next day, the first on line {table.lines[overnight][0]}")
-    _localise(time, local, table)
+    _localise(time, local, table, stamps.zone)
     labels, sensors = (table.texts(_NAMES[name], name in required) for name in ("label", "sensor"))
     labels = [" ".join(label.split()) for label in labels]  # a pasted one may hold no-break spaces or line breaks
     rows = list(map(Interval, *time.tolist(), labels, sensors, table.lines.tolist()))
@@ -119,11 +130,11 @@ def _intervals(table: Table, required: Sequence[str]) -> list[Interval]:
     return rows
 
 
-def _localise(time: NDArray[np.int64], local: NDArray[np.bool_], table: Table) -> None:
+def _localise(time: NDArray[np.int64], local: NDArray[np.bool_], table: Table, zone: str | None) -> None:
     """Row by row, start then end, is the order in which a repeated hour shows."""
     if local.any():
+        wall = time.T[local.T]
         lines = np.repeat(table.lines, 2).reshape(-1, 2)[local.T]
-        first, second = passes(time.T[local.T], lines, table.file)
-        time.T[local.T] = (
-            first if np.array_equal(first, second) else from_wall_clock(time.T[local.T], lines, table.file)
-        )
+        first, second = passes(wall, lines, table.file, zone)
+        is_clear = np.array_equal(first, second)
+        time.T[local.T] = first if is_clear else from_wall_clock(wall, lines, table.file, stated_zone=zone)

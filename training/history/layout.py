@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 
 class Place(NamedTuple):
+    """Where a sensor stands in a table."""
+
     subject: str
     """What the sensor's rows are about: the sensor itself, its device, or in a wide table nothing."""
     column: int
@@ -26,14 +28,16 @@ class Shape:
     time_columns: tuple[int, ...]
     dense: bool = False
     """A row has a cell for each sensor of its subject, so that an empty one is a gap."""
-    marks: tuple[int, ...] = ()
-    """Columns that describe a measured value, such as its quality, and are untrue of an estimate."""
+    marks: tuple[tuple[int, int], ...] = ()
+    """Pairs of a column of values and one that describes them, such as their quality. That is untrue of an estimate."""
     category: int | None = None
     """The column that spells out a category's number."""
 
 
 @dataclass(frozen=True)
 class Layout:
+    """A table's own cells, with the time and the subject of each row."""
+
     shape: Shape
     cells: tuple[pl.Series, ...]
     """The columns. Their rows, like those of `times` and `subject`, are in the file's order unless `newest_first`."""

@@ -1,13 +1,14 @@
 """The rows of several files as one run in time order, under the site's own names for its sensors."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from edge_runtime.data.sensors import MAX_SENSORS
+from edge_runtime.data.units import SAME_UNIT, conversion, is_unit
 from edge_runtime.errors import KithError
 from training.config.site import Site
 from training.history.cells import EMPTY
@@ -17,6 +18,8 @@ from training.history.rows import Hint, Rows
 
 @dataclass
 class Merged:
+    """The cells of all files, as in `Rows`, with the number of the table that each came from."""
+
     time: NDArray[np.int64]
     sensor: NDArray[np.int32]
     value: NDArray[np.float64]
@@ -39,19 +42,28 @@ def renaming(found: Iterable[str], site: Site, known: Iterable[str]) -> dict[str
     return {name: exact.get(name) or loose.get(name.casefold(), name) for name in found}
 
 
-def merged(parts: list[Rows], renamed: dict[str, str]) -> Merged:
-    """Empties `parts`, so that a large history is not held twice."""
+def merged(parts: list[Rows], renamed: dict[str, str], units: dict[str, str]) -> Merged:
+    """Empties `parts`, so that a large history is not held twice. `units` are those that sensors are known to have."""
     names = sorted(set(renamed.values()))
     if len(names) > MAX_SENSORS:
         raise KithError(f"the files hold {len(names):,} sensors, but a site may have {MAX_SENSORS:,}; export fewer")
     position = {name: index for index, name in enumerate(names)}
-    hints = {renamed[name]: hint for part in parts for name, hint in part.hints.items() if name in renamed}
+    hints: dict[str, Hint] = {}
+    for part in sorted(parts, key=lambda each: each.time.max(initial=0) if len(parts) > 1 else 0):
+        for name in part.hints.keys() & renamed.keys():
+            earlier = hints.get(renamed[name], Hint())
+            hints[renamed[name]] = replace(part.hints[name], unit=part.hints[name].unit or earlier.unit)
+    for part in parts:
+        _mark_other_units(
+            part, [units.get(renamed[name]) or hints.get(renamed[name], Hint()).unit for name in part.names]
+        )
     wide = {renamed[name] for part in parts if part.wide for name in part.names}
     words: list[str] = []
     pieces: list[list[NDArray]] = [[] for _ in range(6)]
     while parts:
         part = parts.pop(0)
-        count, cells = len(part.time), part.cells
+        count = len(part.time)
+        cells = part.cells
         sensor = np.array([position[renamed[name]] for name in part.names], np.int32)[part.sensor]
         cells.word[cells.word >= 0] += len(words)
         words += cells.words
@@ -66,6 +78,14 @@ def merged(parts: list[Rows], renamed: dict[str, str]) -> Merged:
     del time
     time, sensor, value, word, origin, file = (_joined(pieces.pop(0))[order] for _ in range(6))
     return Merged(time, sensor, value, word, origin, file, names, words, hints, wide)
+
+
+def _mark_other_units(part: Rows, wanted: list[str]) -> None:
+    """Where a file states another unit than the sensor has, its values get converted, or are missing."""
+    for number, (name, unit) in enumerate(zip(part.names, wanted, strict=True)):
+        stated = part.hints.get(name, Hint()).unit
+        if is_unit(stated) and is_unit(unit) and conversion(stated, unit) != SAME_UNIT:
+            part.mark_unit(np.flatnonzero(part.sensor == number), stated)
 
 
 def _joined(pieces: Sequence[NDArray]) -> NDArray:

@@ -1,4 +1,4 @@
-"""Which numbers a measurement can take: whether it is an angle, and the range that its quantity allows."""
+"""Which numbers a measurement can take: whether it is an angle, its quantity's range, and its error codes."""
 
 import re
 
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from edge_runtime.data.angles import full_turns
 from edge_runtime.data.sensors import Sensor
+from edge_runtime.data.validity import KNOWN_CODES, WILD_WIDTHS
 from training.config.site import SensorSettings
 
 _ANGLE_NAME = re.compile(r"direction|bearing|heading|azimuth|angle|yaw|richtung|(?<![a-z])w?(ind)?dir(?![a-z])")
@@ -17,6 +18,9 @@ _PH_NAME = re.compile(r"(?<![a-z])ph(?![a-z0-9]|[ _][a-c1-3](?![a-z0-9]))")
 """`ph_a` and `ph1` are the phases of a power supply."""
 _PH_RANGE = 0.0, 14.0
 _MOSTLY = 0.9
+_LIKE_A_CODE = re.compile(r"-[1-9]00+|-?99+(\.9+)?|-888+")
+_LEAST_OTHERS = 3
+"""Different values. A set point has fewer."""
 
 
 def with_possible_values(sensor: Sensor, given: SensorSettings, value: NDArray[np.float64]) -> Sensor:
@@ -26,6 +30,26 @@ def with_possible_values(sensor: Sensor, given: SensorSettings, value: NDArray[n
     about = f"{sensor.name} {sensor.quantity}".casefold().strip()
     angle = _is_angle(sensor, about, value) if given.angle is None else given.angle
     return replace(sensor, angle=angle, valid=sensor.valid or _physical_range(sensor, about, value))
+
+
+def unlisted_codes(sensor: Sensor, value: NDArray[np.float64]) -> tuple[float, ...]:
+    """A logger's own numbers for "no data", such as -200 or 999: round, and alone at one end of the readings."""
+    if sensor.kind not in ("measurement", "counter") or np.isnan(value).all():
+        return ()
+    ends = [end for end in {np.nanmin(value), np.nanmax(value)} if _LIKE_A_CODE.fullmatch(f"{end:.10g}")]
+    others = value[~np.isin(value, [*ends, *KNOWN_CODES]) & ~np.isnan(value)] if ends else value[:0]
+    if len(np.unique(others)) < _LEAST_OTHERS:
+        return ()
+    low, high = others.min(), others.max()
+    width = max(high - low, 0.1 * abs(high))
+    codes = []
+    for end in sorted(ends):
+        gap = max(low - end, end - high)
+        is_repeated = np.count_nonzero(value == end) > 1
+        is_only_negative = end < 0 <= low
+        if gap > (1 if is_repeated else WILD_WIDTHS) * width or is_only_negative:
+            codes.append(float(end))
+    return tuple(codes)
 
 
 def _is_angle(sensor: Sensor, about: str, value: NDArray[np.float64]) -> bool:

@@ -104,8 +104,8 @@ def _put(columns: list[pl.Series], cells: pl.DataFrame, layout: Layout) -> None:
             own = _respelt(own, seen.with_columns(text=names[: len(seen)]), "category")
             columns[shape.category] = names.scatter(named["row"], named["text"])
         columns[number] = columns[number].scatter(own["row"], own["text"])
-    for number in shape.marks:
-        columns[number] = columns[number].scatter(cells["row"], None)
+    for value, mark in shape.marks:
+        columns[mark] = columns[mark].scatter(cells.filter(pl.col("column") == value)["row"], None)
 
 
 def _with_switch_words(own: pl.DataFrame, seen: pl.DataFrame) -> pl.DataFrame:

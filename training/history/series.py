@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.data.units import conversion, plainest
+from edge_runtime.data.units import SAME_UNIT, conversion, is_unit, plainest
 from edge_runtime.data.values import ERROR_WORDS, LARGEST_VALUE, MISSING_WORDS, OFF_WORDS, ON_WORDS
 from training.history.file import counted, some
 from training.history.header import gist
@@ -18,7 +18,7 @@ _SWITCH = dict.fromkeys(ON_WORDS, 1.0) | dict.fromkeys(OFF_WORDS, 0.0)
 
 @dataclass
 class Series:
-    """In time order. `value`, `word` and `words` are as in `Cells`."""
+    """One sensor's cells in time order. `value`, `word` and `words` are as in `Cells`."""
 
     time: NDArray[np.int64]
     value: NDArray[np.float64]
@@ -80,13 +80,19 @@ class Series:
         if not units:
             return value, unit
         target = unit
-        if not unit or not any(conversion(given, unit) for given in units):
-            bare = int(np.isfinite(self.value).sum()) - units.total()
+        bare = int(np.isfinite(self.value).sum()) - units.total()
+        if not (unit and (any(conversion(given, unit) for given in units) or (bare and is_unit(unit)))):
             target = plainest([given for given, _ in (units + Counter({"": bare})).most_common()])
         for code in np.unique(self.word[has_unit]):
-            rows, given = has_unit & (self.word == code), self.words[code]
-            if change := conversion(given, target) or (target == "" and len(units) == 1 and (1.0, 0.0)):
-                value[rows] = value[rows] if change == (1, 0) else np.round(value[rows] * change[0] + change[1], 12)
+            rows = has_unit & (self.word == code)
+            given = self.words[code]
+            change = conversion(given, target)
+            is_only_unit = not target and len(units) == 1  # among cells that mostly leave it off
+            if change == SAME_UNIT or (is_only_unit and not change):
+                continue
+            if change:
+                value[rows] = np.round(value[rows] * change.scale + change.offset, 12)
+                self.notes.append(f"converted values from {given} to {target or 'plain numbers'}")
             else:
                 value[rows] = np.nan
                 self.notes.append(f"read {counted(int(rows.sum()), 'value')} in {given!r}, not {target!r}, as missing")

@@ -7,9 +7,10 @@ import polars as pl
 
 from edge_runtime.errors import KithError
 from training.config.site import Site
-from training.history.daylight_saving import from_wall_clock
 from training.history.file import File
-from training.history.timestamps import NO_TIME, read_stamps
+from training.history.times.daylight_saving import from_wall_clock
+from training.history.times.stamps import NO_TIME
+from training.history.times.timestamps import read_stamps
 
 
 def parse_time(text: str, site: Site) -> int:
@@ -19,6 +20,8 @@ def parse_time(text: str, site: Site) -> int:
         stamps = read_stamps(pl.Series([text]), file)
         if stamps.time[0] == NO_TIME:
             raise file.error("not a time; write it as 2026-01-31 14:05")
-        return int((from_wall_clock(stamps.time, np.array([None]), file) if stamps.local[0] else stamps.time)[0])
+        if not stamps.local[0]:
+            return int(stamps.time[0])
+        return int(from_wall_clock(stamps.time, np.array([None]), file, stated_zone=stamps.zone)[0])
     except KithError as error:
         raise KithError(repr(text) + str(error).removeprefix(str(file.path))) from None

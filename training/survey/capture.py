@@ -48,6 +48,8 @@ def read_messages(messages: Sequence[Message], sources: Mapping[str, "SensorSett
                 raise _mixed_senders(name, guesses)
             configured |= {guess.address for guess in guesses}
             sensor = guesses[0].sensor() if guesses else Sensor(name=name)
+            if given.source.scale != 1 or given.source.offset:
+                sensor = msgspec.structs.replace(sensor, unit="")  # no longer the one that was sent
             stated = {key: getattr(given, key) for key in ("kind", "unit", "place", "quantity", "categories")}
             stated = {key: value for key, value in stated.items() if value}
             sensors.append(msgspec.structs.replace(sensor, name=name, source=given.source, **stated))

@@ -19,11 +19,18 @@ def is_interleaved(value: NDArray[np.float64], series: NDArray, finer: NDArray) 
     earlier, later = _neighbours(series)
     switches = finer[earlier] != finer[later]
     own_earlier, own_later = _neighbours(finer)
-    if min(len(own_later), switches.sum()) < _LEAST_STEPS or switches.mean() < _LEAST_SWITCHING:
+    if len(own_later) < _LEAST_STEPS or not takes_turns(series, finer):
         return False
     across = np.abs(value[later] - value[earlier])[switches]
     within = np.abs(value[own_later] - value[own_earlier])
     return bool(np.median(across) > _SMOOTHER * within.mean())
+
+
+def takes_turns(series: NDArray, finer: NDArray) -> bool:
+    """Whether the parts of a series follow one another too quickly to be the modes of one machine."""
+    earlier, later = _neighbours(series)
+    switches = finer[earlier] != finer[later]
+    return bool(switches.sum() >= max(_LEAST_STEPS, _LEAST_SWITCHING * len(switches)))
 
 
 def alternates(value: NDArray[np.float64]) -> bool:

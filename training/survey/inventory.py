@@ -2,9 +2,8 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Container, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
-from itertools import chain, count
 from urllib.parse import unquote
 
 from edge_runtime.data.source import CERTIFICATES, SPARKPLUG, check_topic
@@ -12,6 +11,7 @@ from edge_runtime.mqtt.message import Message
 from edge_runtime.payloads.availability import parse_presence
 from edge_runtime.payloads.errors import PayloadError
 from training.survey import discovery, firmware, zigbee
+from training.survey.field_names import unused_name
 from training.survey.found import Found, FoundIndex, Survey, Traffic
 from training.survey.meanings import complete, is_diagnostic
 from training.survey.shapes import sensors_in
@@ -60,11 +60,6 @@ def name_all(sensors: list[Found], taken: Iterable[str] = ()) -> None:
         found.name = unused_name(name, used)
         used.add(found.name)
     sensors.sort(key=lambda found: found.name.casefold())
-
-
-def unused_name(name: str, used: Container[str]) -> str:
-    """`name`, or else `name 2`, `name 3` and so on."""
-    return next(each for each in chain([name], (f"{name} {number}" for number in count(2))) if each not in used)
 
 
 def _plain_name(found: Found) -> str:

@@ -8,8 +8,8 @@ from edge_runtime.data.quality import OPC_GOOD, is_bad_mark, is_good_mark
 from edge_runtime.data.units import is_unit, with_degree_sign
 from edge_runtime.payloads.json_records import MESSAGE, Path, as_record, join_path
 from edge_runtime.payloads.source_time import source_time
+from training.survey.field_names import is_status, may_name_subject, names_sender, names_time, quality_of, unit_of
 from training.survey.meanings import is_bookkeeping, is_diagnostic, words
-from training.survey.roles import is_status, may_name_subject, names_sender, names_time, quality_of, unit_of
 from training.survey.senders import FlatRecord, Senders, find_senders
 
 _DEEPEST = 8

@@ -14,9 +14,9 @@ from edge_runtime.data.values import LARGEST_VALUE
 from edge_runtime.payloads.channel import WORDS, as_text
 from edge_runtime.payloads.json_records import Path, join_path
 from edge_runtime.payloads.source_time import source_time
+from training.survey.field_names import may_name_subject, names_sender, quality_of, unit_of
 from training.survey.interleaving import is_interleaved
 from training.survey.meanings import words
-from training.survey.roles import may_name_subject, names_sender, quality_of, unit_of
 
 FlatRecord = dict[Path, object]
 """A JSON record's values by their paths."""

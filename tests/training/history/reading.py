@@ -70,3 +70,9 @@ def sensors(loaded):
 
 def noted(loaded, text):
     return any(text in note for note in loaded.notes)
+
+
+def lines(header, row, count=10, period=1800):
+    """A table whose rows are `row(time, number)`, which may be several lines."""
+    moments = (START.replace(tzinfo=None) + timedelta(seconds=period * number) for number in range(count))
+    return header + "\n" + "".join(row(moment, number) + "\n" for number, moment in enumerate(moments))

@@ -3,8 +3,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from edge_runtime.data.validity import error_codes
 from edge_runtime.errors import KithError
 from edge_runtime.stream.step_grid import all_steps
+from edge_runtime.stream.stream import Stream
 from edge_runtime.times import MINUTE
 from tests.training.history.reading import long, noted, rows, sensors, site, stamp, values, wide
 from training.history.read import read_history
@@ -154,3 +156,45 @@ def test_excluded_times_are_missing_in_training_only(read):
 
 def test_any_number_but_zero_turns_a_declared_state_on(read):
     assert values(read(wide(relay=[0, 255, "", -1]), "sensors.relay.kind=state")) == [0, 1, None, 1]
+
+
+METER = 6000 + 0.3 * np.arange(400)
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        (METER - 0.37 * (np.arange(400) >= 200), "counter"),
+        (np.where(np.arange(400) == 200, 3000, METER), "counter"),
+        (np.where(np.arange(400) == 200, 9000, METER), "counter"),
+        (METER - 4000 * (np.arange(400) >= 200), "counter"),
+        ([6000, 6001, 6002, 6001.9, 6003, 6004, 6005], "counter"),
+        (50 + np.arange(400) % 50, "measurement"),
+        (50 + 10 * np.sin(np.arange(400) / 20), "measurement"),
+    ],
+)
+def test_a_meter_that_dips_is_a_counter_and_a_store_that_empties_is_not(read, cells, kind):
+    assert sensors(read(wide(energy=cells)))["energy"].kind == kind
+
+
+@pytest.mark.parametrize(("code", "level"), [(-200, 700), (-200, -2), (-100, 5), (999, 100), (99.9, 5), (-7999, 3)])
+def test_a_logger_s_own_code_is_learned_and_only_convert_masks_it(read, code, level):
+    text = wide(a=[code if number % 4 else level * (1 + number % 7 / 3) for number in range(40)])
+    masked, raw = read(text, mask_codes=True), read(text)
+    assert (values(masked).count(None), values(raw).count(code)) == (30, 30)
+    assert code in error_codes(sensors(raw)["a"])
+    assert noted(masked, f"took {code} for an error code")
+
+
+@pytest.mark.parametrize("cells", [[80, 85.5, 90, 99.9, 99.9], [-100, -100, -40, 30, 90], [-300, 0, -300, 0, 0]])
+def test_a_round_number_among_its_like_is_a_reading(read, cells):
+    assert values(read(wide(a=cells), mask_codes=True)) == cells
+
+
+def test_a_file_of_changes_shows_no_silence_of_a_sensor_whose_device_repeats_it(read):
+    rows = ["binary_sensor.door,off,2026-03-01T00:00:01Z", "binary_sensor.door,on,2026-03-09T00:00:01Z"]
+    settings = 'sensors."binary_sensor.door"={max_age = "25h", source = {topic = "door", field = "contact"}}'
+    history = read("\n".join(["entity_id,state,last_changed", *rows]), settings, for_training=True).history
+    batch = Stream(history.sensors).feed(history.readings)
+    assert not np.isnan(batch.readings.value).any()
+    assert batch.readings.value[batch.is_event].tolist()[-1:] == [1] and batch.is_event.sum() <= 2

@@ -31,7 +31,7 @@ def command(
 
     site = Site.load(configs, overrides)
     check_tables([output, labels_to], [*histories, *site.own_files()])
-    loaded = read_history(histories, site)
+    loaded = read_history(histories, site, mask_codes=True)
     if labels_to and not loaded.labels:
         raise KithError("--labels-to: only CASAS logs carry labels, and these files have none; leave the option out")
     describe(loaded, site)

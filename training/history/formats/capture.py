@@ -11,7 +11,8 @@ from edge_runtime.data.readings import REPORTED, RETAINED
 from training.history.cells import PLAIN, Cells
 from training.history.file import File, counted
 from training.history.rows import Hint, Rows
-from training.history.timestamps import NO_TIME, read_stamps
+from training.history.times.stamps import NO_TIME
+from training.history.times.timestamps import read_stamps
 
 _STAMP = rb"(\d{10}(?:\.\d+)?|\d{4}-\d\d-\d\dT[\d:.]+Z?[+-]\d{4})"
 _HEX = re.compile(rb'"?' + _STAMP + rb'"?\t"?([01])"?\t"?([^\t]+?)"?\t"?([0-9a-fA-F]*)"?\t?')

@@ -1,4 +1,4 @@
-"""CASAS text: `date time sensor value [activity begin|end]`, with ragged white space."""
+"""CASAS text: `date time sensor value [activity begin|end]`, with ragged white space or with commas."""
 
 import re
 
@@ -6,31 +6,44 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from training.history.containers.delimited import head_lines
 from training.history.file import File, counted
 from training.history.labels import Labels
-from training.history.rows import Hint, Rows, long_rows
+from training.history.rows import Hint, Rows, long_rows, numbered
 from training.history.table import Table
-from training.history.timed import timed
+from training.history.times.timed import stamped, timed
 
 UNLABELLED = "Other"
 _LINE = r"^\s*(\d{4}-\d\d-\d\d)[ \t]+(\d\d?:[\d:.]+)[ \t]+([A-Za-z][^\s,;]*)[ \t]+(\S+)[ \t]*(.*?)\s*$"
+_SEPARATED = r"^\s*(\d[\w./-]{6,10}) *[,;|] *(\d\d?:[\d:.]+(?: [AP]M)?) *[,;|] *([^\W\d][^,;|]*?) *[,;|] *([^,;|]+?) *"
+_SEPARATED += r"(?:[,;|] *([^-+.\d\s,;|].*?))?[,;|\s]*$"
+"""The newer releases have commas, and no header either."""
 _MARK = re.compile(r'(.+?)[\s=_"]+(begin|start|end)"?', re.IGNORECASE)
 _QUANTITIES = {"M": "motion", "MA": "motion", "D": "door", "T": "temperature", "I": "item", "LS": "light"}
 
 
 def matches(lines: list[str]) -> bool:
-    """A table with tabs can look the same, but has a header."""
-    lines = [line for line in lines if line.strip()]
-    has_header = bool(lines) and "\t" in lines[0] and not lines[0].lstrip()[0].isdigit()
-    return not has_header and sum(bool(re.match(_LINE, line)) for line in lines) > len(lines) / 2
+    return _form_of(lines) is not None
+
+
+def _form_of(lines: list[str]) -> str | None:
+    """A table can look the same, but has a header."""
+    lines = [line.replace('"', "") for line in lines if re.search(r'[^\s,;"]', line)]
+    for form, separators in ((_LINE, "\t"), (_SEPARATED, ",;|")):
+        fitting = [bool(re.match(form, line)) for line in lines]
+        if 2 * sum(fitting) > len(lines):
+            above = [line for line in lines[: fitting.index(True)] if not line.lstrip()[0].isdigit()]
+            has_header = any(len(re.findall(rf"[^{separators}][{separators}]", line)) > 1 for line in above)
+            return None if has_header else form
+    return None
 
 
 def read(file: File, text: bytes) -> Rows:
-    lines = pl.Series(text.decode().split("\n"))
-    fields = lines.str.extract_groups(_LINE).struct.unnest()
+    lines = pl.Series(text.decode().replace('"', "").split("\n"))
+    fields = lines.str.extract_groups(_form_of(head_lines(text)) or _LINE).struct.unnest()
     date, clock, sensor, value, rest = fields.get_columns()
     good = date.is_not_null()
-    if (odd := ~good & lines.str.contains(r"\S")).any():
+    if (odd := ~good & lines.str.contains(r"[^\s,;]")).any():
         first = odd.arg_true()[0] + 1
         file.note(
             f"dropped {counted(int(odd.sum()), 'line')} with too few fields or no date, the first on line {first}"
@@ -38,9 +51,10 @@ def read(file: File, text: bytes) -> Rows:
     mended = value.str.replace(r"^OFF?[^NF]*$", "OFF").str.replace(r"^ON[^F]*$", "ON").str.replace("^CLOSE.*", "CLOSE")
     if typos := int((mended != value).sum()):
         file.note(f"mended {counted(typos, 'mistyped value')}, such as {value.filter(mended != value)[0]!r}")
-    columns = [date + " " + clock, sensor, mended, rest]
+    columns = [date + " " + clock, sensor, mended, rest.fill_null("")]
     table = Table(file, ["time", "sensor", "value", ""], columns, np.arange(1, len(lines) + 1, dtype=np.int32))
-    found = timed(table[good.arg_true().to_numpy()], 1)
+    dated = stamped(table[good.arg_true().to_numpy()])
+    found = timed(dated, numbered(dated.table.columns[1], file)[0])
     _, sensor, value, rest = found.table.columns
     labels = _activities(found.time, rest, file)
     garbled = value.str.contains("^O([NF]+[^A-Z]*)?$") & ~value.is_in(["ON", "OFF"])

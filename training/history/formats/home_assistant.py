@@ -10,14 +10,14 @@ from training.history.header import key
 from training.history.layout import Place
 from training.history.rows import Hint, Rows, long_rows, numbered
 from training.history.table import Table, is_empty
-from training.history.timed import timed
+from training.history.times.timed import stamped, timed
 
 _STATE_DOMAINS = {"binary_sensor", "switch", "light", "input_boolean", "fan", "siren"}
 _ATTRIBUTES = (
     *("action", "current_humidity", "current_temperature", "humidity", "hvac_action", "operation_mode"),
     *("target_temp_high", "target_temp_low", "temperature"),
 )
-"""Thermostats, humidifiers and water heaters add these columns."""
+"""Thermostats, humidifiers and water heaters add these columns, each kind its own even where the name is the same."""
 
 
 def matches(table: Table) -> bool:
@@ -32,10 +32,15 @@ def hint(entity: str, unit: str = "", device_class: str = "", state_class: str =
 
 def read(table: Table) -> Rows:
     entity_at, state_at = table.find(["entity_id"]) or 0, table.find(["state"]) or 0
-    found = timed(table, entity_at)
-    table, time = found.table, found.time
-    entity, state = table.columns[entity_at], table.columns[state_at].cast(pl.String)
-    which, entities = numbered(entity, table.file)
+    found = stamped(table)
+    which, entities = numbered(found.table.columns[entity_at], table.file)
+    timed_table = timed(found, which)
+    assert timed_table.series is not None
+    table = timed_table.table
+    time = timed_table.time
+    which = timed_table.series
+    entity = table.columns[entity_at]
+    state = table.columns[state_at].cast(pl.String)
     means = _hourly_means(time, which, state)
     if means.all() or table.file.site.history.hourly_means:
         means[:] = False
@@ -46,10 +51,10 @@ def read(table: Table) -> Rows:
         )
     parts = [(time[~means], entity.filter(~means), state.filter(~means)) if means.any() else (time, entity, state)]
     places = {each: Place(each, state_at) for each in entities}
-    for name in _ATTRIBUTES:
-        if (column := table.find([name])) is not None:
-            places |= {f"{each}/{name}": Place(each, column) for each in entities}
+    for column, name in enumerate(map(key, table.names)):
+        if name in _ATTRIBUTES:
             given = ~is_empty(table.columns[column])
+            places |= {f"{entities[n]}/{name}": Place(entities[n], column) for n in np.unique(which[given]) if n >= 0}
             named = (entity.filter(given).cast(pl.String).str.strip_chars() + f"/{name}").cast(entity.dtype)
             parts.append((time[given], named, table.columns[column].filter(given)))
     own = {"", "entity_id", "state", "last_changed", *_ATTRIBUTES}
@@ -60,8 +65,8 @@ def read(table: Table) -> Rows:
     rows = long_rows(np.concatenate(times), pl.concat(names), texts, table.file, table.separator)
     rows.hints = {name: hint(name) for name in rows.names}
     if table.file.rewritten:  # a row gives an entity's whole state, which stands until its next
-        subject = np.where(means, np.int32(-1), which), entities
-        rows.layout = found.layout(found.shape(rows.cells.decimal_comma), subject, places, range(len(table.names)))
+        timed_table.series = np.where(means, np.int32(-1), which)
+        rows.layout = timed_table.layout(entities, places, range(len(table.names)), rows.cells.decimal_comma)
     return rows
 
 

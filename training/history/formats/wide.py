@@ -1,67 +1,96 @@
-"""A time column, then a column per sensor. Grafana, PI DataLink, loggers and spreadsheets write this."""
-
-from collections import Counter
-from dataclasses import replace
+"""A column per quantity, and a row per time or per device and time. Loggers, Grafana and spreadsheets write this."""
 
 import numpy as np
-import polars as pl
 
-from edge_runtime.data.units import is_unit
+from edge_runtime.data.units import is_unit, with_degree_sign
 from training.history.cells import read_cells
+from training.history.columns.annotations import find_annotations, without_bad_values
+from training.history.columns.bookkeeping import note_counting, note_left_out, why_no_reading, why_only_description
+from training.history.columns.keys import find_keys
 from training.history.file import some
 from training.history.header import bracketed, key
 from training.history.layout import Place
-from training.history.rows import Hint, Rows, check_sensors
-from training.history.table import Table, is_empty
-from training.history.timed import timed
+from training.history.rows import SAID_MISSING, Hint, Rows, check_sensors, series_of, state_units
+from training.history.table import Table, holds_decimals, holds_names
+from training.history.times.timed import StampedTable, stamped, timed
 
-_REMARKS = {"remark", "remarks", "comment", "comments", "note", "notes", "bemerkung", "kommentar"}
-_ROW_NUMBERS = {"", "unnamed_0", "index", "row", "no", "nr", "record"}
+_DEVICE = ("sensor", "sensor_id", "sensorid", "entity_id", "device", "device_id", "deviceid", "node_id", "moteid")
+"""Such a column is part of the sensors' names even where it has one device alone."""
 
 
 def read(table: Table) -> Rows:
     file = table.file
     if not any(table.names):
         raise file.error("the columns have no names; add a first line such as time,kitchen/temperature,hall/door")
-    found = timed(table)
+    found = stamped(table)
     table = found.table
-    columns = value_columns(table, found.used)
-    names = [table.names[column] for column in columns]
-    cells = read_cells([table.columns[column] for column in columns], file, table.separator)
-    units = dict(zip(table.names, table.units, strict=False))
-    hints = {name: Hint(unit=units.get(name) or unit_in(name)) for name in names}
-    sensor = np.tile(np.arange(len(names), dtype=np.int32), len(table))
-    rows = Rows(np.repeat(found.time, len(names)), sensor, names, cells, hints, wide=True)
-    if file.rewritten:
-        shape = replace(found.shape(cells.decimal_comma), dense=True)
-        places = {table.names[column]: Place("", column) for column in columns}
-        rows.layout = found.layout(shape, (np.zeros(len(table), np.int32), [""]), places)
+    others = [column for column in range(len(table.names)) if column not in found.used]
+    wanted = {column for column in others if file.wants(table.names[column])}
+    left_out = {column: why for column in others if column not in wanted and (why := why_no_reading(found, column))}
+    others = [column for column in others if column not in left_out]
+    annotations = find_annotations(table, others, sensors=wanted)
+    others = [column for column in others if column not in annotations.columns]
+    keys = _keys(found, others, wanted, set(annotations.units.values()))
+    which, subjects = series_of(table, keys, set(annotations.units.values())) if keys else (None, [("", "")])
+    if which is not None and (which < 0).any():
+        raise file.error(f"the {table.names[keys[0]]} is empty; fill it in", table.lines[which.argmin()])
+    others = [column for column in others if column not in keys]
+    described = {n: why for n in others if n not in wanted and (why := why_only_description(table, n, which))}
+    if len(described) == len(others):
+        described = {}
+    headings = table.distinct_names([column for column in others if column not in described])
+    if all(key(name) in _DEVICE and holds_names(table.columns[column]) for column, name in headings.items()):
+        raise file.error(f"no values beside {some(table.names)}; add a column `value`, or a named column per sensor")
+    note_left_out(table, left_out | described | dict.fromkeys(annotations.quality_columns, "quality marks"))
+    note_counting(table, [column for column in headings if column not in wanted])
+
+    timed_table = timed(found, which)
+    table = timed_table.table
+    # In the order of their names, so that readings of one instant do not depend on the file's order.
+    columns = sorted(headings, key=headings.__getitem__)
+    places = {
+        f"{device}{'/' * bool(device)}{headings[column]}{unit}": Place(device + unit, column)
+        for device, unit in subjects
+        for column in columns
+    }
+    check_sensors(list(places), file)
+    checked = [without_bad_values(table, column, annotations.qualities.get(column, ())) for column in columns]
+    cells = read_cells([values for values, _ in checked], file, table.separator)
+    if annotations.qualities:
+        cells.word[np.column_stack([masked for _, masked in checked]).ravel()] = SAID_MISSING
+    series = np.zeros(len(table), np.int32) if timed_table.series is None else timed_table.series
+    sensor = np.add.outer(series * len(columns), np.arange(len(columns), dtype=np.int32)).ravel()
+    hints = {name: Hint(unit=_unit_of(table, place.column)) for name, place in places.items()}
+    rows = Rows(np.repeat(timed_table.time, len(columns)), sensor, list(places), cells, hints, wide=not keys)
+    for number, column in enumerate(columns):
+        if column in annotations.units:
+            state_units(rows, table.columns[annotations.units[column]], slice(number, None, len(columns)))
+    carried = [*keys, *annotations.units.values(), *(n for n, why in described.items() if why != "ids")]
+    marks = tuple((column, mark) for column, own in annotations.qualities.items() for mark in own)
+    names = [device + unit for device, unit in subjects]
+    rows.layout = timed_table.layout(names, places, carried, cells.decimal_comma, dense=True, marks=marks)
     return rows
 
 
-def value_columns(table: Table, used: list[int]) -> list[int]:
-    """In the order of their names, so that readings of one instant do not depend on the file's order."""
-    file = table.file
-    others = [column for column in range(len(table.names)) if column not in used]
-    unnamed = [n for n in others if not table.names[n] or (key(table.names[n]) in _ROW_NUMBERS and _counts(table, n))]
-    if lost := [str(column + 1) for column in unnamed if not is_empty(table.columns[column]).all()]:
-        file.note(f"left out column {', '.join(lost[:9])}, which holds row numbers or has no name")
-    if remarks := [column for column in others if key(table.names[column]) in _REMARKS]:
-        file.note(f"left out the column {some([table.names[column] for column in remarks])}")
-    columns = sorted(set(others) - {*unnamed, *remarks}, key=table.names.__getitem__)
-    names = [table.names[column] for column in columns]
-    check_sensors(names, file)
-    if not names:
-        raise file.error(f"no values beside {some(table.names)}; add a column `value`, or a named column per sensor")
-    if twice := [name for name, count in Counter(names).items() if count > 1]:
-        raise file.error(f"more than one column is named {some(twice)}; give each its own name")
-    return columns
+def _keys(found: StampedTable, others: list[int], wanted: set[int], units: set[int]) -> list[int]:
+    table = found.table
+    device = table.find(_DEVICE)
+    given = []
+    if device in others and len(others) > 1 and not holds_decimals(table.columns[device]):
+        given = [device] if table.columns[device].n_unique() <= max(20, len(table) // 2) else []
+    values = [column for column in others if column not in given]
+    keys = find_keys(found, given, [column for column in values if column not in wanted], values, units)
+    if keys:
+        table.file.note(f"split its rows into series by {some([table.names[column] for column in keys])}")
+    return sorted([*given, *keys])
 
 
-def _counts(table: Table, column: int) -> bool:
-    numbers = table.columns[column].head(20).cast(pl.Int64, strict=False)
-    return not numbers.has_nulls() and bool((numbers.diff().abs() == 1).all())
-
-
-def unit_in(name: str) -> str:
-    return bracketed(name) if name.endswith("]") or is_unit(bracketed(name)) else ""
+def _unit_of(table: Table, column: int) -> str:
+    """From the row of units, or from the heading: `flow [m³/h]`, `Temp (°C)` or `Temp, °C (logger 3)`."""
+    name = table.names[column]
+    if column < len(table.units) and table.units[column]:
+        return with_degree_sign(table.units[column])
+    if name.endswith("]") or is_unit(bracketed(name)):
+        return with_degree_sign(bracketed(name))
+    after_comma = name.partition(", ")[2].partition(" (")[0]
+    return with_degree_sign(after_comma) if is_unit(after_comma) and len(after_comma) > 1 else ""

@@ -92,6 +92,7 @@ def test_influx_tables_with_different_columns(read, separator):
     "text",
     [
         ",result,table,_time,_measurement,line,flow,rpm\n,_result,0,2026-03-14T12:00:00Z,pump,east,1.5,900\n",
+        "time,flow,line,rpm,IOX::Measurement\n2026-03-14T12:00:00,1.5,east,900,pump\n",
         f"name,tags,time,flow,rpm\npump,line=east,{NOON}000000000,1.5,900\n",
     ],
 )

@@ -57,7 +57,6 @@ REFUSED = {
     "no rows below": "time,a\n",
     "no row of column names": "a,b\n1,2\n",
     "have no names": f"{A},1,2\n{B},3,4\n",
-    "more than one column is named 'a'": f"time,a,a\n{A},1,2\n",
     "line 4: more cells": f"time,a\n{A},1\n\n{B},1,5\n",
     "line 3: not valid CSV": f'time,a,b\n{A},1,2\n{B},"1"x"y,2\n{B},"1",2\n',
     "add a column `value`": f"time,sensor\n{A},a\n",

@@ -1,6 +1,8 @@
 """What the name of a column or a JSON key says that it is for, where that is not a reading."""
 
 import re
+from collections.abc import Container
+from itertools import chain, count
 
 from training.survey.meanings import words
 
@@ -12,7 +14,10 @@ _SENDER = re.compile(
 )
 _SUBJECTS = {"id", "name", "tag", "label", "location", "room", "place", "site", "machine", "channel", "register"}
 _IDENTIFIER = re.compile(r"(.* )?(id|uuid|guid|idx)")
-_POSITION = re.compile(r"(gps )?(lat|latitude|lon|lng|long|longitude|elevation|elev|ele|altitude|alt)")
+_DESCRIPTION = re.compile(
+    r"(gps )?(lat|latitude|lon|lng|long|longitude|elevation|elev|ele|altitude|alt)( \w+)?|"
+    r".*\b(firmware|version|code|no|nr|num|number)\b.*"
+)
 _ROW_NUMBER = re.compile(
     r"unnamed 0|(.* )?(id|index|idx|row|line|no|nr|num|number|record|rec|rn|entry|scan|sample|seq|sequence)|"
     r"(rec|row|seq|line)(no|nbr|num|id)|"
@@ -44,8 +49,9 @@ def names_identifier(name: str) -> bool:
     return names_sender(name) or bool(_IDENTIFIER.fullmatch(" ".join(words(name))))
 
 
-def names_position(name: str) -> bool:
-    return bool(_POSITION.fullmatch(" ".join(words(name))))
+def describes_device(name: str) -> bool:
+    """`latitude` or `firmware`: if it never changes, it is no reading."""
+    return may_name_subject(name) or bool(_DESCRIPTION.fullmatch(" ".join(words(name))))
 
 
 def names_row_number(name: str) -> bool:
@@ -59,7 +65,7 @@ def names_time(name: str) -> bool:
 def unit_of(name: str) -> Words | None:
     """Whose unit it holds: `TempUnit` gives ("temp",), a plain `unit` gives (), and any other name None."""
     said = words(name)
-    if said[-3:-1] == ("unit", "of"):
+    if said[-3:-1] in (("unit", "of"), ("units", "of")):
         return said[:-3]
     return said[:-1] if said and said[-1] in _UNIT_WORDS else None
 
@@ -76,3 +82,8 @@ def quality_of(name: str) -> Words | None:
 def is_status(name: str) -> bool:
     """Of the names that `quality_of` knows, those that a machine's own state may have as well."""
     return not (_QUALITY_WORDS - {"flag", "flags", "q", "cd"}) & set(words(name))
+
+
+def unused_name(name: str, used: Container[str]) -> str:
+    """`name`, or else `name 2`, `name 3` and so on."""
+    return next(each for each in chain([name], (f"{name} {number}" for number in count(2))) if each not in used)

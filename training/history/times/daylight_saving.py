@@ -9,18 +9,20 @@ from numpy.typing import NDArray
 from edge_runtime.times import DAY, HOUR, MINUTE, to_datetime, zone
 from training.history.file import File
 from training.history.rows import rows_by_sensor
-from training.history.timestamps import NO_TIME
+from training.history.times.stamps import NO_TIME
 
 _QUARTER = 15 * MINUTE
 _PASSES: tuple[Literal["earliest", "latest"], ...] = ("earliest", "latest")
 _ZONES_THAT_CHANGE = ("Europe/Berlin", "Europe/London", "Europe/Athens", "America/New_York", "Australia/Sydney")
 
 
-def from_wall_clock(wall: NDArray[np.int64], lines: NDArray, file: File, series: NDArray | None = None) -> NDArray:
-    """`series` gives each row's sensor, for files that hold one sensor after another."""
-    name = file.site.timezone
-    first, second = passes(wall, lines, file)
-    if not file.site.general.timezone:
+def from_wall_clock(
+    wall: NDArray[np.int64], lines: NDArray, file: File, series: NDArray | None = None, stated_zone: str | None = None
+) -> NDArray:
+    """`series` gives each row's sensor, for files that hold several. With no `stated_zone`, the clock is the site's."""
+    name = stated_zone or file.site.timezone
+    first, second = passes(wall, lines, file, name)
+    if not (stated_zone or file.site.general.timezone):
         _refuse_foreign_change(wall, first != second, lines, file)
     doubtful = np.flatnonzero(first != second)
     days = wall[doubtful] // DAY
@@ -46,9 +48,11 @@ def from_wall_clock(wall: NDArray[np.int64], lines: NDArray, file: File, series:
     return first
 
 
-def passes(wall: NDArray[np.int64], lines: NDArray, file: File) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """The earliest and the latest instant at which the site's clocks showed each time."""
-    name = file.site.timezone
+def passes(
+    wall: NDArray[np.int64], lines: NDArray, file: File, stated_zone: str | None = None
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The earliest and the latest instant at which the clocks showed each time."""
+    name = stated_zone or file.site.timezone
     if name in ("UTC", "Etc/UTC"):
         return wall, wall
     # Zones change their offset on a quarter of an hour, so each quarter is looked up once.

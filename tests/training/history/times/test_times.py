@@ -162,3 +162,55 @@ def test_two_campaigns_years_apart_are_both_kept_and_the_time_between_is_not_usu
     history = read(text, for_training=True).history
     assert len(history.readings) == 400
     assert history.sensors[0].usual == pytest.approx((4, 199, 395), abs=1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "time;a\n14.03.2026 14.05;1",
+        "time;a\n2026-03-14_14-05-00;1",
+        "time;a\n14.03.2026 - 14:05 Uhr;1",
+        "time;a\n3/14/2026 2:05 p.m.;1",
+        "Date;Time;a\n14/03/2026;14.05.00;1",
+        "Time;Date;a\n14.05.00;14.03.26;1",
+        "From (time);From (date);a\n14:05;14/03/2026;1",
+        "Date;Heure;a\n14/03/2026;14h05;1",
+        "Date;Hour;a\n20260314;1405;1",
+        "year;month;day;hour;minute;a\n2026;3;14;14;5;1",
+        "#YY  MM DD hh mm  a\n2026 03 14 14 05  1",
+        "STATIONS_ID;MESS_DATUM;a\n433;202603141405;1",
+    ],
+)
+def test_other_ways_to_give_a_time(read, text):
+    assert rows(read(text)) == [("2026-03-14 14:05:00", "a", 1)]
+
+
+@pytest.mark.parametrize(
+    ("times", "order", "first"),
+    [
+        (["26.03.08 23:00", "26.03.09 00:00"], "year", "2026-03-08"),
+        (["26/03/08 23:00", "26/03/09 00:00"], "year", "2026-03-08"),
+        (["03.08.2026 23:00", "03.09.2026 00:00"], "month", "2026-03-08"),
+        (["03.08.26 23:00", "03.09.26 00:00"], "month", "2026-03-08"),
+    ],
+)
+def test_the_order_that_makes_the_days_follow_on_is_taken_and_said(read, times, order, first):
+    loaded = read(table(times))
+    assert rows(loaded)[0][0][:10] == first
+    assert noted(loaded, f"with the {order} first")
+
+
+def test_a_stated_order_is_obeyed_and_its_jumps_are_said(read):
+    assert rows(read(table(["03.08.2026 10:00"]), "history.date_order=month"))[0][0][:10] == "2026-03-08"
+    assert rows(read(table(["26.03.08 10:00"]), "history.date_order=year"))[0][0][:10] == "2026-03-08"
+    assert noted(read(table(["26.03.08 23:00", "26.03.09 00:00"]), "history.date_order=day"), "the days jump")
+
+
+@pytest.mark.parametrize("times", [["03.01.2026", "03.02.2026", "03.03.2026"], ["26.03.08 10:00", "26.03.08 11:00"]])
+def test_dots_do_not_settle_what_is_in_doubt(read, times):
+    with pytest.raises(KithError, match=r"history\.date_order=day"):
+        read(table(times))
+
+
+def test_monthly_readings_with_dots_are_read_and_said(read):
+    assert noted(read(table(["01.01.2026", "01.02.2026", "01.03.2026"])), "as 1 January 2026")
