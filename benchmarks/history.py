@@ -54,7 +54,8 @@ def write_samples(folder: Path, count: int) -> None:
 
 
 def measure(path: Path) -> None:
-    wall, cpu = time.perf_counter(), time.process_time()
+    wall = time.perf_counter()
+    cpu = time.process_time()
     loaded = read_history([path], Site.load(overrides=["site.timezone=Europe/Berlin"]))
     seconds = time.perf_counter() - wall, time.process_time() - cpu
     print(json.dumps([len(loaded.history.readings), *seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss]))
@@ -69,7 +70,8 @@ def speed(count: int) -> None:
             readings, wall, cpu, kib = json.loads(
                 subprocess.check_output([sys.executable, __file__, "--measure", path])
             )
-            size, peak = path.stat().st_size / 1e6, kib * 1024 / 1e9
+            size = path.stat().st_size / 1e6
+            peak = kib * 1024 / 1e9
             print(f"| {path.name} | {readings:,} | {size:.0f} MB | {wall:.1f} s | {cpu:.1f} s | {peak:.2f} GB |")
 
 
@@ -79,7 +81,9 @@ def silences(data: Path) -> None:
     site = Site.load(overrides=["site.timezone=UTC"])
     for folder in sorted(each for each in data.iterdir() if each.is_dir()):
         paths = [path for path in sorted(folder.iterdir()) if path.stem not in ("labels", "edges")]
-        periodic, sensors, gaps = 0, 0, []
+        periodic = 0
+        sensors = 0
+        gaps = []
         for path in paths:
             half = _first_half(path, site)
             history = read_history([path], site, half.sensors).history
@@ -106,7 +110,7 @@ def _first_half(path: Path, site: Site) -> History:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", nargs="?", choices=["speed", "silences"], default="speed")
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--data", type=Path, help="for `silences`: a folder of the data sets in docs/data.md")
     parser.add_argument("--readings", type=int, default=10_000_000)
     parser.add_argument("--write", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("--measure", type=Path, help=argparse.SUPPRESS)
@@ -117,8 +121,10 @@ def main() -> None:
         measure(options.measure)
     elif options.table == "speed":
         speed(options.readings)
-    else:
+    elif options.data:
         silences(options.data)
+    else:
+        parser.error("`silences` needs --data")
 
 
 if __name__ == "__main__":

@@ -72,12 +72,14 @@ def decode() -> None:
     def encoded(message: object) -> bytes:
         return json.dumps(message).encode()
 
-    plain, switch = [Sensor(name="a")], [Sensor(name="a", kind="state")]
+    plain = [Sensor(name="a")]
+    switch = [Sensor(name="a", kind="state")]
     zigbee = encoded({"temperature": 20.4, "humidity": 47.5, "battery": 88, "linkquality": 120})
     listed = [
         Sensor(name=str(n), source=Source(topic="t", each="v", field="v", match={"id": f"t{n}"})) for n in range(1000)
     ]
-    line, senml = sensors("t", ["m,k=v.a", "m,k=v.b"], format="line"), sensors("t", ["d:a", "d:b"], format="senml")
+    line = sensors("t", ["m,k=v.a", "m,k=v.b"], format="line")
+    senml = sensors("t", ["d:a", "d:b"], format="senml")
     tags = [f"t{tag}" for tag in range(1000)]
     ordinary = {
         "`ON`": (switch, "sensors/a", b"ON", 50_000),

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_runtime.data.sensors import Sensor
+from edge_runtime.data.units import conversion
 
 PROBATION_S = 3 * 86400.0
 _NEVER_FITTED_S = 600.0
@@ -18,11 +19,27 @@ _MARGIN = 0.25
 """Of the usual range, on each side."""
 _FAR = 30
 _FACTORS = (1000, 100, 10, 60, 3600, 1e6)
-SEEN, INSIDE, OUTSIDE, OUTSIDE_SUM, FAR, FAR_SUM, HIGHEST, TOTAL, CHANGES = range(9)
-"""The rows of the evidence: seconds, sums over seconds, and counts."""
+
+
+class _Evidence(NamedTuple):
+    """What one sensor's live values have come to. A `MisfitWatch` keeps these as the rows of one array."""
+
+    seconds: float
+    seconds_inside: float
+    """Of its usual range, and not at zero."""
+    seconds_outside: float
+    sum_outside: float
+    """Of the values times their seconds, as the other sums are."""
+    seconds_far: float
+    sum_far: float
+    highest: float
+    sum_all: float
+    changes: float
 
 
 class Conversion(NamedTuple):
+    """A `scale` and an `offset` to suggest for a sensor's source."""
+
     scale: float
     offset: float = 0.0
     meaning: str = ""
@@ -32,11 +49,17 @@ class Conversion(NamedTuple):
         return f"{keys} ({self.meaning})" if self.meaning else keys
 
 
-TO_FAHRENHEIT = Conversion(1.8, 32.0, "°C to °F")
+def _between(given: str, wanted: str) -> Conversion:
+    change = conversion(given, wanted)
+    assert change
+    return Conversion(change.scale, change.offset, f"{given} to {wanted}")
+
+
+TO_FAHRENHEIT = _between("°C", "°F")
 _BY_QUANTITY = {
-    "temperature": (TO_FAHRENHEIT, Conversion(1 / 1.8, -32 / 1.8, "°F to °C"), Conversion(1, -273.15, "K to °C")),
-    "pressure": (Conversion(14.5038, 0, "bar to psi"), Conversion(1 / 14.5038, 0, "psi to bar")),
-    "speed": (Conversion(3.6, 0, "m/s to km/h"), Conversion(1 / 3.6, 0, "km/h to m/s")),
+    "temperature": (TO_FAHRENHEIT, _between("°F", "°C"), _between("K", "°C")),
+    "pressure": (_between("bar", "psi"), _between("psi", "bar")),
+    "speed": (_between("m/s", "km/h"), _between("km/h", "m/s")),
 }
 _FOR_ANY = (*(Conversion(scale) for factor in _FACTORS for scale in (factor, 1 / factor)), Conversion(-1))
 
@@ -64,49 +87,54 @@ def conversion_for(sensor: Sensor, value: float) -> Conversion | None:
 
 
 class MisfitWatch:
+    """Gathers evidence on every sensor at once. It misses a unit that differs by less than the sensor's own range."""
+
     def __init__(self, sensors: Sequence[Sensor]) -> None:
         self._sensors = sensors
         self.watched = np.array([bool(s.usual) and s.kind in ("measurement", "state") for s in sensors], bool)
-        self.evidence = np.zeros((CHANGES + 1, len(sensors)))
+        self.evidence = np.zeros((len(_Evidence._fields), len(sensors)))
         self._low, self._high = np.array([usual_range(sensor) for sensor in sensors]).T
         self._before = np.full(len(sensors), np.nan)
 
     def sample(self, values: NDArray[np.float64], seconds: float) -> None:
         """The sensors' current values, which stand for the time since the last sample."""
         known = self.watched & ~np.isnan(values)
-        value, held = np.where(known, values, 0.0), known * seconds
+        value = np.where(known, values, 0.0)
+        held = known * seconds
         inside = (self._low <= value) & (value <= self._high)
         telling = held * (value != 0)  # zero is zero in any unit
-        outside, far = telling * ~inside, telling * (value > _FAR * np.abs(self._high))
-        evidence = self.evidence
-        evidence[:HIGHEST] += held, telling * inside, outside, outside * value, far, far * value
-        evidence[HIGHEST] = np.maximum(evidence[HIGHEST], value)
-        evidence[TOTAL] += held * value
-        evidence[CHANGES] += known & (np.abs(values - self._before) > 0)
+        outside = telling * ~inside
+        far = telling * (value > _FAR * np.abs(self._high))
+        highest = self.evidence[_Evidence._fields.index("highest")]
+        rise = np.maximum(value - highest, 0)
+        changed = known & (np.abs(values - self._before) > 0)
+        self.evidence += held, telling * inside, outside, outside * value, far, far * value, rise, held * value, changed
         self._before = values.copy()
 
     def verdicts(self, reported: set[str]) -> dict[str, str]:
         """A sentence for each sensor that does not fit, and "" for each of `reported` that now does."""
         verdicts = {}
         for index in np.flatnonzero(self.watched).tolist():
-            sensor, evidence = self._sensors[index], self.evidence[:, index].tolist()
+            sensor = self._sensors[index]
+            evidence = _Evidence(*self.evidence[:, index].tolist())
             verdict = (_inverted if sensor.kind == "state" else _other_unit)(sensor, evidence)
-            if evidence[SEEN] >= PROBATION_S:
+            if evidence.seconds >= PROBATION_S:
                 verdict = verdict or ""
-                self.watched[index], self.evidence[:, index] = bool(verdict), 0
+                self.watched[index] = bool(verdict)
+                self.evidence[:, index] = 0
             if verdict or (verdict == "" and sensor.name in reported):
                 verdicts[sensor.name] = verdict
         return verdicts
 
 
-def _inverted(sensor: Sensor, evidence: list[float]) -> str | None:
+def _inverted(sensor: Sensor, evidence: _Evidence) -> str | None:
     """A door left open stays open. An inverted one keeps going back to "open"."""
     low, resting, high = sensor.usual or (0, 0, 0)
     hours, share_needed, changes = (6, 0.95, 4) if low == high else (24, 0.85, 8)
-    if evidence[SEEN] < hours * 3600 or resting not in (0, 1):
+    if evidence.seconds < hours * 3600 or resting not in (0, 1):
         return None
-    share = abs(evidence[TOTAL] / evidence[SEEN] - resting)
-    if share < share_needed or evidence[CHANGES] < changes:
+    share = abs(evidence.sum_all / evidence.seconds - resting)
+    if share < share_needed or evidence.changes < changes:
         return "" if share < 0.5 else None
     now, before = ("off", "on") if resting else ("on", "off")
     return (
@@ -115,26 +143,28 @@ def _inverted(sensor: Sensor, evidence: list[float]) -> str | None:
     )
 
 
-def _other_unit(sensor: Sensor, evidence: list[float]) -> str | None:
+def _other_unit(sensor: Sensor, evidence: _Evidence) -> str | None:
     low, middle, high = sensor.usual or (0, 0, 0)
-    conversion: Conversion | None
+    suggestion: Conversion | None
     if low == high == 0:
         return None
-    if not evidence[INSIDE] and evidence[OUTSIDE] >= _NEVER_FITTED_S:
-        value = evidence[OUTSIDE_SUM] / evidence[OUTSIDE]
-        conversion = conversion_for(sensor, value)
-        if conversion is None and abs(value - middle) < 10 * max(high - low, 0.1 * abs(middle)):
+    if not evidence.seconds_inside and evidence.seconds_outside >= _NEVER_FITTED_S:
+        value = evidence.sum_outside / evidence.seconds_outside
+        suggestion = conversion_for(sensor, value)
+        if suggestion is None and abs(value - middle) < 10 * max(high - low, 0.1 * abs(middle)):
             return None  # a new season, or a real problem
-    elif evidence[FAR] >= _FAR_S and high / 10 < (value := evidence[FAR_SUM] / evidence[FAR]) / 1000 < 2 * high:
-        conversion = Conversion(0.001)
-    elif evidence[SEEN] >= PROBATION_S and high / 2 < 1000 * (value := evidence[HIGHEST]) < 2 * high:
-        if middle and evidence[TOTAL] / evidence[SEEN] > middle / 3:
+    elif (
+        evidence.seconds_far >= _FAR_S
+        and high / 10 < (value := evidence.sum_far / evidence.seconds_far) / 1000 < 2 * high
+    ):
+        suggestion = Conversion(0.001)
+    elif evidence.seconds >= PROBATION_S and high / 2 < 1000 * (value := evidence.highest) < 2 * high:
+        if middle and evidence.sum_all / evidence.seconds > middle / 3:
             return ""  # it has been on standby
-        conversion = Conversion(1000)
+        suggestion = Conversion(1000)
     else:
-        return (
-            "" if evidence[INSIDE] >= _NEVER_FITTED_S and not evidence[FAR] and evidence[HIGHEST] > high / 100 else None
-        )
-    remedy = f"If its unit differs, its source needs {conversion}." if conversion else "Check its unit and its source."
+        has_fitted = evidence.seconds_inside >= _NEVER_FITTED_S and evidence.highest > high / 100
+        return "" if has_fitted and not evidence.seconds_far else None
+    remedy = f"If its unit differs, its source needs {suggestion}." if suggestion else "Check its unit and its source."
     usual = f"{low:.4g} to {high:.4g} {sensor.unit}".strip()
     return f"{sensor.name} reads about {value:.4g}, but its history ran from {usual}. {remedy}"

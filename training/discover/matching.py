@@ -22,6 +22,8 @@ _COMMON = 100
 
 
 class Match(NamedTuple):
+    """The history's sensor for a live one."""
+
     old: Sensor
     is_sure: bool
 
@@ -82,7 +84,8 @@ def _by_likeness(
     for row, old in enumerate(history):
         if row in matched:
             continue
-        terms, run = _terms(old.name), words(_DOMAIN.sub("", old.name))
+        terms = _terms(old.name)
+        run = words(_DOMAIN.sub("", old.name))
         # MOTORTEMP and MotorTemp are the same tag, whatever path is in front.
         tails = {index for cut in range(len(run)) for index in by_spelling.get("".join(run[cut:]), ())}
         lists = sorted((holders[term] for term in terms if term in holders), key=len)
@@ -95,7 +98,8 @@ def _by_likeness(
             if not _could_be(old, terms, live[index], around[index]):
                 continue
             extra = Counter(term for term in (terms - names[index]).elements() if term not in around[index])
-            lacking, shared = names[index] - terms, weight(terms & names[index])
+            lacking = names[index] - terms
+            shared = weight(terms & names[index])
             if index not in tails and _contradicts(extra, lacking):
                 continue
             score = 2 * shared / (2 * shared + weight(lacking) + weight(extra)) if shared else 0.0

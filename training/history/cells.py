@@ -65,7 +65,8 @@ def _read(column: pl.Series, file: File, separator: str) -> Cells:
         words = read["word"].drop_nulls().unique(maintain_order=True)
         codes = np.where((read["text"] == "").to_numpy(), EMPTY, _positions(read["word"], words))
         which = _positions(column.filter(odd), texts)
-        cells.value[odd], cells.word[odd] = read["number"].to_numpy()[which], codes[which]
+        cells.value[odd] = read["number"].to_numpy()[which]
+        cells.word[odd] = codes[which]
         cells.words = [clean(word) for word in words]
     return cells
 
@@ -88,7 +89,9 @@ def _parts(texts: pl.Series) -> pl.DataFrame:
 def _has_decimal_comma(parts: pl.DataFrame, column: pl.Series, numbers: pl.Series, file: File, separator: str) -> bool:
     """The setting only settles a doubt, so that it can stand while files of the other kind are read too."""
     chosen = file.site.history.decimal
-    point, comma, digits = pl.col("point"), pl.col("comma"), pl.col("digits")
+    point = pl.col("point")
+    comma = pl.col("comma")
+    digits = pl.col("digits")
     for_comma = parts.filter(comma & ~point)["text"]
     either = parts.filter(comma & point & digits.str.contains(","))["text"]
     if not len(for_comma) and not len(either) and separator not in (";\t|" if chosen else ";"):

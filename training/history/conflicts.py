@@ -20,7 +20,8 @@ def check_conflicts(sensor: Sensor, time: NDArray[np.int64], value: NDArray[np.f
     if sensor.kind == "event" or not (time[1:] == time[:-1]).any():
         return ""
     known = ~np.isnan(value)
-    time, value = time[known], value[known]
+    time = time[known]
+    value = value[known]
     conflicts = np.flatnonzero((time[1:] == time[:-1]) & (value[1:] != value[:-1]))
     if not len(conflicts):
         return ""

@@ -11,10 +11,13 @@ from training.history.containers.opening import read_table
 from training.history.file import File, some
 from training.terminal import note
 
-_SOURCE, _TARGET = ("source", "from"), ("target", "to")
+_SOURCE = ("source", "from")
+_TARGET = ("target", "to")
 
 
 class Edge(NamedTuple):
+    """Two sensors that are neighbours, and how close."""
+
     source: str
     target: str
     weight: float
@@ -24,7 +27,9 @@ class Edge(NamedTuple):
 def read_edges(path: Path, site: Site) -> list[Edge]:
     """With no column of weights, each is 1."""
     table = read_table(File(path, site), _SOURCE, timed=False)
-    sources, targets, weights = table.texts(_SOURCE), table.texts(_TARGET), np.ones(len(table))
+    sources = table.texts(_SOURCE)
+    targets = table.texts(_TARGET)
+    weights = np.ones(len(table))
     if (column := table.find(["weight"])) is not None:
         weights = read_cells([table.columns[column]], table.file, table.separator).value
         if not (good := np.isfinite(weights)).all():

@@ -24,12 +24,16 @@ def without_exclusions(history: History, site: Site, notes: list[str]) -> Histor
         start, end, chosen = _resolved(exclusion, f"history.exclude[{number}]", history, site)
         for index in chosen if start <= history.end and end > history.start else ():
             spans.setdefault(index, []).append((max(start, history.start), end))
-    readings, sensors = history.readings, list(history.sensors)
-    keep, marks = np.ones(len(readings), bool), []
+    readings = history.readings
+    sensors = list(history.sensors)
+    keep = np.ones(len(readings), bool)
+    marks = []
     rows_of = rows_by_sensor(readings.sensor, len(sensors))
     for index, own_spans in spans.items():
         own = rows_of[index]
-        time, value, sensor = readings.time[own], readings.value[own], sensors[index]
+        time = readings.time[own]
+        value = readings.value[own]
+        sensor = sensors[index]
         for start, end in _united(own_spans):
             first, last = time.searchsorted([start, end])
             keep[own[first:last]] = False

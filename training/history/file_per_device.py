@@ -89,7 +89,8 @@ def _labels(path: Path) -> tuple[str, str, str]:
 
 def _are_two_devices(first: _Export, second: _Export) -> bool:
     """Two exports of one device have the same readings where they overlap."""
-    start, end = max(first.start, second.start), min(first.end, second.end)
+    start = max(first.start, second.start)
+    end = min(first.end, second.end)
     if start > end or first.path == second.path:
         return False
     # A logger's own file has all its readings. Two long files may be two recordings, with other times, of one sensor.
@@ -105,7 +106,8 @@ def _vote(first: tuple[NDArray, NDArray], second: tuple[NDArray, NDArray], must_
     if not len(time):
         return 0
     inside = np.flatnonzero((time >= other_time[0]) & (time <= other_time[-1]))[:_READINGS_COMPARED]
-    time, value = time[inside], value[inside]
+    time = time[inside]
+    value = value[inside]
     nearest = other_time.searchsorted(time)
     same_time = other_time[nearest] == time
     same_value = np.isclose(other_value[nearest], value, rtol=1e-6, atol=0, equal_nan=True)

@@ -23,7 +23,8 @@ def with_heartbeats(history: History, on_change: set[str]) -> History:
         if sensor.name in on_change and _has_heartbeat(sensor) and len(own := readings[readings.sensor == index]):
             beats = np.arange(own.time[0], history.end, micros(sensor.max_age or 0) // 2)[1:]
             held = own.value[own.time.searchsorted(beats, "right") - 1]
-            beats, held = beats[~np.isnan(held)], held[~np.isnan(held)]
+            beats = beats[~np.isnan(held)]
+            held = held[~np.isnan(held)]
             added.append(Readings.of(beats, np.full(len(beats), index), held, np.full(len(beats), RETAINED)))
     return History(history.sensors, Readings.joined([readings, *added]).in_time_order()) if added else history
 

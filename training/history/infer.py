@@ -25,7 +25,9 @@ def declared(name: str, given: SensorSettings, hint: Hint) -> Sensor:
     """The sensor as far as it is known without readings."""
     place, _, quantity = name.removesuffix(f"[{bracketed(name)}]").removesuffix(f"({bracketed(name)})").rpartition("/")
     period = float(given.period) if given.period else None
-    max_age = given.max_age if given.max_age is not None else period and max_age_of(period, np.zeros(0))
+    max_age: float | None = given.max_age
+    if max_age is None:
+        max_age = max_age_of(period, np.zeros(0)) if period else hint.max_age
     return Sensor(
         name=name,
         kind=given.kind or ("category" if given.categories else hint.kind) or "measurement",
@@ -67,7 +69,8 @@ def inferred(
         sensor = replace(sensor, missing=(*site.history.missing, *codes))
     known = ~np.isnan(value)
     known &= ~plain_error_codes(sensor, value)
-    time, heard = series.time[known], value[known]
+    time = series.time[known]
+    heard = value[known]
     kind = _kind(name, unit, time, heard, bool(series.texts)) if open_kind else sensor.kind
     period = sensor.period
     if given.period is None and not hint.on_change and sensor.kind != "event":

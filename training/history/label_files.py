@@ -101,7 +101,8 @@ def _intervals(table: Table, required: Sequence[str]) -> list[Interval]:
     stamps = read_stamps(texts, file)  # as one column, so that both have the same order of day and month
     if not stamps.zone and (zone := stated_zone(table, [table.find(_NAMES["start"]) or 0])):
         place_in_zones(stamps, {zone: np.arange(len(texts))}, file)
-    time, local = stamps.time.reshape(2, -1), stamps.local.reshape(2, -1)
+    time = stamps.time.reshape(2, -1)
+    local = stamps.local.reshape(2, -1)
     unread = time == NO_TIME
     has_digit = texts.cast(pl.String).str.contains(r"^\W*\d|\d:\d").fill_null(False).to_numpy().reshape(2, -1)
     blank = (is_empty(texts) | texts.cast(pl.String).str.to_lowercase().eq_missing("end").to_numpy()).reshape(2, -1)
@@ -113,7 +114,9 @@ def _intervals(table: Table, required: Sequence[str]) -> list[Interval]:
         file.note(
             f"dropped {counted(int(remark.sum()), 'row')} with no times, the first on line {table.lines[remark][0]}"
         )
-    table, time, local = table[np.flatnonzero(~remark)], time[:, ~remark], local[:, ~remark]
+    table = table[np.flatnonzero(~remark)]
+    time = time[:, ~remark]
+    local = local[:, ~remark]
     if start_dates is not None and start_dates == end_dates and (overnight := time[1] < time[0]).any():
         time[1, overnight] += DAY
         rows_said = counted(int(overnight.sum()), "row")

@@ -20,18 +20,21 @@ def with_times(layout: Layout, added: NDArray[np.int64]) -> list[pl.Series]:
     own = [layout.cells[column].cast(pl.String) for column in layout.shape.time_columns]
     rows = np.linspace(0, len(layout.times) - 1, _SAMPLE).astype(int)
     sample = pl.select(pl.concat_str([column.gather(rows) for column in own], separator=" ")).to_series()
-    times, zone = layout.times[rows], layout.zone
+    times = layout.times[rows]
+    zone = layout.zone
     texts = _as_dates(sample, times, added, zone) if formats_of(sample[0]) else _as_numbers(sample[0], times[0], added)
     if texts is None:
         both = np.concatenate([layout.times, added])
-        own, texts = [column.clear() for column in own], time_texts(both, zone, fraction_of(both))
+        own = [column.clear() for column in own]
+        texts = time_texts(both, zone, fraction_of(both))
     pieces = [texts] if len(own) == 1 else texts.str.extract_groups(r"^(.*?)[ T](\d+:.*)$").struct.unnest()
     return [pl.concat([column, piece]) for column, piece in zip(own, pieces, strict=True)]
 
 
 def _as_dates(sample: pl.Series, times: NDArray, added: NDArray, zone: str | None) -> pl.Series | None:
     """In the first format under which both the sample and the new cells read back as their times."""
-    example, both = sample[0], np.concatenate([times, added])
+    example = sample[0]
+    both = np.concatenate([times, added])
     digits = re.search(r":\d\d\.(\d{3}|\d{6})(?!\d)", example)
     for form in formats_of(example):
         bare = form.removesuffix("%#z")

@@ -40,7 +40,8 @@ def unlisted_codes(sensor: Sensor, value: NDArray[np.float64]) -> tuple[float, .
     others = value[~np.isin(value, [*ends, *KNOWN_CODES]) & ~np.isnan(value)] if ends else value[:0]
     if len(np.unique(others)) < _LEAST_OTHERS:
         return ()
-    low, high = others.min(), others.max()
+    low = others.min()
+    high = others.max()
     width = max(high - low, 0.1 * abs(high))
     codes = []
     for end in sorted(ends):

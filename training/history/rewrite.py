@@ -66,7 +66,8 @@ def _placed(layout: Layout, sensors: Sequence[Sensor], estimates: Readings) -> t
         }
     )
     keys = ["time", "subject"]
-    rows, wanted = pl.DataFrame({"time": layout.times, "subject": layout.subject}), cells.select(keys)
+    rows = pl.DataFrame({"time": layout.times, "subject": layout.subject})
+    wanted = cells.select(keys)
     added = wanted.unique().join(rows, keys, "anti").sort(keys)
     rows = pl.concat([rows, added]).with_row_index("row").join(wanted, keys, "semi")
     return cells.join(rows.group_by(keys).agg(pl.col("row").max()), keys), added
@@ -125,7 +126,8 @@ def _respelt(own: pl.DataFrame, spellings: pl.DataFrame, kind: str) -> pl.DataFr
 def _with_units(own: pl.DataFrame, seen: pl.DataFrame) -> pl.DataFrame:
     """Among cells such as `1.02 kW` and `980 W`, a bare number would be in doubt."""
     own_units = own.filter(pl.col("unit") != "").select("subject", "unit").unique()
-    cell, unit = pl.col("cell"), pl.col("unit")
+    cell = pl.col("cell")
+    unit = pl.col("unit")
     spelt = seen.join(own_units, "subject").filter(cell.str.ends_with(unit) & cell.str.contains(r"^[-+( ]*\d"))
     has_unit = pl.col("subject").is_in(spelt["subject"].unique().implode()) & (unit != "")
     return own.with_columns(text=pl.when(has_unit).then(pl.col("text") + " " + unit).otherwise("text"))

@@ -31,7 +31,8 @@ def beat(gaps: NDArray[np.float64]) -> tuple[float, float]:
         return 0.0, 0.0
     gaps = np.sort(gaps[:: 1 + len(gaps) // 100_000])
     candidates = gaps[(len(gaps) * np.array([0.5, 0.1, 0.3, 0.7, 0.9])).astype(int)]
-    low, high = gaps.searchsorted(candidates * (1 - _JITTER)), gaps.searchsorted(candidates * (1 + _JITTER), "right")
+    low = gaps.searchsorted(candidates * (1 - _JITTER))
+    high = gaps.searchsorted(candidates * (1 + _JITTER), "right")
     best = int(np.argmax(high - low))
     near = gaps[low[best] : high[best]]
     period = float(near[len(near) // 2])

@@ -35,6 +35,8 @@ class Hint:
     on_change: bool = False
     """The file keeps changes only, so its gaps say nothing about how often the sensor reports."""
     source: Source | None = None
+    max_age: float | None = None
+    """What its sender promises. One that is learned from its rhythm comes first."""
 
 
 @dataclass
@@ -78,8 +80,10 @@ def long_rows(
     cells.word[cells.word == EMPTY] = SAID_MISSING
     if (nameless := sensor < 0).any():
         file.note(f"dropped {counted(int(nameless.sum()), 'row')} with no sensor name")
-        time, sensor = time[~nameless], sensor[~nameless]
-        cells.value, cells.word = cells.value[~nameless], cells.word[~nameless]
+        time = time[~nameless]
+        sensor = sensor[~nameless]
+        cells.value = cells.value[~nameless]
+        cells.word = cells.word[~nameless]
     return Rows(time, sensor, names, cells, origin=None if origin is None else origin[~nameless])
 
 

@@ -78,7 +78,10 @@ class SensorReader:
             series.notes.append(f"took {listed} for an error code or an impossible value, which counts as missing")
         rows.value[own] = valid if self._mask_codes else value
         said = ~idle_cells(series.time, series.word, sensor.period)
-        own, time, value, valid = own[said], series.time[said], value[said], valid[said]
+        own = own[said]
+        time = series.time[said]
+        value = value[said]
+        valid = valid[said]
         again = repeats(time, value, rows.file[own])
         self._kept[own[~again]] = True
         self._repeats += int(again.sum())

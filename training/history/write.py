@@ -27,7 +27,8 @@ def write_long(path: Path, history: History, mode: int = 0o666) -> None:
     `category` has the text behind a category's number, a column `retained` marks values of unknown age, and a column
     `link` says where a gateway could not hear a sensor.
     """
-    sensors, readings = history.sensors, history.readings
+    sensors = history.sensors
+    readings = history.readings
     names = _texts([sensor.name for sensor in sensors])
     needed = {
         "category": any(each.categories for each in sensors),

@@ -31,8 +31,8 @@ class Capture:
     history: History
     dropped: dict[str, int]
     """How many messages or fields, by reason."""
-    doubts: dict[str, list[str]]
-    """For each sensor that no config gave a source, what `kith init` would mark CHECK."""
+    notes: list[str]
+    """What `kith init` would mark CHECK."""
 
 
 def read_messages(messages: Sequence[Message], sources: Mapping[str, "SensorSettings"] | None = None) -> Capture:
@@ -60,7 +60,9 @@ def read_messages(messages: Sequence[Message], sources: Mapping[str, "SensorSett
     dropped.update({f"fields left out as {reason}": len(names) for reason, names in survey.left_out.items()})
     heard = [sensors[index] for index in np.unique(readings.sensor).tolist()]
     history = History(tuple(sensors), readings.in_time_order()).for_sensors(heard)
-    return Capture(history, dict(dropped), {found.name: found.doubts for found in others if found.doubts})
+    doubts = [f"{found.name}: {doubt}" for found in others for doubt in found.doubts]
+    notes = [*survey.notes, *doubts[:_MOST_REASONS]] if others else []
+    return Capture(history, dict(dropped), notes)
 
 
 def _mixed_senders(name: str, senders: list[Found]) -> KithError:

@@ -183,7 +183,8 @@ def _set_kind(found: Found, entity: _Entity) -> None:
         on = entity.payload_on if entity.state_on is None else entity.state_on
         found.change_source(**polarity(on, entity.payload_off if entity.state_off is None else entity.state_off))
     elif entity.options:
-        found.kind, found.categories = "category", tuple(dict.fromkeys(entity.options))
+        found.kind = "category"
+        found.categories = tuple(dict.fromkeys(entity.options))
     elif entity.state_class in ("total", "total_increasing"):
         found.kind = "counter"
     elif entity.state_class or entity.platform != "sensor":

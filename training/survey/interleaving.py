@@ -15,7 +15,9 @@ def is_interleaved(value: NDArray[np.float64], series: NDArray, finer: NDArray) 
     All three are in time order, and the last two number each value's series.
     """
     known = np.isfinite(value)
-    value, series, finer = value[known], series[known], finer[known]
+    value = value[known]
+    series = series[known]
+    finer = finer[known]
     earlier, later = _neighbours(series)
     switches = finer[earlier] != finer[later]
     own_earlier, own_later = _neighbours(finer)

@@ -115,7 +115,8 @@ def _infer_kind(found: Found, said: str, texts: list[str]) -> str:
             or (len(texts) < 2 and not _MODES.fullmatch(said))
         ):
             return "text"
-        found.kind, found.categories = "category", tuple(dict.fromkeys([*sorted(texts), OTHER]))
+        found.kind = "category"
+        found.categories = tuple(dict.fromkeys([*sorted(texts), OTHER]))
         found.doubts.append(f"`categories` has only the texts that were heard; any other is read as {OTHER!r}")
     elif _COUNTERS.fullmatch(said) or found.unit in ("Wh", "kWh", "MWh"):
         found.kind = "counter"

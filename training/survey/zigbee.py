@@ -14,7 +14,8 @@ from training.survey.meanings import is_diagnostic, room_in, slug
 from training.survey.shapes import sensors_in
 
 SENDER = "Zigbee2MQTT"
-_PUBLISHED, _SETTABLE = 1, 2
+_PUBLISHED = 1
+_SETTABLE = 2
 _WORKING_FEATURES = (
     "state", "position", "local_temperature", "running_state", "pi_heating_demand", "occupied_heating_setpoint",
     "current_heating_setpoint",

@@ -21,7 +21,8 @@ def check_sensors(
     """Those in trouble come last, where the eye is."""
     rows = {index: row for row, index in enumerate(newest.sensor.tolist())}
     sources = [sensor.source or Source(topic=default_topic(sensor.name)) for sensor in sensors]
-    strays = sorted(samples.keys() - {topic for source in sources for topic in (source.topic, *source.availability)})
+    known = {topic for source in sources for topic in (source.topic, *source.also, *source.availability)}
+    strays = sorted(samples.keys() - known)
     heard = [_heard(sensors[index], newest[row : row + 1], now) for index, row in rows.items()]
     yield from sorted(heard, key=lambda finding: finding.level != "ok")
     for count, index in enumerate(index for index in range(len(sensors)) if index not in rows):

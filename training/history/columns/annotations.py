@@ -21,7 +21,8 @@ _MOST_MARKS = 50
 _MOST_CODES = 12
 """More different numbers are a measurement of quality, such as a radio link's."""
 _TEMPERATURE = re.compile(r"(?i)temp|dew")
-_TRUE, _FALSE = {"true", "yes"}, {"false", "no"}
+_TRUE = {"true", "yes"}
+_FALSE = {"false", "no"}
 _FAILED_TESTS = {"0", "4", "9"}
 """Where 1 is the usual mark: not valid, and QARTOD's "fail" and "missing"."""
 

@@ -100,7 +100,8 @@ def _holds_times(name: str, cells: pl.Series, time: NDArray[np.int64]) -> bool:
         return True
     numbers = numbers_in(cells)
     known = np.isfinite(numbers)
-    numbers, time = numbers[known], time[known]
+    numbers = numbers[known]
+    time = time[known]
     if not len(numbers):
         return False
     is_epoch = (np.abs(numbers * micros - time).max() < DAY for micros in (1e6, 1e3, 1, 1e-3))

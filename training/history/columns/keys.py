@@ -35,7 +35,7 @@ def find_keys(
         candidates = [column for column in candidates if _may_hold_names(table, column)]
     if not candidates and not units:
         return []
-    sample = _Sample(found, [*given, *candidates, *units, *values[:_MOST_COLUMNS]], given)
+    sample = _EarliestRows(found, [*given, *candidates, *units, *values[:_MOST_COLUMNS]], given)
     keys: list[int] = []
 
     def add(column: int) -> None:
@@ -89,7 +89,7 @@ def _mixes_quantities(table: Table, keys: Sequence[int], unit: int) -> bool:
     return False
 
 
-class _Sample:
+class _EarliestRows:
     """A table's earliest rows in time order, and the series that they are known to belong to so far."""
 
     def __init__(self, found: StampedTable, columns: Sequence[int], given: Sequence[int]) -> None:

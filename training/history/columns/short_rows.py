@@ -59,7 +59,8 @@ def _unlikeness(table: Table, column: int, rows: NDArray, other_column: int, oth
     """From 0 for equal numbers, or two texts, to 1 for a number and a text. An empty cell is no evidence."""
     own = table.columns[column].gather(rows)
     others = table.columns[other_column].gather(other_rows)
-    a, b = numbers_in(own), numbers_in(others)
+    a = numbers_in(own)
+    b = numbers_in(others)
     with np.errstate(invalid="ignore"):
         apart = np.nan_to_num(np.abs(a - b) / (np.abs(a) + np.abs(b)))
     return np.where(own.is_null().to_numpy(), 0, np.where(np.isnan(a) != np.isnan(b), 1, apart))

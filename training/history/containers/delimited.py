@@ -88,7 +88,8 @@ def below(header: Header, text: bytes, separator: str, file: File) -> Table:
         extra_columns="ignore",
         raise_if_empty=False,
     )
-    spaced, tight = f'{separator} "'.encode(), f'{separator}"'.encode()
+    spaced = f'{separator} "'.encode()
+    tight = f'{separator}"'.encode()
     try:
         cells = pl.concat(parse(block.replace(spaced, tight)) for block in _blocks(text, header.first_row))
     except pl.exceptions.PolarsError:

@@ -6,7 +6,8 @@ from training.history.containers import delimited, excel, parquet
 from training.history.file import File
 from training.history.table import Table
 
-_PARQUET, _WORKBOOKS = b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_PARQUET = b"PAR1"
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 BINARY_TABLES = (_PARQUET, *_WORKBOOKS)
 """How those files begin."""
 

@@ -8,6 +8,7 @@ import polars as pl
 
 from edge_runtime.data.history import History
 from edge_runtime.data.readings import REPORTED, RETAINED
+from training.describe import printable
 from training.history.cells import PLAIN, Cells
 from training.history.file import File, counted
 from training.history.rows import Hint, Rows
@@ -15,7 +16,7 @@ from training.history.times.stamps import NO_TIME
 from training.history.times.timestamps import read_stamps
 
 _STAMP = rb"(\d{10}(?:\.\d+)?|\d{4}-\d\d-\d\dT[\d:.]+Z?[+-]\d{4})"
-_HEX = re.compile(rb'"?' + _STAMP + rb'"?\t"?([01])"?\t"?([^\t]+?)"?\t"?([0-9a-fA-F]*)"?\t?')
+_HEX = re.compile(rb'"?' + _STAMP + rb'"?\t"?([01])"?\t"?([^\t]+?)"?\t"?([0-9a-fA-F]*)"?\t? *')
 _TEXT = re.compile(_STAMP + rb" (\S+/\S+) (.*)")
 _JSON = re.compile(rb'\{ *"tst" *:')
 _UNTIMED = re.compile(rb"[A-Za-z$][^\s,;]*/\S+ [^,;]*(\{.*)?")
@@ -26,7 +27,7 @@ Captured = tuple[str, str, bytes, bool]
 
 
 def matches(content: bytes) -> bool:
-    return any(_is_message(line.rstrip(b"\r")) for line in content[: 2**21].split(b"\n", 5)[:5])
+    return any(_is_message(line.rstrip(b"\r ")) for line in content[: 2**21].split(b"\n", 5)[:5])
 
 
 def _is_message(line: bytes) -> bool:
@@ -61,8 +62,8 @@ def read(file: File, content: bytes) -> Rows:
     capture = read_messages(messages, file.site.sensors)
     for why, count in capture.dropped.items():
         file.note(f"dropped {count:,}: {why}")
-    for name, doubts in capture.doubts.items():
-        file.note(f"CHECK {name!r}: {'; '.join(doubts)}")
+    for remark in capture.notes:
+        file.note(printable(f"CHECK: {remark}"))
     return _rows(capture.history)
 
 
@@ -95,10 +96,13 @@ def _rows(history: History) -> Rows:
     cells = Cells(readings.value.copy(), np.full(len(readings), PLAIN, np.int32), [])
     hints = {}
     for index, sensor in enumerate(history.sensors):
-        hints[sensor.name] = Hint(sensor.kind, sensor.unit, sensor.place, sensor.quantity, source=sensor.source)
+        hints[sensor.name] = Hint(
+            sensor.kind, sensor.unit, sensor.place, sensor.quantity, source=sensor.source, max_age=sensor.max_age
+        )
         if sensor.categories:
             own = (readings.sensor == index) & ~np.isnan(readings.value)
-            cells.word[own], cells.value[own] = len(cells.words) + readings.value[own], np.nan
+            cells.word[own] = len(cells.words) + readings.value[own]
+            cells.value[own] = np.nan
             cells.words += sensor.categories
     # A backlog is too late only for a live gateway. Here it stands at its own time.
     origin = np.where(readings.origin == RETAINED, RETAINED, REPORTED).astype(np.uint8)

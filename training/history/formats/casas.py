@@ -59,7 +59,8 @@ def read(file: File, text: bytes) -> Rows:
     labels = _activities(found.time, rest, file)
     garbled = value.str.contains("^O([NF]+[^A-Z]*)?$") & ~value.is_in(["ON", "OFF"])
     if garbled.any():
-        count, example = counted(int(garbled.sum()), "value"), value.filter(garbled)[0]
+        count = counted(int(garbled.sum()), "value")
+        example = value.filter(garbled)[0]
         file.note(f"dropped {count} that could be ON or OFF, such as {example!r}")
     rows = long_rows(found.time[~garbled.to_numpy()], sensor.filter(~garbled), value.filter(~garbled), file)
     rows.hints = {name: Hint(quantity=_QUANTITIES.get(name.rstrip("0123456789"), "")) for name in rows.names}
@@ -70,7 +71,8 @@ def read(file: File, text: bytes) -> Rows:
 def _activities(time: NDArray[np.int64], notes: pl.Series, file: File) -> Labels | None:
     """An activity runs from its `begin` event through its `end` event. Where they nest, the inner one counts."""
     order = np.argsort(time, kind="stable")
-    time, notes = time[order], notes.gather(order)
+    time = time[order]
+    notes = notes.gather(order)
     after = np.append(time, time[-1] + 1)[time.searchsorted(time, side="right")]
     spans: list[tuple[int, int, str]] = []
     begun: dict[str, int] = {}

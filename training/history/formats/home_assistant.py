@@ -31,7 +31,8 @@ def hint(entity: str, unit: str = "", device_class: str = "", state_class: str =
 
 
 def read(table: Table) -> Rows:
-    entity_at, state_at = table.find(["entity_id"]) or 0, table.find(["state"]) or 0
+    entity_at = table.find(["entity_id"]) or 0
+    state_at = table.find(["state"]) or 0
     found = stamped(table)
     which, entities = numbered(found.table.columns[entity_at], table.file)
     timed_table = timed(found, which)

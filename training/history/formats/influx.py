@@ -32,7 +32,8 @@ def _tables(text: bytes) -> dict[tuple[bytes, str], list[bytes]]:
     """The rows under each distinct header line, which comes with its separator."""
     headers: list[tuple[int, int, str]] = []
     for word in re.finditer(rb"_time|name,tags,time,|(?i:iox::measurement)", text):
-        start, end = text.rfind(b"\n", 0, word.start()) + 1, text.find(b"\n", word.end()) + 1 or len(text)
+        start = text.rfind(b"\n", 0, word.start()) + 1
+        end = text.find(b"\n", word.end()) + 1 or len(text)
         if (found := _HEADER.search(text[start:end])) and (not headers or headers[-1][0] != start):
             headers.append((start, end, found[found.lastindex or 0].decode()))
     tables: dict[tuple[bytes, str], list[bytes]] = {}

@@ -96,7 +96,8 @@ def _turn(wall: NDArray, run: NDArray, inside: NDArray, series: NDArray | None) 
         return int(back[0]) + 1
     if len(inside) == 2 and steps[0] == 0:
         return 1
-    starts, ends = inside[0] == run[0], inside[-1] == run[-1]
+    starts = inside[0] == run[0]
+    ends = inside[-1] == run[-1]
     if not len(back) and starts != ends and (series is not None or steps.all()):
         # A file that stops or starts inside the hour has the pass that joins its other rows.
         edge, beside = (inside[0], run[-len(inside) - 1]) if ends else (inside[-1], run[len(inside)])

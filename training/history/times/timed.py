@@ -119,10 +119,12 @@ def stamped(table: Table, zone: str | None = None) -> StampedTable:
 
 def timed(found: StampedTable, series: NDArray[np.int32] | None = None) -> TimedTable:
     """`series` numbers each row's sensor or device, where the table has several."""
-    table, stamps = found.table, found.stamps
+    table = found.table
+    stamps = found.stamps
     if _newest_first(stamps.time, series):
         backwards = np.arange(len(table))[::-1]
-        table, stamps = table[backwards], stamps[backwards]
+        table = table[backwards]
+        stamps = stamps[backwards]
         series = None if series is None else series[backwards]
     zone = None
     if stamps.local.any():
@@ -183,7 +185,8 @@ def _without_bad_times(table: Table, stamps: Stamps, cells: pl.Series) -> tuple[
 
 
 def _newest_first(time: NDArray[np.int64], series: NDArray[np.int32] | None) -> bool:
-    back, on = time[1:] < time[:-1], time[1:] > time[:-1]
+    back = time[1:] < time[:-1]
+    on = time[1:] > time[:-1]
     if series is not None and back.sum() > on.sum() and on.any():  # short runs of one sensor after another
         same = series[1:] == series[:-1]
         back, on = (back & same, on & same) if same.any() else (back, on)

@@ -60,6 +60,7 @@ def _apply_attributes(found: Found, traffic: Traffic) -> None:
     found.quantity = "" if meaning == "enum" else quantity_of(meaning) or meaning
     found.diagnostic |= meaning in ("battery", "signal_strength", "connectivity", "timestamp", "date")
     if options := attribute("options", list[str]):
-        found.kind, found.categories = "category", tuple(dict.fromkeys(options))
+        found.kind = "category"
+        found.categories = tuple(dict.fromkeys(options))
     elif attribute("state_class", str) in ("total", "total_increasing"):
         found.kind = "counter"

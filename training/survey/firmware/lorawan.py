@@ -12,7 +12,8 @@ _LORAWAN = re.compile(r"v3/[^/]+/devices/[^/]+/(.+)|application/[^/]+/device/[^/
 def read(traffic: Traffic, survey: Survey) -> None:
     for topic in list(traffic):
         if where := _LORAWAN.fullmatch(topic):
-            payloads, event = traffic.pop(topic), where[1] or where[2]
+            payloads = traffic.pop(topic)
+            event = where[1] or where[2]
             sensors = sensors_in(topic, payloads) if event in ("up", "status") else []
             if event == "up" and not sensors:
                 survey.notes.append(f"{topic} has no decoded payload. Give the device a payload formatter or codec.")
