@@ -1,7 +1,7 @@
 """Keeps the broker's subscriptions for one link equal to those that the gateway wants."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import paho.mqtt.client as mqtt
@@ -28,9 +28,11 @@ class _Request(NamedTuple):
 
 
 class Subscriptions:
-    """Each filter is asked for at QoS 0, and then raised to 1 so that the broker queues for it.
+    """A sensor's filter ends at QoS 1, so that the broker queues for it.
 
-    Retained messages at QoS 1 wait in that same queue, and mosquitto silently drops those that do not fit.
+    Retained messages at QoS 1 wait in that same queue, and mosquitto silently drops those that do not fit. So a new
+    filter is asked for at QoS 0 first. One that the session holds is not, or a cut at that moment would leave it
+    with no queue: it is asked for a few at a time, and a wildcard is lowered only for the length of one write.
     The gateway's own topics stay at QoS 0: they are retained, or else they are commands, which must not wait.
     """
 
@@ -47,6 +49,8 @@ class Subscriptions:
         self._subscribing: dict[int | None, _Request] = {}
         self._unsubscribing: dict[int | None, list[str]] = {}
         self._granted: set[str] = set()
+        self._fetched: set[str] = set()
+        """Asked for at QoS 0, which brought their retained messages."""
         self._limit: int | None = None
         self._may_widen = True
         self._quota_exceeded = False
@@ -72,13 +76,14 @@ class Subscriptions:
         self._client = client
         if not resumed:
             self._stale.clear()
-        self._change(client, self._filters, self._stale)
+        held = self._session.filters if self._session and resumed else None
+        self._change(client, self._filters, self._stale, held or ())
 
     def ask_retained(self, topic: str) -> None:
         if self._client is None:
             return
         if topic in self._filters:
-            self._change(self._client, [topic], ())
+            self._change(self._client, [topic], (), held=[topic])
         else:  # the wildcard that matches it could bring thousands
             self._client.subscribe(topic, 0)
             self._client.unsubscribe(topic)
@@ -92,51 +97,68 @@ class Subscriptions:
         self._subscribing.clear()
         self._unsubscribing.clear()
         self._granted.clear()
+        self._fetched.clear()
 
-    def _change(self, client: mqtt.Client, added: Iterable[str], dropped: Iterable[str]) -> None:
+    def _change(
+        self, client: mqtt.Client, added: Iterable[str], dropped: Iterable[str], held: Collection[str] = ()
+    ) -> None:
         self._save()
         for filters in in_packets(self._in_order(dropped)):
             self._unsubscribing[client.unsubscribe(filters)[1]] = filters
         for name in self._in_order(added):
-            if name.startswith(ROOT):
-                self._unsent[0].appendleft(name)
-                continue
-            self._unsent[0].append(name)
-            if self._filters[name] and not name.startswith(CERTIFICATES):
+            self._fetched.discard(name)
+            is_queued = self._filters[name] and not name.startswith((ROOT, CERTIFICATES))
+            if is_queued:
                 self._unsent[1].append(name)
+            if not (is_queued and name in held):
+                self._unsent[0].append(name)
         self._send(client)
 
     def _in_order(self, filters: Iterable[str]) -> list[str]:
-        return sorted(name for name in filters if not (self._skip_certificates and name.startswith(CERTIFICATES)))
+        """The gateway's own first. Wildcards last, since their retained messages may fill the broker's queue."""
+        names = (name for name in filters if not (self._skip_certificates and name.startswith(CERTIFICATES)))
+        return sorted(names, key=lambda name: (not name.startswith(ROOT), _is_wildcard(name), name))
 
     def _send(self, client: mqtt.Client) -> None:
         for qos, unsent in self._unsent.items():
             unanswered = sum(request.qos == qos for request in self._subscribing.values())
             while unsent and unanswered < _UNANSWERED_PACKETS[qos]:
                 taken = [unsent.popleft() for _ in range(min(FILTERS_A_PACKET, len(unsent)))]
-                if filters := [name for name in taken if name in self._filters]:
-                    self._subscribing[_subscribe(client, filters, qos)] = _Request(filters, qos)
-                    unanswered += 1
+                filters = [name for name in taken if name in self._filters]
+                if qos:
+                    self._ask(client, [name for name in filters if _is_wildcard(name) and name not in self._fetched], 0)
+                self._ask(client, filters, qos)
+                unanswered += bool(filters)
             if unsent:
                 return  # QoS 0 must not follow QoS 1
+
+    def _ask(self, client: mqtt.Client, filters: list[str], qos: int) -> None:
+        if not filters:
+            return
+        if client.protocol == mqtt.MQTTv5:  # 3.1.1 cannot decline the second copy of a retained message
+            mid = client.subscribe([(name, _options(qos, name in self._fetched)) for name in filters])[1]
+        else:
+            mid = client.subscribe([(name, qos) for name in filters])[1]
+        self._subscribing[mid] = _Request(filters, qos)
+        if qos == 0:
+            self._fetched.update(filters)
 
     def _subscribed(self, mid: int, reasons: list[ReasonCode]) -> None:
         request = self._subscribing.pop(mid, None)
         if request is None or self._client is None:
             return
-        # A broker that refuses only QoS 1 still holds the subscription.
-        for name, reason in zip(request.filters if request.qos == 0 else (), reasons, strict=False):
+        for name, reason in zip(request.filters, reasons, strict=False):
             if name in self._filters:
                 self._note_answer(name, reason)
         self._send(self._client)
-        if self.refused and all(each.qos for each in self._subscribing.values()):
+        if self.refused and not self._subscribing:
             self._fit_the_limit()
 
     def _note_answer(self, name: str, reason: ReasonCode) -> None:
         if not reason.is_failure:
             self._granted.add(name)
             self.refused.discard(name)
-        elif not name.startswith(CERTIFICATES):
+        elif name not in self._granted and not name.startswith(CERTIFICATES):  # QoS 0 holds if only 1 is refused
             self.refused.add(name)
             self._quota_exceeded |= reason == "Quota exceeded"
 
@@ -164,11 +186,13 @@ class Subscriptions:
             self._session.save(frozenset(name for name in held if not name.startswith(ROOT)))
 
 
-def _subscribe(client: mqtt.Client, filters: list[str], qos: int) -> int | None:
-    if qos and client.protocol == mqtt.MQTTv5:  # 3.1.1 cannot decline the second copy of each retained message
-        options = SubscribeOptions(qos, retainHandling=SubscribeOptions.RETAIN_DO_NOT_SEND)
-        return client.subscribe([(name, options) for name in filters])[1]
-    return client.subscribe([(name, qos) for name in filters])[1]
+def _is_wildcard(name: str) -> bool:
+    return "+" in name or "#" in name
+
+
+def _options(qos: int, is_fetched: bool) -> SubscribeOptions:
+    retained = SubscribeOptions.RETAIN_DO_NOT_SEND if is_fetched else SubscribeOptions.RETAIN_SEND_ON_SUBSCRIBE
+    return SubscribeOptions(qos, retainHandling=retained)
 
 
 def widened(filters: dict[str, int], limit: int) -> dict[str, int]:

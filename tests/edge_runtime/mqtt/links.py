@@ -39,10 +39,11 @@ class Served:
     def settle(self):
         """Returns once the broker has answered all that the link asked, and what those answers led it to ask."""
         self.until(lambda: self.link.connected)
-        for _ in range(3):
-            pongs = []
-            self.link.client.ping(lambda pongs=pongs: pongs.append(1))
-            self.until(lambda pongs=pongs: pongs)
+        subscriptions = self.link._subscriptions
+        self.until(lambda: not (subscriptions._subscribing or subscriptions._unsubscribing))
+        pongs = []
+        self.link.client.ping(lambda: pongs.append(1))
+        self.until(lambda: pongs)
         return self
 
     def _hear(self, _client, _data, message):

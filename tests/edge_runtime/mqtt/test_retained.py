@@ -25,7 +25,9 @@ def test_the_agent_gets_every_one_and_still_has_the_broker_queue_for_it(url, tmp
     assert {topic for topic, _ in served.heard} == {*TOPICS, RELEASE}
     served.link.close()
     publish(url, (TOPICS[999], "later"))
-    assert (TOPICS[999], "later") in Served(url, filters, tmp_path, protocol=protocol).settle().queued
+    resumed = Served(url, [*filters, RELEASE], tmp_path, protocol=protocol).settle()
+    assert (TOPICS[999], "later") in resumed.queued
+    assert {topic for topic, payload in resumed.heard if payload == "1"} == {*TOPICS, RELEASE}
 
 
 def test_a_command_gets_every_one_once(url, caplog):

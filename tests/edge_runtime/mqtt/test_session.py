@@ -110,3 +110,14 @@ def test_one_retained_message_can_be_asked_for_again_and_the_broker_still_queues
     served.link.close()
     publish(url, ("s/a", "2"))
     assert Served(url, filters, tmp_path, protocol="5").settle().queued == [("s/a", "2")]
+
+
+def test_a_cut_while_the_link_subscribes_again_leaves_every_filter_with_its_queue(live, tmp_path):
+    url = live.new_broker().url
+    topics = [f"s/{number}" for number in range(100)]
+    Served(url, topics, tmp_path).settle().link.close()
+    cut = Served(url, topics, tmp_path)
+    cut.link.on_connect = cut.link.close
+    cut.until(lambda: cut.link.connections)
+    publish(url, *((topic, "1") for topic in topics))
+    assert len(Served(url, topics, tmp_path).settle().queued) == len(topics)

@@ -99,7 +99,7 @@ def test_a_brokers_own_reason_for_hanging_up_is_told(disconnect, said, is_twin):
 def test_a_broker_may_refuse_the_kept_births_or_hang_up_on_them(hangs_up):
     class Unaware(ScriptedBroker):
         def on_subscribe(self, filters):
-            if hangs_up and filters[0].startswith("$"):
+            if hangs_up and any(name.startswith("$") for name in filters):
                 self.hang_up()
             self.filters.update(name for name in filters if not name.startswith("$"))
             return [0 if name in self.filters else 0x80 for name in filters]
