@@ -104,7 +104,7 @@ def _services(parts: Parts) -> list[Service]:
         TaskStates(running, store),
         # Teaching comes before Home Assistant, whose entities list the taught labels.
         Teaching(config.folder, running, store, recorder, worker, alerts, status),
-        EveryResult(brokers) if config.publish == "every" else ChangedResults(brokers, config.heartbeat),
+        EveryResult(brokers) if config.publish == "every" else ChangedResults(brokers, store, config.heartbeat),
         HomeAssistant(config, running, brokers, store, alerts),
         CommandDesk(config, trust, parts.clock, brokers, parts.services, worker, mailbox, status, parts.failures),
         Pulling(running, recorder),

@@ -11,6 +11,7 @@ from typing import Any
 
 import msgspec
 
+from edge_runtime.alerts.commands import HeldBack, ShownSnooze
 from edge_runtime.commands.limits import CHUNK_BYTES, MAX_REPLY_BYTES
 from edge_runtime.commands.messages import CHALLENGE, Reply, SignedCommand, brief, message_id
 from edge_runtime.commands.pages import Page, Pull
@@ -44,6 +45,9 @@ class Status(msgspec.Struct, frozen=True):
     timezone: str = "UTC"
     problems: list[str] = []
     open_alerts: int = 0
+    maintenance_until: str | None = None
+    snoozes: list[ShownSnooze] = []
+    held_back: list[HeldBack] = []
     sensors: int = 0
     sensors_missing: int = 0
     counters: dict[str, int] = {}
@@ -122,6 +126,14 @@ class Gateways:
         """
         data, sealed = self._exchange(gateway, kind, arguments, seconds)
         return self.unseal(data) if sealed else _json(data, Any)
+
+    def answers(self, gateway: str, seconds: float) -> bool:
+        """Whether it is there now. Asking for a challenge changes nothing, and needs no key."""
+        try:
+            self._ask_openly(gateway, CHALLENGE, {}, seconds)
+        except NoAnswer:
+            return False
+        return True
 
     def history(self, gateway: str, start: int = -NEVER, end: int = NEVER) -> History:
         """The recording from `start` to `end`, both included, led by the values held at `start`."""

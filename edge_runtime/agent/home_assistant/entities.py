@@ -63,8 +63,11 @@ def activities(engine: Engine | None) -> tuple[str, ...]:
 
 
 class Entities:
+    """The components of the discovery message, for one gateway's config and bundle."""
+
     def __init__(self, config: GatewayConfig, engine: Engine | None) -> None:
-        self._config, self._engine = config, engine
+        self._config = config
+        self._engine = engine
         self._tasks = engine.tasks if engine else {}
         self.components: dict[str, Entity] = {}
         """By a key that outlives retraining."""
@@ -114,6 +117,21 @@ class Entities:
         events = {"event_types": ["open", "cleared"], "value_template": template, "qos": 1}
         yield self._entity("event", "alert", "Alert", state_topic=self._topic("alerts"), **events)
         yield self._sensor("open_alerts", "Open alerts", "status", "value_json.open_alerts", state_class="measurement")
+        mutes = ", ".join(
+            f"'{name}': value_json.get('{name}')" for name in ("maintenance_until", "snoozes", "held_back")
+        )
+        yield self._entity(
+            "binary_sensor",
+            "muted",
+            "Muted",
+            icon="mdi:bell-off",
+            state_topic=self._topic("status"),
+            value_template=_when_there(
+                "'ON' if value_json.get('maintenance_until') or value_json.get('snoozes') else 'OFF'"
+            ),
+            json_attributes_topic=self._topic("status"),
+            json_attributes_template=_when_there(f"{{{mutes}}} | tojson"),
+        )
         missing = "value_json.get('sensors_missing')"
         yield self._sensor("missing", "Sensors without a value", "status", missing, entity_category="diagnostic")
 
@@ -130,6 +148,8 @@ class Entities:
         buttons: list[tuple[str, str, str, dict[str, object]]] = [
             ("acknowledge", "Acknowledge alerts", "ack", {"alert": "all"}),
             ("snooze", "Snooze alerts for an hour", "snooze", {"alert": "all", "seconds": 3600}),
+            ("end_snoozes", "End snoozes", "snooze", {"alert": "all", "seconds": 0}),
+            ("end_maintenance", "End maintenance", "maintenance", {"seconds": 0}),
         ]
         if self._tasks.keys() & {"anomaly", "faults"}:
             buttons.append(("normal", "This was normal", "teach", {"alert": "latest", "label": "normal"}))

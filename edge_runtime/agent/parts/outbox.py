@@ -49,17 +49,17 @@ class Outbox:
             self._deliveries.pop(self._waiting.popleft()[0], None)
             self.dropped += 1
 
-    def cleared_ids(self) -> set[str]:
-        """Of the alerts whose clearing is still in here."""
-        cleared = set()
+    def ids(self, state: str) -> set[str]:
+        """Of the alerts that are announced in here as `open`, or as `cleared`."""
+        found = set()
         for _, payload in self._waiting:
             try:
                 alert = msgspec.json.decode(payload, type=Alert)
             except (ValueError, TypeError):  # a damaged row
                 continue
-            if alert.state == "cleared":
-                cleared.add(alert.id)
-        return cleared
+            if alert.state == state:
+                found.add(alert.id)
+        return found
 
     def start_over(self) -> None:
         """The gateway is online on a new connection."""

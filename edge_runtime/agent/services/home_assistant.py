@@ -4,6 +4,7 @@ import logging
 import sqlite3
 import time
 from contextlib import suppress
+from math import inf
 
 import msgspec
 
@@ -20,6 +21,8 @@ from edge_runtime.storage.store import Store
 log = logging.getLogger(__name__)
 _RECORD = "home_assistant"
 _MESSAGES_LISTED = 10
+_SLOWER_BY_S = 300.0
+"""After a broker's restart, Home Assistant may be back this much later than the gateway."""
 _AFTER_BIRTH_S = 2.0
 """Many births in a row get one answer."""
 
@@ -46,11 +49,16 @@ class HomeAssistant(Service):
         self._announce_at: float | None = None
         self._problems_changed = False
         self._strangers: list[str] = []
+        self._may_be_away_until = 0.0
+        self._missed: set[str] = set()
+        """The alerts that were announced while Home Assistant may have been away. It keeps no event for later."""
 
     def topics(self) -> list[str]:
         return [f"{self._settings.prefix}/status"] if self._settings.enabled else []
 
     def on_connect(self) -> None:
+        self._may_be_away_until = max(self._may_be_away_until, time.monotonic() + _SLOWER_BY_S)
+        self._missed |= self._alerts.outbox.ids("open")
         self._announce()
         self._list_problems()
 
@@ -62,14 +70,26 @@ class HomeAssistant(Service):
         """Its birth may follow a broker's restart that lost what was retained."""
         if payload == b"online" and not retained and self._announce_at is None:
             self._announce_at = time.monotonic() + _AFTER_BIRTH_S
+        elif payload == b"offline":
+            if time.monotonic() > self._may_be_away_until:
+                self._missed.clear()
+            self._may_be_away_until = inf
 
     def on_alert(self, change: Change) -> None:
         self._problems_changed = True
+        if change.alert.state == "cleared":
+            self._missed.discard(change.alert.id)
+        elif change.is_news and time.monotonic() <= self._may_be_away_until:
+            self._missed.add(change.alert.id)
 
     def tick(self) -> None:
         is_due = self._announce_at is not None and time.monotonic() >= self._announce_at
+        if is_due:
+            self._announce_at = None
         if is_due or activities(self._running.engine) != self._activities:
             self._announce()
+        if is_due:
+            self._repeat_missed()
         if self._problems_changed:
             self._list_problems()
 
@@ -77,8 +97,10 @@ class HomeAssistant(Service):
         return [f"home_assistant.sensors names {name!r}, which is not in the bundle" for name in self._strangers]
 
     def _announce(self) -> None:
-        old, new = self._announced, _Announced()
-        self._announce_at, self._activities, gateway = None, activities(self._running.engine), self._config.gateway
+        old = self._announced
+        new = _Announced()
+        gateway = self._config.gateway
+        self._activities = activities(self._running.engine)
         if self._settings.enabled:
             entities = Entities(self._config, self._running.engine)
             platforms = {key: entity["platform"] for key, entity in entities.components.items()}
@@ -103,8 +125,18 @@ class HomeAssistant(Service):
             with suppress(sqlite3.Error):  # the alert desk reports a failing disk
                 self._store.put(_RECORD, new)
 
+    def _repeat_missed(self) -> None:
+        """To other subscribers each is a repeat, with the same id, state and time."""
+        if time.monotonic() <= self._may_be_away_until:
+            for alert in self._alerts.policy.open_alerts:
+                if alert.id in self._missed and not (alert.acknowledged or alert.snoozed_until):
+                    self._alerts.outbox.add(alert)
+        self._missed.clear()
+        self._may_be_away_until = 0.0
+
     def _list_problems(self) -> None:
-        self._problems_changed, alerts = False, self._alerts.policy.open_alerts[::-1]
+        self._problems_changed = False
+        alerts = self._alerts.policy.open_alerts[::-1]
         listed = {
             source: [alert.message for alert in alerts if source in ("any", alert.source)][:_MESSAGES_LISTED]
             for source in PROBLEMS

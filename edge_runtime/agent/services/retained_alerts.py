@@ -28,7 +28,7 @@ class RetainedAlerts(Service):
     def on_connect(self) -> None:
         self._connected_at = time.monotonic()
         self._unknown.clear()
-        for alert_id in self._alerts.outbox.cleared_ids():
+        for alert_id in self._alerts.outbox.ids("cleared"):
             self._retain(alert_id, b"")
         for alert in self._alerts.policy.open_alerts:
             self._retain(alert.id, msgspec.json.encode(alert))

@@ -1,12 +1,12 @@
 from __future__ import annotations
 
 import json
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from edge_runtime.errors import KithError
 from training.cli.keys_option import folder_option
 from training.cli.options import broker_options, gateways_option
 
@@ -21,35 +21,43 @@ if TYPE_CHECKING:
 @folder_option(required=False)
 @click.option("--json", "as_json", is_flag=True, help="Print each gateway's whole status, as JSON Lines.")
 def command(broker: BrokerSettings, chosen: tuple[str, ...], folder: Path | None, as_json: bool) -> None:
-    """Show every gateway: whether it is online, its bundle, its last verdict and its health.
+    """Show every gateway's bundle, last verdict, health and mutes. Exits 1 if one is offline.
 
     With --keys, which needs no passphrase here, it also names gateways that lack a release or keys made there.
     """
     from edge_runtime.commands.messages import brief
     from training.remote.gateways import Gateways
+    from training.remote.liveness import look_up
 
     with Gateways(broker) as gateways:
-        known = gateways.statuses()
-    if absent := [name for name in chosen if name not in known]:
-        raise KithError(f"the broker {broker.address} knows of no gateway {absent[0]}; check the id, and the ACL")
-    if not known:
-        click.echo(f"The broker {broker.address} knows of no gateway.", err=True)
-    for name in chosen or known:
-        gateway = known[name]
+        found = look_up(gateways, chosen)
+    for name, each in found.items():
+        gateway = each.gateway
         behind = _behind(name, gateway.status, folder) if folder else []
         if as_json:
             click.echo(json.dumps(gateway.fields | {"gateway": name, "online": gateway.online, "behind": behind}))
-            continue
-        click.echo(f"{name}: {'online' if gateway.online else 'offline'}")
-        for heading, text in [*_rows(gateway), *(("behind", text) for text in behind)]:
-            click.echo(f"  {heading:<9}{brief(text)}")
+        else:
+            click.echo(f"{name}: {'online' if gateway.online else 'offline'}")
+            for heading, text in [*_rows(gateway), *(("behind", text) for text in behind)]:
+                click.echo(f"  {heading:<9}{brief(text)}")
+        if each.doubt:
+            click.echo(brief(f"{name} {each.doubt}"), err=True)
+    if not all(each.gateway.online for each in found.values()):
+        sys.exit(1)
 
 
 def _rows(gateway: Gateway) -> list[tuple[str, str]]:
-    status, update = gateway.status, gateway.status.update
+    from training.remote.alerts import mutes_in_words
+
+    status = gateway.status
+    update = status.update
     previous = f", before it {update.previous[:12]}" if update.previous else ""
     heard = f"{status.sensors - status.sensors_missing} of {status.sensors} sensors have a value"
-    health = f"{'no problems; ' * (not status.problems)}{heard}; open alerts: {status.open_alerts}"
+    health = f"{heard}; open alerts: {status.open_alerts}"
+    if not gateway.online:
+        health = f"unknown; at its last status, {health}"
+    elif not status.problems:
+        health = f"no problems; {health}"
     return [
         ("agent", f"{status.version}, as of {status.time}"),
         ("bundle", f"{status.bundle[:12]}{previous}" if status.bundle else "none yet"),
@@ -57,6 +65,7 @@ def _rows(gateway: Gateway) -> list[tuple[str, str]]:
         *([("since", str(update.refused))] if update.refused else []),
         ("health", health),
         *(("problem", problem) for problem in status.problems),
+        *(("muted", line) for line in mutes_in_words(status)),
     ]
 
 
