@@ -165,7 +165,8 @@ def _lags_steadily(channel: Channel, own_time: int, arrival: int) -> bool:
     """A backlog catches up. Times that stay equally far behind are live readings from a clock that is wrong."""
     lag = arrival - own_time
     resolution = MINUTE if own_time % MINUTE == 0 and own_time != channel.sent else 0
-    if abs(lag - channel.lag) > _STEADY + resolution or arrival < channel.lag_since:
+    untimed_came_between = channel.sent is None and channel.newest > channel.lag_since
+    if abs(lag - channel.lag) > _STEADY + resolution or arrival < channel.lag_since or untimed_came_between:
         channel.lag = lag
         channel.lag_since = arrival
     if arrival - channel.lag_since < _STEADY_FOR:

@@ -251,6 +251,10 @@ class SimulatedGateway:
     def published(self, topic):
         return [json.loads(payload) for each, payload in self.broker.log if each == topic and payload]
 
+    def retained_alerts(self):
+        kept = self.broker.retained.items()
+        return [json.loads(payload) for topic, payload in kept if topic.startswith("kith/gw/alerts/") and payload]
+
     @property
     def status(self):
         return self.published("kith/gw/status")[-1]
