@@ -114,8 +114,12 @@ class Decoder:
         """The readings since the last call, in the order of arrival."""
         return self._inbox.take()
 
-    def note_gap(self, lost_at: int, back_at: int) -> None:
-        self._inbox.gap = lost_at, back_at
+    def note_loss(self, now: int) -> None:
+        """The broker is away. What comes next is what it queued."""
+        self._inbox.gap = now, NEVER
+
+    def note_return(self, now: int) -> None:
+        self._inbox.gap = self._inbox.gap[0], now
 
     def topics_of(self, names: Collection[str]) -> set[str]:
         """Those on which these sensors' own readings may be retained."""

@@ -62,11 +62,10 @@ class Rates:
         self._was_untimed = np.zeros(len(period), bool)
         self._rate = np.full(len(period), np.nan)
 
-    def of(self, steps: Steps, follows_gap: NDArray[np.bool_], untimed: NDArray[np.bool_]) -> Steps:
+    def of(self, steps: Steps, untimed: NDArray[np.bool_]) -> Steps:
         """The steps with each counter's rise spread over the time that it took, and held until the next is known.
 
-        The masks are shaped as the steps. They mark the first report since the sensor was unheard, and reports that
-        were made some time before they came.
+        `untimed` is shaped as the steps. It marks the reports that may have been made some time before they came.
         """
         if not len(self._columns):
             return steps
@@ -75,7 +74,7 @@ class Rates:
         missing = np.vstack([self._missing, np.isnan(steps.value[:, self._columns])])
         # No report from a counter that reports on change means no rise, unless it was missing or unheard.
         untimed = untimed[:, self._columns]
-        spread = self._periodic | missing[:-1] | follows_gap[:, self._columns] | untimed
+        spread = self._periodic | missing[:-1] | untimed
         took = np.where(spread, np.maximum(np.nan_to_num(heard[1:]) - heard[:-1], self._soonest), self._step)
         reported = age < self._step
         falls = (changes > 0) & (rise == 0)

@@ -22,7 +22,7 @@ _MOST_WAITING = 50_000
 """Readings that are kept one by one until their step closes."""
 _BATCH_WEIGHT = 30
 """A batch takes the memory of this many more readings."""
-_TOTALS = 6
+_TOTALS = 5
 
 
 class StepGrid:
@@ -125,7 +125,7 @@ class StepGrid:
         time = np.arange(first, stop) * self.step
         last, heard, missing, totals = self._take(readings, numbers - first, is_event, len(time))
         self._so_far = np.zeros_like(self._so_far)
-        count, summed, changes, risen, follows_gap, untimed = totals
+        count, summed, changes, risen, untimed = totals
         last = np.where(self._averaged & (count > 1), summed / np.maximum(count, 1), last)
         last = np.where(self._state & (count > 1), summed > 0, last)
         last = np.where(self._event, changes, last)
@@ -135,7 +135,7 @@ class StepGrid:
         value = np.where(missing | unheard, np.nan, last)
         value, last, age, changes = (column.astype(np.float32) for column in (value, last, age, changes))
         steps = Steps(time, value, last, age, changes, unheard)
-        return self._rates.of(steps, follows_gap > 0, untimed > 0) if self._has_counters else steps
+        return self._rates.of(steps, untimed > 0) if self._has_counters else steps
 
     def _take(self, readings: Readings, row: NDArray, is_event: NDArray, rows: int) -> tuple[NDArray, ...]:
         """As (rows, sensors): each one's last value, when it was read, and whether it is missing. Then `_totals`."""
@@ -158,7 +158,7 @@ class StepGrid:
         self, readings: Readings, cell: NDArray, is_reading: NDArray, is_event: NDArray, shape: tuple[int, int]
     ) -> NDArray[np.float64]:
         """(_TOTALS, rows, sensors): the count, sum and changes of the readings. For counters also their rise, and
-        how many of them were the first since a gap, and how many were of unknown age."""
+        how many of them were of unknown age, as is the first after a gap: it may have been queued."""
 
         def total(rows: NDArray, weights: NDArray | None = None) -> NDArray:
             return np.bincount(cell[rows], weights, shape[0] * shape[1]).reshape(shape)
@@ -172,8 +172,7 @@ class StepGrid:
             rows = rows[is_reading[rows]]
             origin = readings.origin[rows]
             totals[3] = total(rows, self._rises.of(readings.sensor[rows], readings.value[rows]))
-            totals[4] = total(rows[follows_mark])
-            totals[5] = total(rows[(origin == LATE) | (origin == RETAINED)])
+            totals[4] = total(rows[follows_mark | (origin == LATE) | (origin == RETAINED)])
         totals[:, 0] += self._so_far
         return totals
 

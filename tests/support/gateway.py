@@ -177,6 +177,9 @@ class SimulatedGateway:
         self.bundle = bundle or (recording_bundle(*sensors, step=step) if sensors else self.bundle)
         self._overrides = self._overrides if overrides is None else overrides
         self.agent = Agent(load_config(None, self._overrides, gateway="gw", state=self.folder), self.bundle)
+        for database in (self.parts.store.db, self.parts.recording._db):
+            database.execute("PRAGMA synchronous=OFF")  # a simulated kill cuts no power
+        self.clock.true += 1000
         self.turn()
 
     def stop(self):
@@ -212,6 +215,7 @@ class SimulatedGateway:
         self.brokers[broker].reachable = True
         if not keep_session:
             self.brokers[broker].session = None
+        self.clock.true += 1000
         self.turn()
 
     def step_clock(self, span):

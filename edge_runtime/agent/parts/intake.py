@@ -17,7 +17,6 @@ from edge_runtime.data.readings import LATE, REPORTED, Readings
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.data.topic_names import ROOT
 from edge_runtime.payloads.decoder import Decoder, PayloadError
-from edge_runtime.times import NEVER
 
 log = logging.getLogger(__name__)
 _COMPLAIN_EVERY_S = 60.0
@@ -68,16 +67,21 @@ class Intake:
     def sensors_on(self, broker: str) -> NDArray[np.intp]:
         return np.flatnonzero(self._broker_of == broker)
 
-    def lose(self, broker: str, time: int) -> None:
-        self.decoders[broker].note_gap(self.lost.setdefault(broker, time), NEVER)
+    def lose(self, broker: str, since: int) -> None:
+        if broker not in self.lost:
+            self.lost[broker] = since
+            self.decoders[broker].note_loss(self._clock.now)
 
-    def regain(self, broker: str, time: int) -> None:
-        self.decoders[broker].note_gap(self.lost.pop(broker, time), time)
+    def regain(self, broker: str) -> None:
+        self.lost.pop(broker, None)
+        self.decoders[broker].note_return(self._clock.now)
 
     def follow_clock(self, jump: int) -> None:
         self.lost = {broker: since + jump for broker, since in self.lost.items()}
         for broker, decoder in self.decoders.items():
-            decoder.note_gap(self._clock.now, NEVER if broker in self.lost else self._clock.now)
+            decoder.note_loss(self._clock.now)
+            if broker not in self.lost:
+                decoder.note_return(self._clock.now)
 
     def handler(self, broker: str) -> Callable[[Any, Any, MQTTMessage], None]:
         """paho's `on_message` for one broker. Nothing may escape it."""

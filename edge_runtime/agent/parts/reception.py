@@ -28,7 +28,7 @@ class Reception:
         self._feeder = feeder
         if not running.on_data_time:
             for broker in brokers.links:
-                intake.lose(broker, running.clock.now)
+                intake.lose(broker, -NEVER)  # the clock may not know for how long
 
     def lose(self, broker: str) -> None:
         """A connection has ended. A silent cut is noticed late, so the span starts when the broker was last heard."""
@@ -46,7 +46,7 @@ class Reception:
             return
         self._mark_return(broker, self._brokers.links[broker].resumed)
         self._feed_queue(broker)
-        self._intake.regain(broker, self._running.clock.now)
+        self._intake.regain(broker)
 
     def stalled(self, since: int) -> None:
         """The process was frozen or busy. What was published meanwhile is about to come all at once."""
@@ -54,11 +54,11 @@ class Reception:
             self._mark_loss(np.flatnonzero(~self._running.engine.stream.unheard), since)
             self.align()
 
-    def align(self) -> None:
+    def align(self, record: bool = True) -> None:
         """For an engine in which every sensor is unheard: gives it back those whose broker is there."""
         for broker in self._brokers.links:
             if broker not in self._intake.lost:
-                self._mark_return(broker, session_kept=True)
+                self._mark_return(broker, session_kept=True, record=record)
 
     def close(self) -> None:
         for broker in self._intake.lost:
@@ -85,16 +85,16 @@ class Reception:
         if engine := self._running.engine:
             self._mark(engine, engine.stream.marks_of_loss(sensors[~engine.stream.unheard[sensors]], since))
 
-    def _mark_return(self, broker: str, session_kept: bool) -> None:
+    def _mark_return(self, broker: str, session_kept: bool, record: bool = True) -> None:
         if engine := self._running.engine:
             sensors = self._intake.sensors_on(broker)
             unheard = sensors[engine.stream.unheard[sensors]]
-            self._mark(engine, engine.stream.marks_of_return(unheard, self._running.now, session_kept))
+            self._mark(engine, engine.stream.marks_of_return(unheard, self._running.now, session_kept), record)
 
-    def _mark(self, engine: Engine, marks: Readings) -> None:
+    def _mark(self, engine: Engine, marks: Readings, record: bool = True) -> None:
         """A recording starts with its first reading."""
         has_begun = engine.stream.heard.max() > -NEVER
-        self._feeder.feed(marks, record=has_begun and not self._running.on_data_time)
+        self._feeder.feed(marks, record=record and has_begun and not self._running.on_data_time)
 
     def _feed_queue(self, broker: str) -> None:
         """MQTT does not say when a queued message was published. After a long gap it is therefore no event."""

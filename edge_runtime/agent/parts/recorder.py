@@ -16,6 +16,7 @@ from edge_runtime.data.sensors import Sensor
 from edge_runtime.engine.checkpoint import Checkpoint
 from edge_runtime.payloads.channel import LastHeard
 from edge_runtime.storage.recording import Recording
+from edge_runtime.stream.stream import Stream
 from edge_runtime.times import NEVER
 from edge_runtime.worker import Mailbox, Worker
 
@@ -88,9 +89,11 @@ class Recorder:
         snapshot = self.snapshot()
         if not (snapshot or len(readings)):
             return
-        if self._refused_since != NEVER and not self.problem:
-            readings = Readings.joined([self._marks_of_refusal(), readings])
         sensors = self._sensors
+        if (engine := self._running.engine) and self._refused_since != NEVER and not self.problem:
+            readings = History(sensors, readings).for_sensors(engine.bundle.manifest.sensors).readings
+            readings = Readings.joined([self._marks_of_refusal(engine.stream), readings])
+            sensors = engine.bundle.manifest.sensors
 
         def append() -> None:
             self.recording.append(sensors, readings, msgspec.msgpack.encode(snapshot) if snapshot else b"")
@@ -121,18 +124,15 @@ class Recorder:
         """Blocks until all that was flushed is in the recording. Safe on any thread."""
         self._disk.wait()
 
-    def _marks_of_refusal(self) -> Readings:
+    def _marks_of_refusal(self, stream: Stream) -> Readings:
         """To whoever reads the recording, the time that the disk refused is unknown."""
-        since, self._refused_since = self._refused_since, NEVER
-        engine = self._running.engine
-        if engine is None or engine.bundle.manifest.sensors is not self._sensors:
-            return Readings.joined([])
-        stream = engine.stream
+        lost = stream.marks_of_loss(np.arange(len(stream.value)), self._refused_since)
+        self._refused_since = NEVER
         heard = np.flatnonzero(~stream.unheard)
-        back = Readings.of(
-            np.full(len(heard), stream.now), heard, stream.value[heard], np.full(len(heard), RECONNECTED)
+        origins = np.full(len(heard), RECONNECTED)
+        return Readings.joined(
+            [lost, Readings.of(np.full(len(heard), stream.now), heard, stream.value[heard], origins)]
         )
-        return Readings.joined([stream.marks_of_loss(np.arange(len(self._sensors)), since), back])
 
     def _written(self, _: None) -> None:
         self.problem = ""

@@ -179,7 +179,7 @@ class Switcher:
             if engine.stream.heard.max() > -NEVER and not running.on_data_time:
                 self._recorder.add(sensors, engine.stream.marks_of_loss(np.arange(len(sensors)), interrupted_at))
         self._alerts.catch_up(engine, list(warming.verdicts.values()), contacts)
-        self._reception.align()
+        self._reception.align(record=interrupted_at is not None)
         self._services.each(lambda service: service.on_switch(engine))
         self._brokers.resubscribe()
         self._status.publish()

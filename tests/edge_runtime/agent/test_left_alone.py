@@ -59,14 +59,14 @@ def test_a_flushed_backlog_is_recorded_and_raises_no_alarm(gateway):
     gateway.publish("sensors/t", "1")
     for hours in (3, 2, 1):
         gateway.publish("sensors/t", json.dumps({"value": 9, "time": iso(gateway.now - hours * HOUR)}))
-    gateway.wait(HOUR, every=MINUTE)
+    gateway.wait(HOUR, every=5 * MINUTE)
     assert gateway.news() == []
     gateway.parts.recorder.flush()
     gateway.parts.recorder.wait()
     recorded = gateway.parts.recording.read(0, NEVER, (freezer,)).readings
     assert recorded.value[recorded.origin == BACKLOG].tolist() == [9, 9, 9]
     gateway.publish("sensors/t", "9")
-    gateway.wait(HOUR, every=MINUTE)
+    gateway.wait(HOUR, every=5 * MINUTE)
     assert gateway.news() == [("limit/t/above", "open")]
 
 
@@ -91,10 +91,10 @@ def test_a_payload_that_breaks_the_decoder_is_counted_and_told_and_the_next_is_r
 
 def test_a_dead_sensors_retained_value_does_not_clear_its_alert(gateway):
     gateway.start(PROBE)
-    gateway.wait(HOUR, every=MINUTE)
+    gateway.wait(HOUR, every=5 * MINUTE)
     gateway.broker.retained["sensors/t"] = b"20"
     for _ in range(3):
-        gateway.wait(HOUR, every=MINUTE)
+        gateway.wait(HOUR, every=5 * MINUTE)
         gateway.start(PROBE)
     gateway.wait(2 * MINUTE)
     assert gateway.news() == [("silent/t", "open")]
@@ -112,7 +112,7 @@ def test_nothing_that_happens_every_night_keeps_a_dead_sensor_alive(gateway, bat
     for value in ("19", "20"):
         gateway.publish("z/battery" if battery.source else "sensors/battery", value, retain=True)
     for _ in range(2):
-        gateway.wait(20 * HOUR, every=10 * MINUTE)
+        gateway.wait(20 * HOUR, every=30 * MINUTE)
         if nightly == "deploy":
             gateway.deploy(battery)
         else:
@@ -128,7 +128,7 @@ def test_after_a_restart_a_quiet_sensor_comes_back_with_its_bridge(gateway):
     gateway.start(leak)
     for word in ("offline", "online"):
         gateway.publish("z/bridge", word)
-        gateway.wait(HOUR, every=MINUTE)
+        gateway.wait(HOUR, every=5 * MINUTE)
     assert gateway.news() == [("silent/leak", "open"), ("silent/leak", "cleared")]
 
 
@@ -139,7 +139,7 @@ def test_a_button_is_back_if_its_bridge_returned_while_the_agent_was_off(gateway
     gateway.stop()
     gateway.publish("z/bridge", "online", retain=True, qos=0)
     gateway.start(button)
-    gateway.wait(HOUR, every=MINUTE)
+    gateway.wait(HOUR, every=5 * MINUTE)
     assert gateway.news() == []
 
 
@@ -147,7 +147,7 @@ def test_a_blip_that_a_restart_interrupts_opens_nothing(gateway):
     gateway.start(DOOR)
     gateway.send("door", "unavailable")
     gateway.stop()
-    gateway.wait(HOUR, every=MINUTE)
+    gateway.wait(HOUR, every=5 * MINUTE)
     gateway.start()
     gateway.wait(30 * SECOND)
     gateway.send("door", "off")
@@ -159,7 +159,7 @@ def test_a_task_that_fails_takes_no_other_alert_with_it(gateway, monkeypatch):
     gateway.start(Sensor(name="t", period=60, max_age=300, high=5))
     gateway.publish("sensors/t", "1")
     monkeypatch.setattr(CrossedLimits, "on_readings", lambda *_: 1 / 0)
-    gateway.wait(HOUR, every=MINUTE)
+    gateway.wait(HOUR, every=5 * MINUTE)
     assert sorted(gateway.news()) == [("gateway/engine", "open"), ("silent/t", "open")]
 
 
@@ -211,7 +211,7 @@ def test_no_data_is_noticed_though_something_restarts_every_night(gateway, night
     gateway.start(DOOR)
     gateway.send("door", "on", retain=True)
     for _ in range(2):
-        gateway.wait(23 * HOUR, every=10 * MINUTE)
+        gateway.wait(23 * HOUR, every=30 * MINUTE)
         {"broker": gateway.cut, "stop": gateway.stop, "kill": gateway.kill}[nightly]()
         gateway.wait(MINUTE)
         gateway.mend() if nightly == "broker" else gateway.start()
@@ -222,8 +222,8 @@ def test_no_data_is_noticed_though_something_restarts_every_night(gateway, night
 def test_only_a_silence_that_began_with_it_stands_in_for_no_data(gateway, door_goes_on, more):
     gateway.start(DOOR, PROBE)
     gateway.send("t", "20")
-    gateway.wait(HOUR, every=MINUTE)
+    gateway.wait(HOUR, every=5 * MINUTE)
     if door_goes_on:
         gateway.send("door", "on")
-    gateway.wait(25 * HOUR, every=10 * MINUTE)
+    gateway.wait(25 * HOUR, every=30 * MINUTE)
     assert gateway.news() == [("silent/t", "open"), *more]

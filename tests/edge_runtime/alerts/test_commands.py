@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from edge_runtime.data.sensors import Sensor
@@ -42,9 +44,33 @@ def test_maintenance_needs_keys_survives_a_kill_and_holds_alerts_back(live, sile
 
     def long_overdue():
         live.listener.send("t", "{")  # a bad payload has the status sent again
-        return (status := live.listener.heard("kith/gw/status")[-1])["uptime_s"] > 4 and status
+        return (status := live.listener.heard("kith/gw/status")[-1])["held_back"] and status
 
     status = wait_for(long_overdue)
     assert status["maintenance_until"] and not live.listener.heard("kith/gw/alerts")
+    for command in ("alerts", "status"):
+        assert (
+            "in maintenance until" in (said := kith(command, *broker).stdout) and "held back (warning): t has" in said
+        )
     kith("maintenance", "0", *broker, "--keys", keys.folder)
     assert live.listener.wait("kith/gw/alerts")["key"] == "silent/t"
+
+
+def test_a_dead_or_mistyped_gateway_is_not_called_fine(live, tmp_path):
+    broker = "--broker", live.new_broker().url
+    assert "knows of no gateway" in kith("alerts", *broker, exits=2).stderr
+    agent = live.agent(saved(recording_bundle(Sensor(name="t")), tmp_path / "site.kith"))
+    assert kith("alerts", *broker).stdout == "no alert is open\n"
+    assert "no gateway gv" in kith("alerts", "--gateway", "gv", *broker, exits=2).stderr
+    agent.kill()
+    live.listener.wait("kith/gw/availability", lambda state: state == "offline")
+    for command in ("alerts", "status"):
+        said = kith(command, *broker, exits=1)
+        assert "gw is offline" in said.stderr
+        assert "no alert" not in said.stdout and "no problems" not in said.stdout
+
+    old = live.listener.heard("kith/gw/status")[-1] | {"time": "2020-01-01T00:00:00Z"}
+    live.listener.publish("kith/gw/status", json.dumps(old), retain=True)
+    live.listener.publish("kith/gw/availability", "online", retain=True)  # as a broker that crashed has it
+    live.listener.connection.flush()
+    assert "though the broker has it as online" in kith("alerts", *broker, exits=1).stderr

@@ -158,3 +158,22 @@ def test_silences_do_not_depend_on_batching(rows, data):
     readings = Readings.of(np.arange(len(rows)) * SECOND, *zip(*rows, strict=True))
     cuts = data.draw(st.lists(st.integers(0, len(rows))))
     assert run_in_pieces(bundle, readings, cuts) == run_in_pieces(bundle, readings)
+
+
+def test_the_mutes_of_the_first_release_still_hold():
+    saved = {
+        "conditions": {},
+        "episodes": {},
+        "snoozed": {"anomaly/site": 900 * SECOND},
+        "maintenance_until": 500 * SECOND,
+    }
+    state = msgspec.json.decode(msgspec.json.encode(msgspec.convert(saved, PolicyState)), type=PolicyState)
+    changes = AlertPolicy("m", state).feed([concern(0, True), concern(0, True, key="faults/t")], END)
+    assert news(changes) == [("open", 500), ("open", 900)]
+
+
+def test_an_unsigned_snooze_ends_for_a_condition_that_turns_critical():
+    policy = AlertPolicy("m")
+    policy.snooze(opened(policy), END, signed=False)
+    later = [concern(30, False), concern(200, True), concern(300, True, severity="critical")]
+    assert news(policy.feed(later, 1000 * SECOND)) == [("cleared", 60), ("open", 300)]

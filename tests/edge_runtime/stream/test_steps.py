@@ -167,3 +167,22 @@ def test_windows_end_at_each_row_whatever_the_batches(sizes, length):
         start += size
     wanted = np.maximum(np.arange(start)[:, None] + np.arange(1 - length, 1), -1)
     assert_array_equal(np.concatenate([np.empty((0, length)), *views]), wanted)
+
+
+@pytest.mark.parametrize(
+    ("lost", "back", "unheard"),
+    [
+        pytest.param(119, 122, [], id="a restart across a step's end"),
+        pytest.param(61, 235, [1, 2, 3], id="most of three steps"),
+        pytest.param(100, 200, [2], id="a third, a whole and a third"),
+    ],
+)
+def test_a_step_is_unknown_if_most_of_it_was_unheard(lost, back, unheard):
+    sensors = EVERY_KIND[1:3]
+    rows = [(60, 0, 1, REPORTED), *((lost, n, NAN, UNHEARD) for n in (0, 1)), (back, 0, 1, RESUMED)]
+    seconds, *columns = zip(*rows, (back, 1, NAN, RESUMED), (300, 0, 1, REPORTED), strict=True)
+    steps = all_steps(History(sensors, Readings.of(np.array(seconds) * SECOND, *columns)), MINUTE)
+    wanted = np.isin(np.arange(5), unheard)
+    assert_array_equal(steps.unheard, np.transpose([wanted, wanted]))
+    assert_array_equal(steps.value, np.where(steps.unheard, NAN, [1, 0]))
+    assert_array_equal(steps.age[:4, 0], [0, 60, 120, 180])
