@@ -80,7 +80,7 @@ def silences(data: Path) -> None:
     print("| Data | Files | Periodic sensors | Silences | Shortest gap behind one |\n|---|---|---|---|---|")
     site = Site.load(overrides=["site.timezone=UTC"])
     for folder in sorted(each for each in data.iterdir() if each.is_dir()):
-        paths = [path for path in sorted(folder.iterdir()) if path.stem not in ("labels", "edges")]
+        paths = [path for path in sorted(folder.iterdir()) if path.stem not in ("labels", "edges", "incidents")]
         periodic = 0
         sensors = 0
         gaps = []

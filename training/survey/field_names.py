@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container
+from functools import lru_cache
 from itertools import chain, count
 
 from training.survey.meanings import words
@@ -62,6 +63,7 @@ def names_time(name: str) -> bool:
     return bool(_TIME.fullmatch(" ".join(words(name))))
 
 
+@lru_cache(maxsize=65_536)
 def unit_of(name: str) -> Words | None:
     """Whose unit it holds: `TempUnit` gives ("temp",), a plain `unit` gives (), and any other name None."""
     said = words(name)

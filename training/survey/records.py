@@ -1,15 +1,15 @@
 """JSON of no known convention: its records, and in each the readings with their time, unit and quality."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from edge_runtime.data.quality import OPC_GOOD, is_bad_mark, is_good_mark
 from edge_runtime.data.units import is_unit, with_degree_sign
 from edge_runtime.payloads.json_records import MESSAGE, Path, as_record, join_path
 from edge_runtime.payloads.source_time import source_time
-from training.survey.field_names import is_status, may_name_subject, names_sender, names_time, quality_of, unit_of
-from training.survey.meanings import is_bookkeeping, is_diagnostic, words
+from training.survey.field_names import may_name_subject, names_sender, names_time, unit_of
+from training.survey.meanings import is_bookkeeping, words
+from training.survey.record_annotations import quality_fields, quality_source, unit_field_of, unit_fields
 from training.survey.senders import FlatRecord, Senders, find_senders
 
 _DEEPEST = 8
@@ -20,6 +20,7 @@ _OTHER_MOMENT = re.compile(r"\b(start|begin|boot|up|last|next|first|run|cycle|ex
 _VALUE_KEYS = ("value", "v", "val", "values", "data", "reading")
 _TAG_KEYS = ("id", "name", "tag")
 _BY_POSITION = "its values are in a list beside a list of times, which no source can read; send a record for each time"
+_NEW_IDS = "its `id` was new in every message; if that names a sender, listen for longer with --seconds"
 
 
 class Leaf(NamedTuple):
@@ -50,6 +51,8 @@ class _Form(NamedTuple):
     senders: Senders
     marks: dict[Path, object]
     """The fields that mark quality, each with the one value that is good, or None if words say it."""
+    known: dict[Hashable, list[tuple[Path, Leaf]]]
+    """The leaves of each kind of record that has been seen. Most records only repeat them with other values."""
 
 
 def leaves_of_records(messages: Sequence[Any], topic: str, device: str, may_be_shared: bool) -> Iterator[Leaf]:
@@ -57,11 +60,10 @@ def leaves_of_records(messages: Sequence[Any], topic: str, device: str, may_be_s
     parted = [_parts(message) for message in messages]
     whole = [parts.own for parts in parted]
     senders = find_senders(whole, topic) if may_be_shared else Senders()
-    forms: dict[Path | None, _Form] = {None: _Form(None, senders, _quality_fields(whole, senders))}
+    forms: dict[Path | None, _Form] = {None: _form(None, whole, senders)}
     for each in dict.fromkeys(each for parts in parted for each in parts.lists):
         records = [record for parts in parted for record in parts.lists.get(each, ())]
-        subjects = find_senders(records, topic)
-        forms[each] = _Form(each, subjects, _quality_fields(records, subjects))
+        forms[each] = _form(each, records, find_senders(records, topic))
     for own, lists in parted:
         yield from _leaves(own, forms[None], device, {"match": {}})
         outer: dict[str, Any] = {"match": {f"{MESSAGE}.{path}": value for path, value in senders.match(own).items()}}
@@ -90,9 +92,12 @@ def _parts(node: Any, path: Path = ()) -> _Parts:
     parts = _Parts({}, {})
     if isinstance(node, dict) and len(path) < _DEEPEST:
         for key, child in node.items():
-            inner = _parts(child, (*path, key))
-            parts.own.update(inner.own)
-            parts.lists.update(inner.lists)
+            if isinstance(child, dict | list):
+                inner = _parts(child, (*path, key))
+                parts.own.update(inner.own)
+                parts.lists.update(inner.lists)
+            elif key:
+                parts.own[*path, key] = child
     elif records := _as_records(node):
         parts.lists[path] = records
     elif path:
@@ -104,9 +109,10 @@ def _as_records(node: Any) -> list[FlatRecord]:
     """A list's entries, if each says when or what it is. Otherwise an entry's position is all that names it."""
     entries = map(as_record, node) if isinstance(node, list) else ()
     records = [dict(_all_values(entry)) for entry in entries if entry]
+    if any(_tag_key(record) or any(map(_names_subject, record.items())) for record in records):
+        return records
     times = {record[path] for record in records if (path := _time_path(record))}
-    is_named = any(_tag_key(record) or any(map(_names_subject, record.items())) for record in records)
-    return records if is_named or len(times) == len(records) else []
+    return records if len(times) == len(records) else []
 
 
 def _names_subject(field: tuple[Path, object]) -> bool:
@@ -114,8 +120,20 @@ def _names_subject(field: tuple[Path, object]) -> bool:
     return len(path) == 1 and (names_sender(path[0]) or (may_name_subject(path[0]) and isinstance(value, str)))
 
 
+def _form(each: Path | None, records: Sequence[FlatRecord], senders: Senders) -> _Form:
+    return _Form(each, senders, quality_fields(records, lambda record: _reading_paths(record, senders, {})), {})
+
+
 def _leaves(record: FlatRecord, form: _Form, device: str, outer: dict[str, Any]) -> Iterator[Leaf]:
     """`outer` has the keys of a Source that come from the message around the record."""
+    naming = [(_tag_key(record),), *form.senders.keys, *unit_fields(record)]
+    kind = tuple(record), tuple(map(type, record.values())), tuple(map(record.get, naming)), device, str(outer)
+    if kind not in form.known:
+        form.known[kind] = list(_first_leaves(record, form, device, outer))
+    return (leaf._replace(value=record[path]) for path, leaf in form.known[kind])
+
+
+def _first_leaves(record: FlatRecord, form: _Form, device: str, outer: dict[str, Any]) -> Iterator[tuple[Path, Leaf]]:
     senders = form.senders
     tag = _tag_key(record)
     if form.each is None and (tag,) in senders.message_ids:
@@ -126,17 +144,23 @@ def _leaves(record: FlatRecord, form: _Form, device: str, outer: dict[str, Any])
         shared["time"] = join_path(time)
     names = senders.names(record, but=tag)
     readings = _reading_paths(record, senders, form.marks)
+    units = unit_fields(record)
+    positions_of_times = {
+        path[-1] for path in record if len(path) > 1 and path[-1].isdecimal() and names_time(path[-2])
+    }
+    doubt = _NEW_IDS if any(str(record.get(key)).isdecimal() for key in senders.message_ids) else ""
     for path in readings:
-        unit_path = _unit_path(path, record, is_alone=len(readings) == 1)
+        unit_path = unit_field_of(path, units, is_the_value=len(readings) == 1 or path[-1] in _VALUE_KEYS)
         unit = with_degree_sign(str(record[unit_path])) if unit_path else ""
-        source = shared | _quality_source(path, form.marks)
+        source = shared | quality_source(path, form.marks)
         source |= {"field": join_path(path), "unit": join_path(unit_path) if is_unit(unit) else ""}
         if tag:
             folder, _, name = str(record[tag,]).rpartition(".")
             owner, key = _named("/".join([*names, folder] if folder else [device, *names]), [name], path)
         else:
             owner, key = _named(device, [*(step for step in form.each or () if step not in _VALUE_KEYS), *names], path)
-        yield Leaf(owner, key, record[path], source, unit, "Tag list" if tag else "", _doubt(path, record, senders))
+        own_doubt = _BY_POSITION if path[-1] in positions_of_times else doubt
+        yield path, Leaf(owner, key, record[path], source, unit, "Tag list" if tag else "", own_doubt)
 
 
 def _named(device: str, steps: list[str], path: Path) -> tuple[str, str]:
@@ -147,15 +171,6 @@ def _named(device: str, steps: list[str], path: Path) -> tuple[str, str]:
     if not telling:
         return "/".join([device, *steps[:-1]]), steps[-1]
     return "/".join([device, *steps]), "/".join(telling)
-
-
-def _doubt(path: Path, record: FlatRecord, senders: Senders) -> str:
-    lists = (other[-2] for other in record if len(other) > 1 and other[-1] == path[-1])
-    if path[-1].isdecimal() and any(map(names_time, lists)):
-        return _BY_POSITION
-    if any(str(record.get(key)).isdecimal() for key in senders.message_ids):
-        return "its `id` was new in every message; if that names a sender, listen for longer with --seconds"
-    return ""
 
 
 def _reading_paths(record: FlatRecord, senders: Senders, marks: dict[Path, object]) -> list[Path]:
@@ -186,52 +201,3 @@ def _time_path(record: FlatRecord) -> Path:
 
 def _names_own_time(name: str) -> bool:
     return names_time(name) and not _OTHER_MOMENT.search(" ".join(words(name)))
-
-
-def _unit_path(path: Path, record: FlatRecord, is_alone: bool) -> Path:
-    """A `unit` beside a lone value, or a key such as `TempUnit` beside the value or above it."""
-    own_words = [word for step in path for word in words(step)]
-    for other, stated in record.items():
-        subject = unit_of(other[-1]) if isinstance(stated, str) and stated else None
-        if subject is None or other[:-1] != path[: len(other) - 1]:
-            continue
-        if subject and all(any(word.startswith(part) for word in own_words) for part in subject):
-            return other
-        if not subject and len(other) == len(path) and (is_alone or path[-1] in _VALUE_KEYS):
-            return other
-    return ()
-
-
-def _quality_fields(records: Sequence[FlatRecord], senders: Senders) -> dict[Path, object]:
-    paths = list(dict.fromkeys(path for record in records for path in record))
-    names = {(path[:-1], words(path[-1])) for path in paths}
-    found: dict[Path, object] = {}
-    for path in paths:
-        subject = quality_of(path[-1])
-        if subject is None or (subject and (path[:-1], subject) not in names):
-            continue
-        marks = {record[path] for record in records if record.get(path) is not None}
-        if is_status(path[-1]) and words(path[-1]) != ("q",) and not _is_status_of_value(path, marks, records, senders):
-            continue
-        if marks and all(isinstance(mark, bool) for mark in marks):
-            found[path] = True
-        elif OPC_GOOD[0] in marks:
-            found[path] = OPC_GOOD[0]
-        elif any(isinstance(mark, str) and (is_good_mark(mark) or is_bad_mark(mark)) for mark in marks):
-            found[path] = None
-    return found
-
-
-def _is_status_of_value(path: Path, marks: set[object], records: Sequence[FlatRecord], senders: Senders) -> bool:
-    """A `status` beside several readings is the machine's own, and its faults are worth watching."""
-    record = next(record for record in records if path in record)
-    beside = [each for each in _reading_paths(record, senders, {path: None}) if each[:-1] == path[:-1]]
-    is_about_one = bool(quality_of(path[-1])) or sum(not is_diagnostic(each[-1]) for each in beside) == 1
-    return is_about_one and any(isinstance(mark, str) and is_good_mark(mark) for mark in marks)
-
-
-def _quality_source(path: Path, marks: dict[Path, object]) -> dict[str, Any]:
-    for mark, good in marks.items():
-        if mark[:-1] == path[: len(mark) - 1] and quality_of(mark[-1]) in ((), words(path[-1])):
-            return {"quality": join_path(mark)} if good is None else {"valid": {join_path(mark): good}}
-    return {}

@@ -1,8 +1,8 @@
 """Which fields tell apart the senders that share one topic, or the subjects of one list's records."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache, partial
 from itertools import pairwise
 
 import numpy as np
@@ -53,7 +53,7 @@ def find_senders(records: Sequence[FlatRecord], topic: str) -> Senders:
     """`records` are in the order of their arrival."""
     senders = Senders()
     series = np.zeros(len(records), np.intp)
-    readings = _readings(records)
+    readings = cache(partial(_readings, records))
     for path, cells in _candidates(records):
         finer = _numbered(list(zip(series.tolist(), cells, strict=True)))
         said = [cell for cell in cells if cell is not None]
@@ -62,7 +62,7 @@ def find_senders(records: Sequence[FlatRecord], topic: str) -> Senders:
         elif _is_message_id(path[-1], said):
             senders.message_ids.add(path)
         elif _tells_apart(path[-1], said) or (
-            _may_be_name(path[-1], said) and any(is_interleaved(value, series, finer) for value in readings)
+            _may_be_name(path[-1], said) and any(is_interleaved(value, series, finer) for value in readings())
         ):
             senders.keys.append(path)
             senders.labels[path] = path
@@ -137,10 +137,13 @@ def numbers_among(cells: Sequence[object]) -> NDArray[np.float64]:
 
 
 def _number(cell: object) -> float:
-    with suppress(ValueError, OverflowError):
-        if isinstance(cell, int | float | str) and not isinstance(cell, bool):
-            return number if abs(number := float(cell)) <= LARGEST_VALUE else np.nan
-    return np.nan
+    if not isinstance(cell, int | float | str) or isinstance(cell, bool):
+        return np.nan
+    try:
+        number = float(cell)
+    except (ValueError, OverflowError):
+        return np.nan
+    return number if abs(number) <= LARGEST_VALUE else np.nan
 
 
 def _numbered(items: list[tuple[int, str | None]]) -> NDArray[np.intp]:

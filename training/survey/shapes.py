@@ -18,6 +18,7 @@ from training.survey.records import Leaf, flatten, leaves_of_records
 from training.survey.senders import numbers_among
 
 _LONGEST_TEXT = 255
+_ENOUGH_VALUES = 200
 _SILENT_LEVELS = ("state", "value", "currentValue", "data", "json", "telemetry")
 _TELEGRAF_NOISE = ("host", "topic")
 _RADIO = ("model", "id", "channel", "subtype", "protocol", "mic", "mod", "freq", "freq1", "freq2", "noise", "status")
@@ -38,7 +39,7 @@ def sensors_in(topic: str, payloads: list[bytes], device: str | None = None) -> 
                 continue
         _hear(by_address[address], leaf)
     for found in by_address.values():
-        if alternates(numbers_among(found.heard)):
+        if alternates(numbers_among(found.heard[:_ENOUGH_VALUES])):
             found.doubts.append(_TAKING_TURNS)
     return list(by_address.values())
 

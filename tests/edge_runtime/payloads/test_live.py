@@ -3,9 +3,10 @@ import time
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.payloads import sparkplug_schema as schema
 from edge_runtime.times import MINUTE
+from tests.support.commands import kith
 from tests.support.live import needs_mosquitto, wait_for
 from tests.support.sites import recording_bundle, saved
-from tests.support.wire import NOW, sensor, session, sparkplug
+from tests.support.wire import NOW, encoded, sensor, session, sparkplug
 
 pytestmark = needs_mosquitto
 DDATA = "spBv1.0/P/DDATA/Edge/Pump"
@@ -78,3 +79,21 @@ def test_a_sensor_in_another_unit_is_reported_until_a_new_bundle_mends_it(live, 
     agent.stop()
     live.agent(bundle((66, 70, 74)), "--set", "clock=data")
     assert wait_for(lambda: alerts("cleared"), "its end")[0]["id"] == alert["id"]
+
+
+def test_a_drafted_config_tells_senders_apart_and_follows_their_units(live, tmp_path):
+    def send(serial, value, unit):
+        live.listener.publish("plant/data", encoded({"serial": serial, "temp": value, "unit": unit}))
+
+    capture = [{"serial": serial, "temp": 4.5, "unit": "C"} for serial in ("A1", "B2")]
+    (tmp_path / "heard").write_text(
+        "".join(f"{NOW // 10**6}\t0\tplant/data\t{encoded(each).hex()}\n" for each in capture)
+    )
+    kith("init", tmp_path / "heard", "-o", tmp_path / "site.toml")
+    limits = [f'--set=sensors."plant/{serial}/temp".high=30' for serial in ("A1", "B2")]
+    kith("train", "--config", tmp_path / "site.toml", *limits, "--no-report", "-o", tmp_path / "site.kith")
+    live.agent(tmp_path / "site.kith")
+    send("A1", 68, "F")
+    send("C3", 99, "C")
+    send("B2", 31, "C")
+    assert live.listener.wait("kith/gw/alerts")["sensors"] == ["plant/B2/temp"]

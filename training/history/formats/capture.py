@@ -19,6 +19,7 @@ _STAMP = rb"(\d{10}(?:\.\d+)?|\d{4}-\d\d-\d\dT[\d:.]+Z?[+-]\d{4})"
 _HEX = re.compile(rb'"?' + _STAMP + rb'"?\t"?([01])"?\t"?([^\t]+?)"?\t"?([0-9a-fA-F]*)"?\t? *')
 _TEXT = re.compile(_STAMP + rb" (\S+/\S+) (.*)")
 _JSON = re.compile(rb'\{ *"tst" *:')
+_JSON_IN_HEX = {start.hex().encode() for start in (b'{"', b"{ ", b"{\n", b"[{")}
 _UNTIMED = re.compile(rb"[A-Za-z$][^\s,;]*/\S+ [^,;]*(\{.*)?")
 _ADVICE = r"capture with: mosquitto_sub -t '#' -F '%U\t%r\t%t\t%x'"
 
@@ -32,7 +33,7 @@ def matches(content: bytes) -> bool:
 
 def _is_message(line: bytes) -> bool:
     if hexed := _HEX.fullmatch(line):
-        return b"/" in hexed[3]
+        return b"/" in hexed[3] or hexed[4][:4].lower() in _JSON_IN_HEX
     return bool(_JSON.match(line) or _TEXT.fullmatch(line))
 
 

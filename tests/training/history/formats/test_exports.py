@@ -147,3 +147,7 @@ def test_a_capture_is_decoded_as_the_gateway_would(read, text):
 def test_a_capture_without_times_says_how_to_make_one(read):
     with pytest.raises(KithError, match="no times; capture with"):
         read('zigbee2mqtt/Gate {"contact":true,"battery":90}\nshed/heat 20.5\n')
+
+
+def test_a_capture_of_a_topic_with_one_level(read):
+    assert values(read(f"{NOON}\t0\tplc\t{json.dumps({'flow': 2.5}).encode().hex()} \n")) == [2.5]
