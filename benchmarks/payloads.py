@@ -1,4 +1,4 @@
-"""The tables of docs/payloads.md and docs/init.md, on made-up messages. Times are CPU time, the best of three.
+"""The tables of docs/methods/payloads.md, on made-up messages. Times are CPU time, the best of three.
 
 python -m benchmarks.payloads decode   the gateway's cost per message, and of the worst payloads that it accepts
 python -m benchmarks.payloads init     from messages and history names to the text of site.toml
