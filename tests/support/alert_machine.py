@@ -128,16 +128,18 @@ class AlertMachine(RuleBasedStateMachine):
     @precondition(lambda self: self.is_running)
     @rule()
     def stop(self):
+        self._miss_an_unnoticed_cut()
         self.gateway.stop()
 
     @precondition(lambda self: self.is_running)
     @rule()
     def kill(self):
+        self._miss_an_unnoticed_cut()
         self.gateway.kill()
         for expected in self.expected.values():
             if expected.quiet_for < POWER_CUT_COSTS:
                 expected.may_be_forgotten = True
-                expected.quiet_undone = expected.quiet_just_ended
+                expected.quiet_undone += expected.quiet_just_ended
                 expected.listen(0)
             expected.lost_to_cuts += POWER_CUT_COSTS
             expected.quiet_lost_to_cuts += POWER_CUT_COSTS
@@ -152,6 +154,7 @@ class AlertMachine(RuleBasedStateMachine):
     @precondition(lambda self: self.is_running)
     @rule(clock_error=st.sampled_from([0, -HOUR, -20 * SECOND, MINUTE, 3 * DAY]))
     def set_the_clock(self, clock_error):
+        self._miss_an_unnoticed_cut()
         self.gateway.step_clock(clock_error - self.gateway.clock.error)
 
     @precondition(lambda self: self.gateway.broker.reachable)
@@ -174,6 +177,7 @@ class AlertMachine(RuleBasedStateMachine):
     @precondition(lambda self: self.is_running)
     @rule(order=st.permutations(SENSORS), unit=st.sampled_from(["", "x"]))
     def deploy(self, order, unit):
+        self._miss_an_unnoticed_cut()
         self.gateway.deploy(*(replace(sensor, unit=unit) for sensor in order), step=STEP)
 
     @precondition(lambda self: self.is_listening)
@@ -231,6 +235,13 @@ class AlertMachine(RuleBasedStateMachine):
             assert expected.longest_quiet >= max_age - SECOND, f"{expected} has an invented silence"
         elif expected.quiet_for > CLEAR_AFTER + SLACK:
             expected.longest_quiet = expected.quiet_for + expected.quiet_undone
+
+    def _miss_an_unnoticed_cut(self):
+        """An engine that ends before it notices a silent cut has taken that time for heard."""
+        if not self.gateway.broker.reachable and self.gateway.parts.brokers.main.connected:
+            for expected in self.expected.values():
+                expected.quiet_undone += BLIND_FOR
+                expected.listen(0)
 
     def _published(self, name, value, qos):
         if self.is_listening:

@@ -30,7 +30,7 @@ def test_every_task_has_entities_and_those_of_single_sensors_start_disabled(engi
     read = {entity.get("state_topic", "///").split("/")[2] for entity in found.values()}
     assert read >= {"anomaly", "faults", "fill", "forecast", "activity", "alerts", "problems"}
     assert len({entity["unique_id"] for entity in found.values()}) == len(found)
-    assert sum(entity.get("enabled_by_default", True) for entity in found.values()) < 16 < len(found)
+    assert sum(entity.get("enabled_by_default", True) for entity in found.values()) < 18 < len(found)
     chosen = components(engine, home_assistant=HomeAssistantSettings(sensors=("freezer/temperature",)))
     assert all(entity.get("enabled_by_default", True) for entity in chosen.values())
     assert sum("freezer" in key for key in chosen) == 3
@@ -42,7 +42,8 @@ def test_only_commands_that_are_open_get_controls(engine, tmp_path):
         return {key for key, entity in found.items() if "command_topic" in entity}
 
     assert controls() == set()
-    assert controls("ack", "snooze") == {"acknowledge", "snooze"}
+    assert controls("ack", "snooze") == {"acknowledge", "snooze", "end_snoozes"}
+    assert controls("maintenance") == {"end_maintenance"}
     assert controls("teach", "approve") == {"normal", "current_activity", "model"}
 
 
