@@ -3,6 +3,7 @@
 import socket
 import struct
 import threading
+import time
 from contextlib import suppress
 
 from edge_runtime.mqtt.broker import BrokerSettings
@@ -25,16 +26,22 @@ class Served:
         self.link.on_message = self._hear
         self.link.subscribe_to(dict.fromkeys(filters, 1))
 
-    def until(self, found):
-        def serve():
+    def serve(self, seconds):
+        end = time.monotonic() + seconds
+        while time.monotonic() < end:
             self.link.tend()
-            while readable := wait_for_traffic([self.link], self.mailbox, 0.01):
-                for ready in readable:
-                    for call in self.mailbox.take() if ready is self.mailbox else [ready.read_block]:
-                        call()
-            return found()
+            for ready in wait_for_traffic([self.link], self.mailbox, 0.005):
+                for call in self.mailbox.take() if ready is self.mailbox else [ready.read_block]:
+                    call()
 
-        return wait_for(serve, seconds=30)
+    def until(self, found):
+        return wait_for(lambda: self.serve(0.01) or found(), seconds=30)
+
+    def cut(self):
+        """With no goodbye, and with its last acknowledgements unsent."""
+        if client := self.link.client:
+            client.buffered.unsent.clear()
+            client.buffered.close()
 
     def settle(self):
         """Returns once the broker has answered all that the link asked, and what those answers led it to ask."""
