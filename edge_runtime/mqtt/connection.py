@@ -167,15 +167,22 @@ class Connection:
     def _wait_for_quiet(self) -> None:
         """MQTT does not mark the end of the retained messages. A pause and then a round trip with none is the end."""
         give_up = time.monotonic() + _LONGEST_RETAINED_S
-        pongs: queue.Queue[None] = queue.Queue()
         while time.monotonic() < give_up:
             newest = self._retained_at
             time.sleep(max(0, newest + _QUIET_S - time.monotonic()))
             if newest == self._retained_at:
-                self._client.ping(lambda: pongs.put(None))
-                self._answer(pongs)
+                self._make_round_trip()
             if newest == self._retained_at:
                 return
+
+    def _make_round_trip(self) -> None:
+        """It pings until it is answered: when a client is far behind, mosquitto drops even that."""
+        answered = threading.Event()
+        for _ in range(round(_ANSWER_S)):
+            self._client.ping(answered.set)
+            if answered.wait(1):
+                return
+        raise self._unanswered()
 
     def _fetch_dropped(self, name: str) -> None:
         """Asks again, for the filter and then for one topic that it matches. If that comes twice, nothing was dropped.
@@ -208,8 +215,11 @@ class Connection:
         try:
             return answers.get(timeout=_ANSWER_S)
         except queue.Empty:
-            hung_up = f"the broker {self.address} hung up{self._farewell}"
-            raise KithError(hung_up if self._farewell else why_unanswered(self.address)) from None
+            raise self._unanswered() from None
+
+    def _unanswered(self) -> KithError:
+        hung_up = f"the broker {self.address} hung up{self._farewell}"
+        return KithError(hung_up if self._farewell else why_unanswered(self.address))
 
     def _connected(self, reason: ReasonCode, properties: Properties | None) -> None:
         if reason.is_failure:

@@ -158,6 +158,7 @@ class Link:
                 self._caught_up(self.client)
             if self.connected and now - self._accepted_at > _STABLE_AFTER_S:
                 self._drops = self._setbacks = 0
+        self._subscriptions.tend()
         if self.client:
             self.client.loop_misc()
         elif self._retry_at is not None and now >= self._retry_at:

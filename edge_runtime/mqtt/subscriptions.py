@@ -1,5 +1,6 @@
 """Keeps the broker's subscriptions for one link equal to those that the gateway wants."""
 
+import time
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from edge_runtime.mqtt.session import SessionFile
 _UNANSWERED_PACKETS = {0: 100, 1: 2}
 """By QoS. Each filter may bring a retained message, and mosquitto drops what exceeds 1,000 waiting packets.
 At QoS 1 it sends only 20 for each round trip."""
+_ANSWER_S = 30.0
 _AWS_FILTERS = 50
 """AWS IoT Core's limit for a connection. Under MQTT 3.1.1 a refusal has no reason, so only the count shows it."""
 _SPARE_FILTERS = 12
@@ -25,6 +27,7 @@ _SPARE_FILTERS = 12
 class _Request(NamedTuple):
     filters: list[str]
     qos: int
+    sent_at: float
 
 
 class Subscriptions:
@@ -88,6 +91,12 @@ class Subscriptions:
             self._client.subscribe(topic, 0)
             self._client.unsubscribe(topic)
 
+    def tend(self) -> None:
+        """When a client is far behind, mosquitto drops even its answers. Those must not hold up later requests."""
+        overdue = time.monotonic() - _ANSWER_S
+        for mid in [mid for mid, request in self._subscribing.items() if request.sent_at < overdue]:
+            self._subscribed(mid, [])
+
     def stop(self) -> None:
         """The connection has ended."""
         unanswered = [*(request.filters for request in self._subscribing.values()), *self._unsubscribing.values()]
@@ -139,11 +148,11 @@ class Subscriptions:
             mid = client.subscribe([(name, _options(qos, name in self._fetched)) for name in filters])[1]
         else:
             mid = client.subscribe([(name, qos) for name in filters])[1]
-        self._subscribing[mid] = _Request(filters, qos)
+        self._subscribing[mid] = _Request(filters, qos, time.monotonic())
         if qos == 0:
             self._fetched.update(filters)
 
-    def _subscribed(self, mid: int, reasons: list[ReasonCode]) -> None:
+    def _subscribed(self, mid: int | None, reasons: list[ReasonCode]) -> None:
         request = self._subscribing.pop(mid, None)
         if request is None or self._client is None:
             return

@@ -108,3 +108,15 @@ def test_a_broker_may_refuse_the_kept_births_or_hang_up_on_them(hangs_up):
         served = Served(broker.url, ["$sparkplug/certificates/#", "a"])
         served.until(lambda: broker.filters == {"a"} and served.link.connections == 1 + hangs_up)
         assert served.settle().link.problems == []
+
+
+def test_answers_that_the_broker_dropped_hold_nothing_up_for_long(monkeypatch):
+    class Overflowing(ScriptedBroker):
+        def send(self, first_byte, body=b""):
+            if first_byte != 0x90:
+                super().send(first_byte, body)
+
+    monkeypatch.setattr("edge_runtime.mqtt.subscriptions._ANSWER_S", 0.01)
+    topics = [f"t{number}" for number in range(900)]
+    with Overflowing() as broker:
+        Served(broker.url, topics).until(lambda: len(broker.filters) == len(topics))
