@@ -1,8 +1,12 @@
 """SenML in JSON (RFC 8428). A value is named by its base name and name together."""
 
+import math
+from contextlib import suppress
+
 import msgspec
 
 from edge_runtime.payloads.errors import PayloadError
+from edge_runtime.payloads.json_records import parse_json
 from edge_runtime.payloads.named_values import NamedValue
 from edge_runtime.payloads.source_time import source_time
 from edge_runtime.times import micros
@@ -30,12 +34,19 @@ class _Record(msgspec.Struct, gc=False):
 _read_pack = msgspec.json.Decoder(list[_Record]).decode
 
 
+def _records(payload: bytes) -> list[_Record]:
+    with suppress(ValueError, RecursionError):
+        return _read_pack(payload)
+    try:
+        pack = msgspec.convert(parse_json(payload), list[_Record])  # a bare nan costs only its own record
+    except (ValueError, PayloadError):
+        raise PayloadError("the payload is not a SenML pack in JSON") from None
+    return [record for record in pack if math.isfinite(record.t + (record.bt or 0))]
+
+
 def parse_senml(payload: bytes, arrival: int) -> list[NamedValue]:
     """In time order, which a pack need not be."""
-    try:
-        pack = _read_pack(payload)
-    except (ValueError, RecursionError):
-        raise PayloadError("the payload is not a SenML pack in JSON") from None
+    pack = _records(payload)
     name = unit = ""
     time = value = total = 0.0
     samples = []

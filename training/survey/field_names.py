@@ -14,6 +14,7 @@ _SENDER = re.compile(
     r".*serial(no|nr|num|number)?|seriennummer|sn|mac(addr|address)?|imei|eui|idx|ean(code)?"
 )
 _SUBJECTS = {"id", "name", "tag", "label", "location", "room", "place", "site", "machine", "channel", "register"}
+_SUBJECTS |= {"addr", "address", "slave", "sender", "from", "ch"}
 _IDENTIFIER = re.compile(r"(.* )?(id|uuid|guid|idx)")
 _DESCRIPTION = re.compile(
     r"(gps )?(lat|latitude|lon|lng|long|longitude|elevation|elev|ele|altitude|alt)( \w+)?|"

@@ -5,6 +5,9 @@ from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from edge_runtime.data.source import Scalar, Source
 from edge_runtime.data.units import conversion, is_unit, with_degree_sign
 from edge_runtime.payloads.channel import as_text
@@ -19,6 +22,9 @@ from training.survey.senders import numbers_among
 
 _LONGEST_TEXT = 255
 _ENOUGH_VALUES = 200
+_LEAST_VALUES = 6
+_EPOCHS = 1.6e9, 2.2e9
+"""Seconds since 1970, from 2020 to 2039."""
 _SILENT_LEVELS = ("state", "value", "currentValue", "data", "json", "telemetry")
 _TELEGRAF_NOISE = ("host", "topic")
 _RADIO = ("model", "id", "channel", "subtype", "protocol", "mic", "mod", "freq", "freq1", "freq2", "noise", "status")
@@ -39,9 +45,19 @@ def sensors_in(topic: str, payloads: list[bytes], device: str | None = None) -> 
                 continue
         _hear(by_address[address], leaf)
     for found in by_address.values():
-        if alternates(numbers_among(found.heard[:_ENOUGH_VALUES])):
-            found.doubts.append(_TAKING_TURNS)
+        found.doubts += _doubts_about(numbers_among(found.heard[:_ENOUGH_VALUES]))
     return list(by_address.values())
+
+
+def _doubts_about(value: NDArray[np.float64]) -> list[str]:
+    """What a sensor's first values say against its being one sensor."""
+    if alternates(value):
+        return [_TAKING_TURNS]
+    if len(value) >= _LEAST_VALUES and value[0].is_integer() and (np.diff(value) == 1).all():
+        return ["it rises by 1 in each message; set `ignore = true` if it only numbers them"]
+    if any(((value > _EPOCHS[0] * unit) & (value < _EPOCHS[1] * unit)).all() for unit in (1, 1000)) and len(value):
+        return ["its values look like times; set `ignore = true` if they are"]
+    return []
 
 
 def _hear(found: Found, leaf: Leaf) -> None:

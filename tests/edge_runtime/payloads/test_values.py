@@ -179,3 +179,8 @@ def test_a_value_in_a_unit_of_another_quantity_is_missing_and_reported():
     with pytest.raises(PayloadError, match="gas: it is now sent in 'kWh', not in m³"):
         wire.send("t", {"v": 3, "u": "kWh"})
     assert wire.taken()[0][1] is None
+
+
+def test_a_failed_probe_costs_a_senml_pack_nothing_else():
+    wire = Wire(sensor("b", "t", format="senml", field="b"))
+    assert wire.values("t", '[{"n":"a","v":nan},{"n":"b","v":2.5},{"n":"b","v":1,"t":1e999}]') == {"b": 2.5}

@@ -153,3 +153,8 @@ def test_an_alarm_or_a_machine_s_status_hides_no_reading():
     assert alone.values("plant/data", {"temp": 95, "status": "alarm"}) == {"plant/temp": 95}
     machine = wire(on_topic({"temp": 20.5, "flow": 3.5, "status": "ok"}))
     assert machine.values("plant/data", {"temp": 95, "status": "fault"})["plant/temp"] == 95
+
+
+def test_a_message_counter_and_a_time_under_odd_names_are_marked():
+    found = on_topic(*({"n": 40 + n, "made": EPOCH + 60 * n, "temp": 2.5} for n in range(6)))
+    assert [name for name, each in found.items() if each.doubts] == ["plant/made", "plant/n"]
