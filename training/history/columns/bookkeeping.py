@@ -15,6 +15,7 @@ from training.history.times.time_columns import holds_clocks, holds_dates
 from training.history.times.timed import StampedTable
 from training.survey.field_names import describes_device, names_identifier, names_row_number, names_time
 
+IDS = "ids"
 _REMARKS = {"remark", "remarks", "comment", "comments", "note", "notes", "bemerkung", "kommentar", "description"}
 _MAYBE_REMARKS = {"status", "message", "info", "log", "text"}
 _CALENDAR = {"year", "month", "day", "hour", "minute", "second", "weekday", "day_of_week", "doy", "day_of_year", "week"}
@@ -46,7 +47,7 @@ def why_only_description(table: Table, column: int, series: NDArray[np.int32] | 
     name = table.names[column]
     cells = table.columns[column]
     if names_identifier(name) and not holds_decimals(cells):
-        return "ids"
+        return IDS
     count = 1 if series is None else int(series.max()) + 1
     if len(table) < _LEAST_ROWS * count or not (describes_device(name) or holds_names(cells)):
         return ""

@@ -1,11 +1,14 @@
 """A column per quantity, and a row per time or per device and time. Loggers, Grafana and spreadsheets write this."""
 
+from typing import NamedTuple
+
 import numpy as np
+from numpy.typing import NDArray
 
 from edge_runtime.data.units import is_unit, with_degree_sign
 from training.history.cells import read_cells
-from training.history.columns.annotations import find_annotations, without_bad_values
-from training.history.columns.bookkeeping import note_counting, note_left_out, why_no_reading, why_only_description
+from training.history.columns.annotations import Annotations, find_annotations, without_bad_values
+from training.history.columns.bookkeeping import IDS, note_counting, note_left_out, why_no_reading, why_only_description
 from training.history.columns.keys import find_keys
 from training.history.file import some
 from training.history.header import bracketed, key
@@ -18,42 +21,38 @@ _DEVICE = ("sensor", "sensor_id", "sensorid", "entity_id", "device", "device_id"
 """Such a column is part of the sensors' names even where it has one device alone."""
 
 
+class _ColumnRoles(NamedTuple):
+    """What each column of a wide table is for."""
+
+    headings: dict[int, str]
+    """The columns of readings, each with a name of its own."""
+    annotations: Annotations
+    keys: list[int]
+    series: NDArray[np.int32] | None
+    """Each row's position in `subjects`, if the table has keys."""
+    subjects: list[tuple[str, str]]
+    """What stands before and after a heading in the names of each series' sensors."""
+    descriptions: list[int]
+    """The columns that say the same in all rows of a series."""
+
+
 def read(table: Table) -> Rows:
     file = table.file
     if not any(table.names):
         raise file.error("the columns have no names; add a first line such as time,kitchen/temperature,hall/door")
     found = stamped(table)
-    table = found.table
-    others = [column for column in range(len(table.names)) if column not in found.used]
-    wanted = {column for column in others if file.wants(table.names[column])}
-    left_out = {column: why for column in others if column not in wanted and (why := why_no_reading(found, column))}
-    others = [column for column in others if column not in left_out]
-    annotations = find_annotations(table, others, sensors=wanted)
-    others = [column for column in others if column not in annotations.columns]
-    keys = _keys(found, others, wanted, set(annotations.units.values()))
-    which, subjects = series_of(table, keys, set(annotations.units.values())) if keys else (None, [("", "")])
-    if which is not None and (which < 0).any():
-        raise file.error(f"the {table.names[keys[0]]} is empty; fill it in", table.lines[which.argmin()])
-    others = [column for column in others if column not in keys]
-    described = {n: why for n in others if n not in wanted and (why := why_only_description(table, n, which))}
-    if len(described) == len(others):
-        described = {}
-    headings = table.distinct_names([column for column in others if column not in described])
-    if all(key(name) in _DEVICE and holds_names(table.columns[column]) for column, name in headings.items()):
-        raise file.error(f"no values beside {some(table.names)}; add a column `value`, or a named column per sensor")
-    note_left_out(table, left_out | described | dict.fromkeys(annotations.quality_columns, "quality marks"))
-    note_counting(table, [column for column in headings if column not in wanted])
-
-    timed_table = timed(found, which)
+    headings, annotations, keys, series, subjects, descriptions = _column_roles(found)
+    timed_table = timed(found, series)
     table = timed_table.table
     # In the order of their names, so that readings of one instant do not depend on the file's order.
     columns = sorted(headings, key=headings.__getitem__)
     places = {
-        f"{device}{'/' * bool(device)}{headings[column]}{unit}": Place(device + unit, column)
+        (f"{device}/" if device else "") + headings[column] + unit: Place(device + unit, column)
         for device, unit in subjects
         for column in columns
     }
     check_sensors(list(places), file)
+
     checked = [without_bad_values(table, column, annotations.qualities.get(column, ())) for column in columns]
     cells = read_cells([values for values, _ in checked], file, table.separator)
     if annotations.qualities:
@@ -65,11 +64,45 @@ def read(table: Table) -> Rows:
     for number, column in enumerate(columns):
         if column in annotations.units:
             state_units(rows, table.columns[annotations.units[column]], slice(number, None, len(columns)))
-    carried = [*keys, *annotations.units.values(), *(n for n, why in described.items() if why != "ids")]
+
+    carried = [*keys, *annotations.units.values(), *descriptions]
     marks = tuple((column, mark) for column, own in annotations.qualities.items() for mark in own)
     names = [device + unit for device, unit in subjects]
     rows.layout = timed_table.layout(names, places, carried, cells.decimal_comma, dense=True, marks=marks)
     return rows
+
+
+def _column_roles(found: StampedTable) -> _ColumnRoles:
+    """Each step takes its columns out of `others`. Those that a config or a bundle names stay to the end."""
+    table = found.table
+    others = [column for column in range(len(table.names)) if column not in found.used]
+    wanted = {column for column in others if table.file.wants(table.names[column])}
+
+    junk = {column: why for column in others if column not in wanted and (why := why_no_reading(found, column))}
+    others = [column for column in others if column not in junk]
+
+    annotations = find_annotations(table, others, sensors=wanted)
+    others = [column for column in others if column not in annotations.columns]
+
+    units = set(annotations.units.values())
+    keys = _keys(found, others, wanted, units)
+    series, subjects = series_of(table, keys, units) if keys else (None, [("", "")])
+    if series is not None and (series < 0).any():
+        raise table.file.error(f"the {table.names[keys[0]]} is empty; fill it in", table.lines[series.argmin()])
+    others = [column for column in others if column not in keys]
+
+    described = {n: why for n in others if n not in wanted and (why := why_only_description(table, n, series))}
+    if len(described) == len(others):
+        described = {}
+    others = [column for column in others if column not in described]
+
+    if all(key(table.names[column]) in _DEVICE and holds_names(table.columns[column]) for column in others):
+        remedy = "add a column `value`, or a named column per sensor"
+        raise table.file.error(f"no values beside {some(table.names)}; {remedy}")
+    note_left_out(table, junk | described | dict.fromkeys(annotations.quality_columns, "quality marks"))
+    note_counting(table, [column for column in others if column not in wanted])
+    descriptions = [column for column, why in described.items() if why != IDS]
+    return _ColumnRoles(table.distinct_names(others), annotations, keys, series, subjects, descriptions)
 
 
 def _keys(found: StampedTable, others: list[int], wanted: set[int], units: set[int]) -> list[int]:
