@@ -60,7 +60,8 @@ class Agent:
     def _serve(self, wait: float) -> None:
         """Under load a block holds hundreds of messages, which become one batch. When idle, nothing waits."""
         parts = self.parts
-        intake, mailbox = parts.intake, parts.mailbox
+        intake = parts.intake
+        mailbox = parts.mailbox
         readable = wait_for_traffic(parts.brokers.links.values(), mailbox, wait)
         self._read_clock()
         for client in readable:
@@ -85,7 +86,8 @@ class Agent:
 
     def _dispatch(self) -> None:
         intake = self.parts.intake
-        messages, intake.for_services = intake.for_services, []
+        messages = intake.for_services
+        intake.for_services = []
         for topic, payload, retained in messages:
             for service in self.parts.brokers.subscribers(topic):
                 self._guarded(service.on_message, topic, payload, retained)

@@ -94,7 +94,7 @@ def _services(parts: Parts) -> list[Service]:
     listed: list[Service | None] = [
         # Alerts come first, so that the others find them up to date.
         alerts,
-        RetainedAlerts(brokers, alerts),
+        RetainedAlerts(running, brokers, alerts),
         Muting(running, alerts, status),
         LastStates(running, brokers, intake, recorder),
         Health(running, brokers, recorder, alerts, parts.failures),

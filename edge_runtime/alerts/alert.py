@@ -9,6 +9,8 @@ from edge_runtime.data.severity import Severity
 
 
 class Alert(msgspec.Struct, frozen=True, kw_only=True):
+    """What `kith/<gateway>/alerts` carries; docs/alerts.md explains each field."""
+
     id: str
     """The same from its opening to its clearing, across restarts and bundles."""
     state: Literal["open", "cleared"]
@@ -31,6 +33,8 @@ class Alert(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Change(msgspec.Struct, frozen=True):
+    """What the policy has just done to an alert."""
+
     alert: Alert
     is_news: bool
-    """An opening, a clearing or the end of a snooze. Otherwise only the details of an open alert changed."""
+    """An opening, a clearing, a worsening or a snooze's end. Otherwise only the details of an open alert changed."""

@@ -24,6 +24,7 @@ class PolicyState(msgspec.Struct, omit_defaults=True):
     episodes: dict[str, Episode] = {}
     """By the alert's id."""
     mutes: Mutes = msgspec.field(default_factory=Mutes)
+    saved_at: int = -NEVER
     snoozed: dict[str, int] = {}
     maintenance_until: int = -NEVER
     """These two are how the first release kept its mutes. They are read, and never written."""

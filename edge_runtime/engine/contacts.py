@@ -43,8 +43,10 @@ class ContactWatch:
                 out.contacts.append(Contact(time, "reported", (self._names[sensor],), self._site_is_heard))
 
     def site_was_unheard(self, time: int, reaching_back: int) -> bool:
-        """Whether the site was unheard at `time`, or had been until less than `reaching_back` before it."""
-        return any(start < time < end + reaching_back for start, end in self.unheard_spans)
+        """Whether the site was unheard at `time`, or for longer than `reaching_back` until less than that ago."""
+        return any(
+            start < time < end + reaching_back and end - start > reaching_back for start, end in self.unheard_spans
+        )
 
     def forget_before(self, time: int) -> None:
         while self.unheard_spans and self.unheard_spans[0][1] < time:

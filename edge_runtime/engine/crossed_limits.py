@@ -16,7 +16,10 @@ from edge_runtime.times import micros
 
 LIMIT = "limit/"
 _FEW = 16
-_UNJUDGED, _INSIDE, _BEYOND = -1, 0, 1
+_UNJUDGED = -1
+_BEYOND = 1
+_HELD_OVER = 2
+"""Added to a verdict on a value from before a gap, so that the first reading after it gives a verdict too."""
 _ROUNDING = 1e-6
 """A pace is a sum of rounded shares, and one that rests on its limit must not seem to be beyond it."""
 
@@ -61,8 +64,9 @@ class CrossedLimits:
         if self.paces:
             for time, pace, is_whole in self.paces.feed(batch):
                 self._judge_paces(time, pace, is_whole, out)
-        readings, nothing_new = batch.readings, self._nothing_new
-        if len(readings.time) > _FEW:
+        readings = batch.readings
+        nothing_new = self._nothing_new
+        if len(readings.time) > _FEW or batch.gaps:
             self._judge_levels(batch, out)
             return
         for sensor, value in zip(readings.sensor.tolist(), readings.value.tolist(), strict=True):
@@ -76,21 +80,27 @@ class CrossedLimits:
             self._judge_paces(time, pace, is_whole, out)
 
     def _judge_levels(self, batch: Batch, out: Output) -> None:
-        limits, readings = self._limits, batch.readings
+        limits = self._limits
+        readings = batch.readings
         by_row = self._column[:, readings.sensor].T  # (rows, sides)
         rows, sides = np.nonzero((by_row >= 0) & ~np.isnan(readings.value)[:, None])
         columns = by_row[rows, sides]
         # In the limit's own precision, or a sensor that rests on a limit of 0.7 would seem to be above it.
         signed = readings.value[rows].astype(np.float32) * limits.sign[columns]
         verdicts = (signed > limits.limit[columns]).astype(np.int8)
+        is_beyond = verdicts == _BEYOND
+        verdicts[readings.is_mark[rows]] += _HELD_OVER
         changed = np.flatnonzero(verdicts != carry_back(columns, verdicts, self._verdict))
         for each in changed.tolist():
-            column, time = int(columns[each]), int(readings.time[rows[each]])
-            out.concerns.append(self._concern(column, time, float(signed[each]), verdicts[each] == _BEYOND))
+            column = int(columns[each])
+            time = int(readings.time[rows[each]])
+            out.concerns.append(self._concern(column, time, float(signed[each]), is_beyond[each]))
         for sensor in set(readings.sensor[rows[changed]].tolist()):
             self._nothing_new[sensor] = self._unchanging_range(sensor)
 
     def _unchanging_range(self, sensor: int) -> tuple[float, float]:
+        if any(column >= 0 and self._verdict[column] >= _HELD_OVER for column in self._column[:, sensor]):
+            return inf, inf
         low, high = self._inside[sensor]
         above, below = (column >= 0 and self._verdict[column] == _BEYOND for column in self._column[:, sensor])
         if above:
@@ -101,7 +111,8 @@ class CrossedLimits:
 
     def _judge_paces(self, time: NDArray[np.int64], pace: NDArray, is_whole: NDArray[np.bool_], out: Output) -> None:
         """Part of a step's worth can already be too much, but only the whole can be too little, or be fine."""
-        sign, limit = self._limits.sign[self._pace_columns], self._limits.limit[self._pace_columns]
+        sign = self._limits.sign[self._pace_columns]
+        limit = self._limits.limit[self._pace_columns]
         crossed = pace * sign > limit + _ROUNDING * np.abs(limit)
         for row, number in self._pace_changes.find(crossed, is_whole | (crossed & (sign > 0))):
             signed = float(np.float32(pace[row, number] * sign[number]))
@@ -109,7 +120,8 @@ class CrossedLimits:
 
     def _concern(self, column: int, time: int, signed: float, crossed: bool) -> Concern:
         limits = self._limits
-        sensor, seen = limits.sensors[column], limits.by_name(column, signed)
+        sensor = limits.sensors[column]
+        seen = limits.by_name(column, signed)
         message = f"{sensor.name} is {limits.phrases[column]}, at {amount(seen[sensor.name], sensor)}"
         return Concern(
             key=self._keys[column],

@@ -44,7 +44,8 @@ class Paces:
         """Enough recording for a new engine to know the paces."""
 
     def feed(self, batch: Batch) -> Iterable[Pace]:
-        readings, grid = batch.readings, self._grid
+        readings = batch.readings
+        grid = self._grid
         grid.begin_at(int(readings.time[0]) if len(readings.time) else NEVER)
         if batch.now < grid.closes_at and self._used.isdisjoint(readings.sensor.tolist()):
             return ()

@@ -38,7 +38,8 @@ class SilenceWatch:
         gaps = set(batch.gaps)
         every_row = self._unconfirmed or RETAINED in readings.origin[batch.gaps].tolist()
         for row in range(len(readings)) if every_row else batch.gaps:
-            index, origin = int(readings.sensor[row]), readings.origin[row]
+            index = int(readings.sensor[row])
+            origin = readings.origin[row]
             if origin >= UNHEARD or (row not in gaps and index not in self._unconfirmed):
                 continue
             gone = bool(np.isnan(readings.value[row])) and row not in batch.invalid  # an error code is no silence

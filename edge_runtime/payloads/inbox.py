@@ -135,6 +135,7 @@ class Inbox:
         has_changed = channel.copy is not None and not _same(value, channel.copy)
         channel.copy = value
         lost_at, back_at = self.gap
+        said_it_was_missing = self._live and isnan(channel.held) and channel.newest > -NEVER
         if _same(value, channel.held):
             channel.copy_is_stale = False
             if not channel.is_repeat(value, sent):
@@ -144,7 +145,7 @@ class Inbox:
         elif has_changed:
             channel.copy_is_stale = False
             self._hold(channel, value, sent, LATE, arrival)
-        elif not channel.copy_is_stale and channel.newest <= lost_at:
+        elif not (channel.copy_is_stale or said_it_was_missing) and channel.newest <= lost_at:
             self._hold(channel, value, sent, RETAINED, arrival)
 
     def _hold(self, channel: Channel, value: float, sent: int | None, origin: int, time: int) -> None:

@@ -74,7 +74,7 @@ class Recording:
         with self._lock:
             self._db = writable_if_possible(self._db)
             if len(readings) and (self._held is None or self._held.sensors != sensors):
-                self._held = History(sensors, self.newest_before(NEVER, sensors))
+                self._held = History(sensors, self._last_words_before(NEVER, sensors))
                 self._held_at = -NEVER
             try:
                 with self._db:
@@ -87,7 +87,7 @@ class Recording:
                 self._restart_if_damaged(error)
                 raise
             if self._held and len(readings):
-                self._held = History(sensors, newest_of_each(Readings.joined([self._held.readings, readings])))
+                self._held = History(sensors, _last_words(self._held.readings, readings))
                 self._held_at = snapshot_at
 
     def checkpoint(self) -> bytes:
@@ -138,7 +138,7 @@ class Recording:
 
     def state_at(self, instant: int, sensors: Sequence[Sensor]) -> Readings:
         """The values that were being held at `instant`, as retained readings at that instant."""
-        return held_at(self.newest_before(instant, sensors), instant, sensors)
+        return held_at(newest_of_each(self._last_words_before(instant, sensors)), instant, sensors)
 
     def read(self, start: int, end: int, sensors: Sequence[Sensor]) -> History:
         """The state at `start`, then the readings up to `end` in time order."""
@@ -150,6 +150,11 @@ class Recording:
             self._db.close()
 
     def newest_before(self, instant: int, sensors: Sequence[Sensor]) -> Readings:
+        """Each sensor's last reading, whether or not it could be heard since."""
+        rows = self._last_words_before(instant, sensors)
+        return rows[~rows.is_mark]
+
+    def _last_words_before(self, instant: int, sensors: Sequence[Sensor]) -> Readings:
         query = "SELECT id FROM chunks WHERE last < ? AND held IS NOT NULL ORDER BY last DESC LIMIT 1"
         since = next((number for (number,) in self._query(query, instant)), 0)
         later = self._query("SELECT id FROM chunks WHERE id >= ? AND first < ? ORDER BY id", since, instant)
@@ -157,7 +162,7 @@ class Recording:
         for number, column in [(since, "held"), *((number, "readings") for (number,) in later)]:
             if chunk := self._chunk(number, column):
                 readings = chunk.for_sensors(sensors).readings
-                newest = newest_of_each(Readings.joined([newest, readings[readings.time < instant]]))
+                newest = _last_words(newest, readings[readings.time < instant])
         return newest
 
     def _insert_chunk(self, sensors: tuple[Sensor, ...], readings: Readings) -> int:
@@ -222,3 +227,10 @@ def _sensors(layout: bytes) -> tuple[Sensor, ...]:
 def _within(piece: History, start: int, end: int) -> History:
     inside = (piece.readings.time >= start) & (piece.readings.time <= end)
     return piece if inside.all() else History(piece.sensors, piece.readings[inside])
+
+
+def _last_words(earlier: Readings, later: Readings) -> Readings:
+    """Each sensor's last reading, and then its last mark if that came after it."""
+    rows = Readings.joined([earlier, later])
+    newest = newest_of_each(rows)
+    return Readings.joined([newest_of_each(rows[~rows.is_mark]), newest[newest.is_mark]])

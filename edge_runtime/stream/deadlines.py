@@ -71,7 +71,8 @@ class Deadlines:
         """Sets `renewed` at the marks. A span's own start may be earlier than the moment at which it was noticed."""
         row_before = carry_back(readings.sensor, np.arange(len(readings)), np.full(len(self.at), -1))
         for row in marks:
-            sensor, time = readings.sensor[row], int(readings.time[row])
+            sensor = readings.sensor[row]
+            time = int(readings.time[row])
             deadline = int(self.at[sensor] if row_before[row] < 0 else renewed[row_before[row]])
             if deadline < time:
                 deadline = _PASSED

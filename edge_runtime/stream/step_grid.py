@@ -89,10 +89,13 @@ class StepGrid:
         if upto := int(readings.time.searchsorted(before)):
             self._so_far = self._take(readings[:upto], np.zeros(upto, int), is_event[:upto], 1)[-1][:, 0]
             self._last_busy = number
-        self._open, self._open_is_event = readings[upto:], is_event[upto:]
+        self._open = readings[upto:]
+        self._open_is_event = is_event[upto:]
 
     def _all_open(self) -> tuple[Readings, NDArray[np.bool_]]:
-        waiting, self._waiting, self._waiting_weight = self._waiting, [], 0
+        waiting = self._waiting
+        self._waiting = []
+        self._waiting_weight = 0
         arrived = [Readings(b.stamped, b.readings.sensor, b.readings.value, b.readings.origin) for b in waiting]
         readings = Readings.joined([self._open, *arrived])
         is_event = np.concatenate([self._open_is_event, *(batch.is_event for batch in waiting)])
@@ -119,7 +122,8 @@ class StepGrid:
             self._next = stop
             done = upto
             yield steps
-        self._open, self._open_is_event = readings[done:], is_event[done:]
+        self._open = readings[done:]
+        self._open_is_event = is_event[done:]
 
     def _rows(self, first: int, stop: int, readings: Readings, numbers: NDArray, is_event: NDArray) -> Steps:
         time = np.arange(first, stop) * self.step
@@ -186,5 +190,6 @@ class StepGrid:
 
 def all_steps(history: History, step: int) -> Steps:
     """A whole history as the gateway would have stepped through it. It must hold at least one reading."""
-    grid, batch = StepGrid(history.sensors, step), Stream(history.sensors).feed(history.readings)
+    grid = StepGrid(history.sensors, step)
+    batch = Stream(history.sensors).feed(history.readings)
     return Steps.joined([*grid.feed(batch), *grid.finish(batch.now)])

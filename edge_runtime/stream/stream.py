@@ -75,7 +75,8 @@ class Stream:
         if len(expiries := self.deadlines.follow(readings, own_time, marks, self.now)):
             both = Readings.joined([readings, expiries])
             order = np.argsort(both.time, kind="stable")
-            readings, stamped = both[order], np.concatenate([stamped, expiries.time])[order]
+            readings = both[order]
+            stamped = np.concatenate([stamped, expiries.time])[order]
         readings, invalid = self._without_invalid(readings)
         previous = carry_back(readings.sensor, readings.value, self.value)
         changed = (readings.value != previous) | self._momentary[readings.sensor]
@@ -101,20 +102,25 @@ class Stream:
 
         After a pause the processor's caches are cold, and each kind of array operation costs more than this whole loop.
         """
-        times, origins = [self.now, *readings.time.tolist()], readings.origin.tolist()
+        times = [self.now, *readings.time.tolist()]
+        origins = readings.origin.tolist()
         now = max(now, times[-1])
         if now > self.deadlines.none_until or times != sorted(times) or (origins and max(origins) > RETAINED):
             return None
-        cells, safe = list(zip(readings.sensor.tolist(), readings.value.tolist(), strict=True)), self._safe
+        cells = list(zip(readings.sensor.tolist(), readings.value.tolist(), strict=True))
+        safe = self._safe
         for sensor, value in cells:
             if value < safe[sensor][0] or value > safe[sensor][1]:
                 return None
         if self.hearing.any_unheard and self.unheard[readings.sensor].any():
             return None
         held, heard, expires, max_age, momentary = self._cells
-        previous, is_event, gaps = [], [], []
+        previous = []
+        is_event = []
+        gaps = []
         for row, (sensor, value) in enumerate(cells):
-            before, held[sensor] = held[sensor], value
+            before = held[sensor]
+            held[sensor] = value
             heard[sensor] = times[row + 1]
             expires[sensor] = times[row + 1] + max_age[sensor]
             previous.append(before)
@@ -146,7 +152,10 @@ class Stream:
             real = readings[~readings.is_mark] if readings.origin.max() >= UNHEARD else readings
             self.heard[real.sensor] = real.time
             return readings, time
-        kept, arrived, now, heard = [], [], self.now, self.heard
+        kept = []
+        arrived = []
+        now = self.now
+        heard = self.heard
         columns = time.tolist(), readings.sensor.tolist(), readings.origin.tolist()
         for row, (instant, sensor, origin) in enumerate(zip(*columns, strict=True)):
             if origin < UNHEARD:
@@ -158,6 +167,7 @@ class Stream:
             arrived.append(now)
         self.late += len(time) - len(kept)
         live = readings[np.array(kept, np.intp)]
-        own_time, live.time = live.time, np.array(arrived, np.int64)
+        own_time = live.time
+        live.time = np.array(arrived, np.int64)
         live.origin[(live.origin == REPORTED) & (own_time < live.time - MAX_LAG)] = LATE
         return live, own_time

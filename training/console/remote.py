@@ -16,7 +16,7 @@ from edge_runtime.agent.viewing.messages import (
     AskSummary,
     Glance,
     Journal,
-    Layout,
+    SiteLayout,
     Summary,
 )
 from edge_runtime.errors import KithError
@@ -37,7 +37,7 @@ _OPEN_BINS = 2
 class Window:
     """As `Summary.grid`, for the bins from number `first`."""
 
-    layout: Layout
+    layout: SiteLayout
     width: int
     first: int
     grid: NDArray[np.float32]
@@ -54,11 +54,11 @@ class Remote:
     def __init__(self, gateways: Gateways, gateway: str) -> None:
         self._gateways, self._gateway = gateways, gateway
         self._glancing, self._summing = threading.Lock(), threading.Lock()
-        self._glance: tuple[float, Layout, Glance] | None = None
+        self._glance: tuple[float, SiteLayout, Glance] | None = None
         self._windows: dict[tuple[int, int | None], Window] = {}
         self._journal: tuple[float, tuple[int, int | None], Journal] | None = None
 
-    def glance(self) -> tuple[Layout, Glance]:
+    def glance(self) -> tuple[SiteLayout, Glance]:
         with self._glancing:
             if self._glance is None or time.monotonic() - self._glance[0] > _FRESH_S:
                 known = self._glance[1] if self._glance else None
@@ -100,7 +100,7 @@ class Remote:
             known = self._journal = time.monotonic(), (span, end), self._ask("journal", asked, Journal)
         return known[2]
 
-    def _summary(self, asked: AskSummary, layout: Layout) -> NDArray[np.float32]:
+    def _summary(self, asked: AskSummary, layout: SiteLayout) -> NDArray[np.float32]:
         summary, shape = self._ask("summary", asked, Summary), (4, asked.bins, len(layout.sensors))
         if (summary.asked, summary.bundle, len(summary.grid)) != (asked, layout.bundle, 4 * np.prod(shape)):
             raise KithError("the gateway's bundle has just changed; the charts follow in a moment")
@@ -114,7 +114,7 @@ class Remote:
             raise KithError(f"the reply to `{kind}` was not sealed, or cannot be read; upgrade both sides") from None
 
 
-def _width(span: int, layout: Layout) -> int:
+def _width(span: int, layout: SiteLayout) -> int:
     """A whole number of steps, so that a bin is never finer than what the tasks see."""
     step, bins = micros(layout.step), min(_BINS, MAX_CELLS // len(layout.sensors) - 1)
     return -(-span // (bins * step)) * step

@@ -41,6 +41,8 @@ class AlertDesk(Service):
             if condition.alert or not key.startswith(GATEWAY)
         }
         self.policy = AlertPolicy("", state)
+        self.remembers_until = state.saved_at
+        """An alert of this gateway's that is newer than this, and is not known, was lost with its disk."""
         self.outbox = Outbox(brokers, store.db)
         self.disk_problem = ""
         self._has_unsaved = False
@@ -117,6 +119,7 @@ class AlertDesk(Service):
 
     def _save(self) -> None:
         self._store.try_the_disk_again()
+        self.policy.state.saved_at = self._running.now
         try:
             with self._store.db as database:
                 self.outbox.write(database)

@@ -25,7 +25,8 @@ class Feeder:
 
     def feed(self, readings: Readings, until: int = NEVER, record: bool = True) -> None:
         """Moves the engine's time on to the clock's, or only to `until` if that is earlier."""
-        running, guarded = self._running, self._failures.guarded
+        running = self._running
+        guarded = self._failures.guarded
         if (engine := running.engine) is None:
             return
         if record and len(readings.time):

@@ -47,7 +47,8 @@ class Intake:
         self.listen_for(())
 
     def listen_for(self, sensors: Sequence[Sensor]) -> None:
-        config, old = self._config, self.decoders
+        config = self._config
+        old = self.decoders
         wired = tuple(config.wired(sensors))
         on_data_time = config.clock == "data"
         decoders = {name: Decoder(wired, name, on_data_time, live=True) for name in ("", *config.brokers)}

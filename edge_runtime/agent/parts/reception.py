@@ -66,7 +66,8 @@ class Reception:
 
     def sure_until(self) -> int:
         """How far the engine's time may go with no reading. A sensor is silent only if its broker is not."""
-        engine, now = self._running.engine, self._running.clock.now
+        engine = self._running.engine
+        now = self._running.clock.now
         if engine is None or now <= engine.stream.deadlines.none_until:
             return NEVER
         if (deadline := engine.stream.deadlines.earliest()) >= now:
@@ -78,7 +79,8 @@ class Reception:
         return deadline if unsure else NEVER
 
     def _last_heard(self, broker: str) -> int:
-        now, heard_at = self._running.clock.now, self._brokers.links[broker].heard_at
+        now = self._running.clock.now
+        heard_at = self._brokers.links[broker].heard_at
         return now if heard_at is None else now - micros(max(0.0, time.monotonic() - heard_at))
 
     def _mark_loss(self, sensors: NDArray[np.intp], since: int) -> None:

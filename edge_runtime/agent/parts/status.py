@@ -16,7 +16,8 @@ from edge_runtime.agent.parts.service import Services
 from edge_runtime.times import NEVER, iso
 
 log = logging.getLogger(__name__)
-_REFRESH_S, _REFRESH_IN_TROUBLE_S = 60.0, 2.0
+_REFRESH_S = 60.0
+_REFRESH_IN_TROUBLE_S = 2.0
 _NAMES_LISTED = 50
 
 
@@ -52,11 +53,13 @@ class StatusBoard:
         for problem in problems:
             if problem not in self._problems:
                 log.warning("%s", problem)
-        changed, self._problems = problems != self._problems, problems
+        changed = problems != self._problems
+        self._problems = problems
         refresh_s = _REFRESH_S if self._intake.bad_payloads == self._bad_payloads else _REFRESH_IN_TROUBLE_S
         heard = int(np.isfinite(self._running.engine.stream.value).sum()) if self._running.engine else 0
         if heard > self._most_heard:  # a new gateway is watched closely; a flapping sensor sets no record
-            changed, self._most_heard = True, heard
+            changed = True
+            self._most_heard = heard
         if changed or self.is_stale or time.monotonic() - self._published_at >= refresh_s:
             self.publish()
 
@@ -86,7 +89,8 @@ class StatusBoard:
             "last_bad_payload": self._intake.last_bad_payload,
         }
         if engine:
-            manifest, newest = engine.bundle.manifest, int(engine.stream.heard.max())
+            manifest = engine.bundle.manifest
+            newest = int(engine.stream.heard.max())
             missing = np.flatnonzero(np.isnan(engine.stream.value))
             fields |= {
                 "site": manifest.site,

@@ -159,7 +159,8 @@ class Switcher:
 
     def _install(self, warming: Warming, snapshot: Snapshot | None, interrupted_at: int | None) -> None:
         """`interrupted_at` is when the gateway stopped hearing. An update does not interrupt it."""
-        engine, running = warming.engine, self._running
+        engine = warming.engine
+        running = self._running
         sensors = engine.bundle.manifest.sensors
         engine.on_failure = partial(self._failures.note, "engine")
         has_a_time = bool(snapshot) or not running.on_data_time

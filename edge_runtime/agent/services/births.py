@@ -77,7 +77,8 @@ class Births(Service):
     def _ask(self, broker: str, nodes: list[tuple[str, str]]) -> None:
         from edge_runtime.payloads.sparkplug_node import rebirth_request
 
-        now, interval = time.monotonic(), self._settings.rebirth_interval
+        now = time.monotonic()
+        interval = self._settings.rebirth_interval
         due = [
             node for node in dict.fromkeys(nodes) if now >= self._asked_at.get((broker, *node), -interval) + interval
         ]
@@ -87,11 +88,13 @@ class Births(Service):
                 self._asked_at[broker, *node] = now
 
     def _raise_concerns(self, unborn: list[str]) -> None:
-        now, alerts = self._running.now, self._alerts
+        now = self._running.now
+        alerts = self._alerts
         raised = {key.removeprefix(_KEY) for key in alerts.policy.state.conditions if key.startswith(_KEY)}
         concerns = [Concern(key=_KEY + node, time=now, active=False) for node in sorted(raised - set(unborn))]
         for node in sorted(self._waiting.keys() - raised):
-            message, sensors = self._sentence(node), tuple(self._waiting[node])
+            message = self._sentence(node)
+            sensors = tuple(self._waiting[node])
             concerns.append(
                 Concern(key=_KEY + node, time=now, active=True, message=message, sensors=sensors, open_after=MINUTE)
             )

@@ -50,7 +50,8 @@ class Journalling(Service):
         if self._has_activity:
             for result in cast("list[Activity]", results):
                 if result.task == "activity" and result.label != self._label:
-                    self._label, instant = result.label, to_instant(result.time)
+                    self._label = result.label
+                    instant = to_instant(result.time)
                     spell = Spell(time=instant, label=self._label, confidence=result.confidence, sensors=result.sensors)
                     self._unwritten["spells"].append((instant, msgspec.json.encode(spell)))
 
@@ -63,7 +64,8 @@ class Journalling(Service):
             self.close()
 
     def close(self) -> None:
-        self._written_at, oldest = time.monotonic(), self._running.now - micros(self._keep_s)
+        self._written_at = time.monotonic()
+        oldest = self._running.now - micros(self._keep_s)
         try:
             for kind, rows in self._unwritten.items():
                 if rows:
@@ -80,7 +82,8 @@ class Journalling(Service):
         return {"journal": Command(AskJournal, self._journal, polled=True)}
 
     def _journal(self, asked: AskJournal) -> Sealed:
-        spells, cleared = self._newest("spells", asked.end), self._newest("cleared", asked.end)
+        spells = self._newest("spells", asked.end)
+        cleared = self._newest("cleared", asked.end)
 
         def make() -> bytes:
             earlier = sum(instant <= asked.start for instant, _ in spells)
@@ -94,7 +97,8 @@ class Journalling(Service):
 
     def _newest(self, kind: str, end: int) -> list[tuple[int, bytes]]:
         """Up to `end`, oldest first."""
-        db, rows = self._store.db, [row for row in self._unwritten[kind] if row[0] <= end]
+        db = self._store.db
+        rows = [row for row in self._unwritten[kind] if row[0] <= end]
         if db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (kind,)).fetchone():
             rows += db.execute(f"SELECT * FROM {kind} WHERE time <= ? ORDER BY rowid DESC LIMIT ?", (end, _GIVEN[kind]))
         return sorted(rows, key=lambda row: row[0])[-_GIVEN[kind] :]

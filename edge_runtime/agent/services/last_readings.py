@@ -13,7 +13,8 @@ from edge_runtime.times import NEVER
 from edge_runtime.worker import Worker
 
 log = logging.getLogger(__name__)
-QUESTION, ANSWER = "last-readings.asked", "last-readings"
+QUESTION = "last-readings.asked"
+ANSWER = "last-readings"
 
 
 class LastReadings(Service):

@@ -20,7 +20,7 @@ _ASK_EVERY_S = 10.0
 class LastStates(Service):
     """Has the checkpoint written early when an alert opens or clears, or a sensor that reports on change does.
 
-    When a limit's alert opens or clears, it also asks the broker for that sensor's retained message. If that differs
+    At the alert of a limit or a silence, it also asks the broker for that sensor's retained message. If that differs
     after a later gap, it is known to be news, and may clear the alert.
     """
 
@@ -43,7 +43,7 @@ class LastStates(Service):
 
     def on_alert(self, change: Change) -> None:
         self._has_news |= change.is_news
-        if change.is_news and change.alert.source == "limit":
+        if change.is_news and change.alert.source in ("limit", "silent"):
             self._to_ask.update(change.alert.sensors)
             self._ask_for_copies()
 

@@ -53,15 +53,18 @@ class Misfits(Service):
         digest = hashlib.sha256(msgspec.json.encode([sensors, self._sources])).hexdigest()
         if digest == self._digest:
             return
-        self._watch, self._digest = MisfitWatch(sensors), digest
+        self._watch = MisfitWatch(sensors)
+        self._digest = digest
         saved = self._store.get(_RECORD, _Saved)
         if saved and saved.sensors == digest:
-            self._watch.watched, self._watch.evidence = np.array(saved.watched), np.array(saved.evidence)
+            self._watch.watched = np.array(saved.watched)
+            self._watch.evidence = np.array(saved.evidence)
         elif reported := self._reported():
             self._say(dict.fromkeys(reported, ""))
 
     def tick(self) -> None:
-        watch, engine = self._watch, self._running.engine
+        watch = self._watch
+        engine = self._running.engine
         if watch is None or engine is None or not watch.watched.any():
             return
         now = self._running.now
@@ -70,7 +73,8 @@ class Misfits(Service):
             watch.sample(engine.stream.value, (now - self._sampled_at) / SECOND * self._brokers.main.connected)
         self._sampled_at = now
         if abs(now - self._judged_at) >= _JUDGE_EVERY:
-            self._judged_at, reported = now, self._reported()
+            self._judged_at = now
+            reported = self._reported()
             verdicts = watch.verdicts(reported)
             news = {name: verdict for name, verdict in verdicts.items() if bool(verdict) != (name in reported)}
             if news or not watch.watched.any() or abs(now - self._saved_at) >= _SAVE_EVERY:
@@ -82,7 +86,8 @@ class Misfits(Service):
 
     def close(self) -> None:
         if self._watch:
-            self._saved_at, store = self._running.now, self._store
+            self._saved_at = self._running.now
+            store = self._store
             with suppress(sqlite3.Error), store.db:  # the alert desk reports a failing disk
                 store.put(_RECORD, _Saved(self._digest, self._watch.watched.tolist(), self._watch.evidence.tolist()))
 

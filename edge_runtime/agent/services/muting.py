@@ -61,7 +61,8 @@ class Muting(Service):
         if not command.seconds:
             return self._end_snoozes(command.alert)
         until = self._running.now + micros(command.seconds)
-        chosen, critical = [command.alert], []
+        chosen = [command.alert]
+        critical = []
         if command.alert == ALL:
             critical = [alert.id for alert in self._policy.open_alerts if alert.severity == "critical" and not signed]
             chosen = [alert.id for alert in self._policy.open_alerts if alert.id not in critical]

@@ -29,7 +29,8 @@ class EveryResult(Service):
         self._topic = lru_cache(2 * MAX_SENSORS)(lambda task, subject: brokers.topic(task, escaped(subject)))
 
     def on_readings(self, readings: Readings, results: list[Result]) -> None:
-        publish, topic = self._brokers.publish, self._topic
+        publish = self._brokers.publish
+        topic = self._topic
         for result in results:
             publish(topic(result.task, result.subject()), _encode(result))
 

@@ -3,20 +3,31 @@
 import time
 
 import msgspec
+from msgspec.structs import replace
 
 from edge_runtime.agent.parts.alert_desk import AlertDesk
 from edge_runtime.agent.parts.brokers import Brokers
+from edge_runtime.agent.parts.running import Running
 from edge_runtime.agent.parts.service import Service
 from edge_runtime.alerts.alert import Alert, Change
+from edge_runtime.alerts.condition import Condition
+from edge_runtime.alerts.state import Episode
+from edge_runtime.tasks.results import Concern
+from edge_runtime.times import MINUTE, to_instant
 
 _ALONE_AFTER_S = 60.0
 """Two gateways with one id throw each other off the broker well within this."""
 
 
 class RetainedAlerts(Service):
-    """An alert that this gateway does not know may be a twin's, so it stays until no twin has shown itself."""
+    """A retained alert that this gateway does not know stays until no twin has shown itself, as it may be a twin's.
 
-    def __init__(self, brokers: Brokers, alerts: AlertDesk) -> None:
+    A crossed limit that its own disk failed to keep is taken up again.
+    """
+
+    def __init__(self, running: Running, brokers: Brokers, alerts: AlertDesk) -> None:
+        self._running = running
+        self._started = running.now
         self._brokers = brokers
         self._alerts = alerts
         self._unknown: set[str] = set()
@@ -42,10 +53,11 @@ class RetainedAlerts(Service):
         if not (retained and payload) or alert_id in self._alerts.policy.state.episodes:
             return
         try:
-            msgspec.json.decode(payload, type=Alert)
+            alert = msgspec.json.decode(payload, type=Alert)
         except (ValueError, RecursionError):
             self._brokers.publish(topic, b"", 1, True)
-        else:
+            return
+        if alert.id != alert_id or not self._take_up(alert):
             self._unknown.add(alert_id)
 
     def tick(self) -> None:
@@ -53,6 +65,34 @@ class RetainedAlerts(Service):
             for alert_id in self._unknown - self._alerts.policy.state.episodes.keys():
                 self._retain(alert_id, b"")
             self._unknown.clear()
+
+    def _take_up(self, alert: Alert) -> bool:
+        """Only while no reading has come from its sensor, since that would be the better word."""
+        engine = self._running.engine
+        state = self._alerts.policy.state
+        if not (engine and alert.source == "limit" and engine.watches(alert.key)) or alert.key in state.conditions:
+            return False
+        if alert.state != "open" or alert.time.tzinfo is None or alert.start.tzinfo is None:
+            return False
+        about = [index for index, each in enumerate(engine.bundle.manifest.sensors) if each.name in alert.sensors]
+        if not about or engine.stream.heard[about].max() >= self._started:
+            return False
+        if to_instant(alert.time) <= self._alerts.remembers_until:
+            return False
+        concern = Concern(
+            key=alert.key,
+            time=to_instant(alert.time),
+            active=True,
+            message=alert.message,
+            severity=alert.severity,
+            sensors=alert.sensors,
+            clear_after=MINUTE,
+        )
+        alert = replace(alert, snoozed_until=None)
+        state.conditions[alert.key] = Condition(concern, to_instant(alert.start), alert=alert.id)
+        state.episodes[alert.id] = Episode(alert, [alert.key])
+        self._alerts.announce([Change(alert, is_news=False)])
+        return True
 
     def _retain(self, alert_id: str, payload: bytes) -> None:
         self._brokers.publish(self._brokers.topic("alerts", alert_id), payload, 1, True)

@@ -180,7 +180,9 @@ class Teaching(Service):
         return reply
 
     def _keep(self, example: Example, packed: bytes, must_fit: bool) -> Lesson:
-        engine, offered, problem = self._running.required_engine(), self._problems(), ""
+        engine = self._running.required_engine()
+        offered = self._problems()
+        problem = ""
         try:
             engine.teach(example)
         except KithError as error:

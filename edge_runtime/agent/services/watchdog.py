@@ -42,7 +42,8 @@ class Watchdog(Service):
 
     def tick(self) -> None:
         if self._send(self._news + "WATCHDOG=1"):
-            self._ready, self._news = True, ""
+            self._ready = True
+            self._news = ""
 
     def close(self) -> None:
         self._send("STOPPING=1")

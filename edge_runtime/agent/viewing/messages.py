@@ -16,8 +16,10 @@ _Instant = Annotated[int, msgspec.Meta(ge=0, le=NEVER // 2)]
 
 
 class AskGlance(Section, frozen=True, kw_only=True):
+    """The arguments of the command `glance`."""
+
     bundle: str = ""
-    """The digest whose `Layout` the asker already has."""
+    """The digest whose `SiteLayout` the asker already has."""
 
 
 class Shown(msgspec.Struct, frozen=True, kw_only=True):
@@ -34,7 +36,9 @@ class Shown(msgspec.Struct, frozen=True, kw_only=True):
     teachable: bool
 
 
-class Layout(msgspec.Struct, frozen=True, kw_only=True):
+class SiteLayout(msgspec.Struct, frozen=True, kw_only=True):
+    """What a viewer needs to know of a bundle, once."""
+
     bundle: str
     step: float
     sensors: list[Shown]
@@ -44,7 +48,7 @@ class Glance(msgspec.Struct, frozen=True, kw_only=True):
     """The present. Lists have an entry per sensor; NaN is unknown."""
 
     now: int
-    layout: Layout | None
+    layout: SiteLayout | None
     value: list[float]
     heard: list[int]
     expected: list[float]
@@ -61,6 +65,8 @@ class AskSummary(Section, frozen=True, kw_only=True):
 
 
 class Summary(msgspec.Struct, frozen=True, kw_only=True):
+    """The reply to `summary`."""
+
     asked: AskSummary
     """Sealed with the rest, so that a broker cannot pass one summary off as another."""
     bundle: str
@@ -69,6 +75,8 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class AskJournal(Section, frozen=True, kw_only=True):
+    """The arguments of the command `journal`."""
+
     start: _Instant
     end: _Instant
 
@@ -83,6 +91,8 @@ class Spell(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Journal(msgspec.Struct, frozen=True, kw_only=True):
+    """The reply to `journal`."""
+
     spells: list[Spell]
     """Led by the one in force at the start."""
     cleared: list[Alert]

@@ -35,9 +35,11 @@ def summarise(pieces: Iterable[History], manifest: Manifest, asked: AskSummary, 
 
     Events and counters are given per step of the bundle, as its graphs expect them.
     """
-    sensors, (start, end) = manifest.sensors, bounds(asked)
+    sensors = manifest.sensors
+    start, end = bounds(asked)
     value, low, high = summary = np.full((3, asked.bins, len(sensors)), np.nan, np.float32)
-    stream, grid = Stream(sensors), StepGrid(sensors, asked.width)
+    stream = Stream(sensors)
+    grid = StepGrid(sensors, asked.width)
 
     def keep(closed: Iterable[Steps]) -> None:
         for steps in closed:

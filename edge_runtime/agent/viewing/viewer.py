@@ -10,7 +10,7 @@ import numpy as np
 from edge_runtime.agent.parts.recorder import Recorder
 from edge_runtime.agent.parts.running import Running
 from edge_runtime.agent.viewing.expected import Expectation
-from edge_runtime.agent.viewing.messages import MAX_CELLS, AskGlance, AskSummary, Glance, Layout, Shown, Summary
+from edge_runtime.agent.viewing.messages import MAX_CELLS, AskGlance, AskSummary, Glance, Shown, SiteLayout, Summary
 from edge_runtime.agent.viewing.summary import bounds, read_from, summarise
 from edge_runtime.commands.messages import Sealed
 from edge_runtime.data.history import History
@@ -29,11 +29,16 @@ class Viewer:
         self._running = running
         self._recorder = recorder
         self.engine = engine
-        self._bundle, self._sensors = engine.bundle, engine.bundle.manifest.sensors
+        self._bundle = engine.bundle
+        self._sensors = engine.bundle.manifest.sensors
 
     def glance(self, asked: AskGlance) -> Sealed:
-        engine, now, labels = self.engine, self._running.now, self._labels()
-        value, heard, distrusted = engine.stream.value.copy(), engine.stream.heard.tolist(), engine.distrusted.copy()
+        engine = self.engine
+        now = self._running.now
+        labels = self._labels()
+        value = engine.stream.value.copy()
+        heard = engine.stream.heard.tolist()
+        distrusted = engine.distrusted.copy()
 
         def make() -> bytes:
             # A counter's or an event's last reading is not what a step holds of it, so they inform no estimate.
@@ -55,7 +60,9 @@ class Viewer:
         start, end = read_from(self._bundle.manifest, asked), bounds(asked)[1]
         if asked.bins * len(self._sensors) > MAX_CELLS or end > NEVER // 2:
             raise KithError(f"a summary may have {MAX_CELLS:,} cells at most, and must end at a real time")
-        now, unwritten, distrusted = self._running.now, self._recorder.gathered(), self.engine.distrusted.copy()
+        now = self._running.now
+        unwritten = self._recorder.gathered()
+        distrusted = self.engine.distrusted.copy()
 
         def make() -> bytes:
             self._recorder.wait()
@@ -81,7 +88,7 @@ class Viewer:
         holders = {"faults": getattr(tasks.get("faults"), "kinds", None), "activity": tasks.get("activity")}
         return {task: list(getattr(holder, "labels", ())) for task, holder in holders.items() if holder is not None}
 
-    def _layout(self) -> Layout:
+    def _layout(self) -> SiteLayout:
         manifest = self._bundle.manifest
         graphs = [entry.neighbours for entry in manifest.tasks.values()]
         shown = [
@@ -98,4 +105,4 @@ class Viewer:
             )
             for index, sensor in enumerate(self._sensors)
         ]
-        return Layout(bundle=self._bundle.digest, step=manifest.step, sensors=shown)
+        return SiteLayout(bundle=self._bundle.digest, step=manifest.step, sensors=shown)

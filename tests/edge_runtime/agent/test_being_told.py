@@ -189,3 +189,27 @@ def test_only_its_owner_can_read_the_state_even_in_an_open_folder_from_an_earlie
     finally:
         os.umask(umask)
     assert {stat.S_IMODE(path.stat().st_mode) for path in gateway.folder.iterdir()} == {0o600}
+
+
+def test_a_leak_that_the_disk_failed_to_keep_is_taken_up_from_the_broker_and_an_old_one_is_not(gateway):
+    gateway.start(LEAK, step=1)
+    gateway.send("leak", "on")
+    old = dict(gateway.broker.retained)
+    gateway.send("leak", "off")
+    gateway.wait(2 * MINUTE)
+    gateway.stop()
+    gateway.broker.retained = old  # as after the broker's own power cut
+    gateway.start()
+    gateway.wait(2 * MINUTE)
+    assert gateway.retained_alerts() == []
+
+    for each in (gateway.parts.store.db, gateway.parts.recording._db):
+        each.execute("PRAGMA query_only=ON")
+    gateway.send("leak", "on")
+    gateway.wait(8 * SECOND)
+    gateway.start()
+    gateway.wait(5 * MINUTE)
+    assert [alert["key"] for alert in gateway.retained_alerts()] == ["limit/leak/above"]
+    gateway.send("leak", "off")
+    gateway.wait(2 * MINUTE)
+    assert [state for _, state in gateway.news("limit")] == ["open", "cleared"] * 2

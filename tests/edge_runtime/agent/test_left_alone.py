@@ -227,3 +227,13 @@ def test_only_a_silence_that_began_with_it_stands_in_for_no_data(gateway, door_g
         gateway.send("door", "on")
     gateway.wait(25 * HOUR, every=30 * MINUTE)
     assert gateway.news() == [("silent/t", "open"), *more]
+
+
+def test_an_old_retained_value_does_not_bring_back_a_sensor_that_said_it_was_gone(gateway):
+    gateway.send("door", "off", retain=True)
+    gateway.start(DOOR)
+    gateway.send("door", "unavailable")
+    for _ in range(2):
+        gateway.start()
+        gateway.wait(2 * MINUTE)
+    assert gateway.news() == [("silent/door", "open")]

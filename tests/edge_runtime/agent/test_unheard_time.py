@@ -184,6 +184,9 @@ def test_the_recording_marks_the_gap_and_a_pulled_file_replays_it(gateway, tmp_p
     assert (LATE in readings.origin) == (back == RESUMED)
     assert readings.time[readings.origin == UNHEARD].tolist() == [began] * 2
 
+    last = gateway.parts.recording.newest_before(NEVER, history.sensors)
+    assert last.time[last.sensor == 1] < began
+
     write_long(path := tmp_path / "pulled.csv", history)
     again = read_history([path], Site.load(), history.sensors).history.readings
     for column in ("time", "sensor", "value", "origin"):
