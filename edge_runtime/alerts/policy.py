@@ -145,27 +145,28 @@ class AlertPolicy:
             condition.concern = concern
             condition.ended = None
             condition.awaits_report = False
-            self._reword(condition)
+            self._reword(condition, concern)
         elif not condition.alert and condition.concern.outage is None:
             del conditions[key]
         elif condition.ended is None and self._doubts.lacks_a_report(condition.concern):
             condition.awaits_report = True
         elif condition.ended is None:
             condition.ended = concern.time
+        if condition and condition.ended is not None and concern.follows:
+            self._reword(condition, concern)
         self._fire_if_due(key, max(concern.time, not_before), earliest=concern.time)
         if key in conditions:
             self._next_due = min(self._next_due, self._due(key))
 
-    def _reword(self, condition: Condition) -> None:
-        """An open alert takes a new sentence only when things got worse; its opening words are the record."""
+    def _reword(self, condition: Condition, concern: Concern) -> None:
+        """An open alert keeps its opening words, unless things got worse or its concern `follows` the condition."""
         if (episode := self.state.episodes.get(condition.alert)) is None:
             return
-        concern = condition.concern
         details = {name: getattr(concern, name) for name in _DETAILS}
-        if concern.came_true:
-            self._amend(episode, **details)
-        elif concern.severity == "critical" and episode.alert.severity != "critical":
+        if concern.severity == "critical" and episode.alert.severity != "critical":
             self._announce_again(episode, concern.time, **details)
+        elif concern.came_true or concern.follows:
+            self._amend(episode, **details)
 
     def _due(self, key: str) -> int:
         condition = self.state.conditions[key]

@@ -27,6 +27,8 @@ class Task:
     """Of every concern that it can raise. On an update, an alert with any other key is cleared."""
     subjects: Collection[str] = ("",)
     """Every `subject` that its results can have."""
+    sampled = False
+    """Set where an even sample of its results will do. It may then skip those that no concern or state depends on."""
 
     def on_readings(self, batch: Batch, out: Output) -> None:
         """Also called with no readings, about once a second, as time passes."""

@@ -55,6 +55,8 @@ class Concern(msgspec.Struct, frozen=True, kw_only=True):
     """The span is wide for want of a period, so an overlap is weak evidence of one cause."""
     came_true: bool = False
     """What it warned of has happened. An open alert takes these words, and it is too late to open one."""
+    follows: bool = False
+    """An open alert takes these words and values without being announced again, also when the concern is over."""
 
 
 class Contact(msgspec.Struct, frozen=True):

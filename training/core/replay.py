@@ -13,9 +13,13 @@ from edge_runtime.teaching.examples import Example
 _READINGS_AT_ONCE = 20_000
 
 
-def replay(bundle: Bundle, history: History, examples: Iterable[Example] = ()) -> Iterator[Output]:
-    """Each example is taught once the step that holds its end has closed."""
+def replay(
+    bundle: Bundle, history: History, examples: Iterable[Example] = (), sampled: bool = False
+) -> Iterator[Output]:
+    """Each example is taught once the step that holds its end has closed. For `sampled`, see `Task.sampled`."""
     engine, readings = Engine(bundle), history.for_sensors(bundle.manifest.sensors).readings
+    for task in engine.tasks.values():
+        task.sampled = sampled
     done = 0
     for example in sorted(examples, key=lambda example: example.end):
         due = example.end + GRACE + 1

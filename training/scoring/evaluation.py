@@ -17,6 +17,7 @@ from training.core.job import Job
 from training.core.replay import replay
 
 _STEP_BY_STEP = ("fill", "forecast")
+_STEPS_SCORED_IN_FULL = 5000
 _KEPT_BYTES = 32 * 2**20
 """Of one task's results as JSON. Past it, those of `_STEP_BY_STEP` are scored on an even sample."""
 
@@ -67,7 +68,9 @@ def evaluate(bundle: Bundle, job: Job, since: int) -> Evaluation:
     job = replace(job, history=history, step=bundle.manifest.step)
     first, log = to_datetime(since), AlertLog(AlertPolicy(bundle.digest))
     samples: dict[str, _Sample] = defaultdict(_Sample)
-    for out in replay(bundle, history.between(since - micros(bundle.lookback), history.end)):
+    is_long = history.end - since > _STEPS_SCORED_IN_FULL * micros(bundle.manifest.step)
+    sampled = is_long and not any(rule.task in _STEP_BY_STEP for rule in bundle.manifest.alerts.rules)
+    for out in replay(bundle, history.between(since - micros(bundle.lookback), history.end), sampled=sampled):
         log.take(out.concerns, out.now, out.contacts)
         for result in out.results:
             if result.time >= first:

@@ -25,8 +25,16 @@ class BridgeWeights:
     reach: NDArray[np.float64]
     """An estimate stays this close to the sensor's last reading."""
 
+    @classmethod
+    def holding(cls, centre: NDArray[np.float64]) -> "BridgeWeights":
+        """Holds the last value, and `centre` until there is one."""
+        nothing = np.zeros((len(centre), 1))
+        return cls(np.arange(len(centre))[:, None], nothing, nothing, centre, nothing[:, 0])
+
 
 class Bridge:
+    """It fails where the silent sensor does something that no neighbour shows."""
+
     def __init__(self, weights: BridgeWeights) -> None:
         self._weights = weights
         self._level = np.array(weights.centre)
@@ -35,7 +43,8 @@ class Bridge:
 
     def push(self, value: NDArray[np.float32]) -> NDArray[np.float32]:
         """`value` (steps, sensors) with an estimate for each NaN."""
-        weights, filled = self._weights, value.astype(np.float64)
+        weights = self._weights
+        filled = value.astype(np.float64)
         known = ~np.isnan(filled)
         # The jump of a sensor that has just come back is the estimate's error, and tells its neighbours nothing.
         unsure = ~(known & np.concatenate([self._was_known[None], known[:-1]]))
@@ -48,5 +57,7 @@ class Bridge:
             for _ in range(_ROUNDS):
                 np.copyto(move, pull + np.vecdot(weights.on_moves, move[weights.index]), where=unsure[row])
             np.copyto(filled[row], np.minimum(np.maximum(before + move, lowest[row]), highest[row]), where=~known[row])
-        self._level, self._anchor, self._was_known = filled[-1].copy(), anchor[-1].copy(), known[-1].copy()
+        self._level = filled[-1].copy()
+        self._anchor = anchor[-1].copy()
+        self._was_known = known[-1].copy()
         return filled.astype(np.float32)

@@ -24,9 +24,10 @@ def steady_slope(recent: NDArray[np.float32]) -> NDArray[np.float64]:
 
 
 def runaway(inputs: NDArray[np.float32], bounds: NDArray) -> NDArray[np.float64]:
-    """The slope of each sensor that is beyond its `bounds` (2, sensors) and steadily going further, or NaN."""
+    """The slope of each sensor that is beyond its `bounds` (2, ..., sensors) and steadily going further, or NaN."""
     outward = (inputs[..., 0] > bounds[1]).astype(int) - (inputs[..., 0] < bounds[0])
-    beyond, slope = (outward != 0) & (inputs[..., UNBROKEN] >= _FRESH_READINGS), np.full(outward.shape, np.nan)
+    beyond = (outward != 0) & (inputs[..., UNBROKEN] >= _FRESH_READINGS)
+    slope = np.full(outward.shape, np.nan)
     if beyond.any():
         slope[beyond] = steady_slope(inputs[beyond])
     return np.where(slope * outward > 0, slope, np.nan)
@@ -37,9 +38,11 @@ def follow_runaways(bands: NDArray[np.float32], inputs: NDArray[np.float32], rec
 
     `bands` is (steps, 3, sensors, horizon). The interval grows to hold both the line and the forecast.
     """
-    slope, ahead = runaway(inputs, records), np.arange(1, bands.shape[3] + 1)
+    slope = runaway(inputs, records)
+    ahead = np.arange(1, bands.shape[3] + 1)
     for row, sensor in np.argwhere(~np.isnan(slope)).tolist():
-        (middle, low, high), now = bands[row, :, sensor], inputs[row, sensor, 0]
+        middle, low, high = bands[row, :, sensor]
+        now = inputs[row, sensor, 0]
         if (middle[: 1 + len(ahead) // 4].mean() - now) / slope[row, sensor] < 0:
             line = now + slope[row, sensor] * ahead
             bands[row, :, sensor] = line, np.minimum(low, line + low - middle), np.maximum(high, line + high - middle)

@@ -44,7 +44,7 @@ NOT_ABOVE_A_MILLION = """
     zero = Gather(only, index)
 """
 BUSY = """
-    size = Constant <value_ints = [1500, 1500]> ()
+    size = Constant <value_ints = [2000, 2000]> ()
     some = Size(x)
     seed = Cast <to = 1> (some)
     square = Expand(seed, size)

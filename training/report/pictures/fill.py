@@ -5,7 +5,8 @@ from typing import cast
 
 import numpy as np
 
-from edge_runtime.tasks.fill import FillResult, Spec
+from edge_runtime.tasks.fill import FillResult
+from edge_runtime.tasks.fill.spec import Spec
 from edge_runtime.times import micros, to_instant
 from training.report.drawing import MEASURED, MODEL, MOST_POINTS, Figure, Json, Pen, Picture, unit_axis
 from training.report.pictures import Compared
@@ -13,7 +14,8 @@ from training.report.pictures.rehearsal import Rehearsal
 from training.scoring.evaluation import Evaluation
 
 _EXAMPLES = 4
-_STEPS, _WARMING_STEPS = 72, 48
+_STEPS = 72
+_WARMING_STEPS = 48
 _LOOKED_THROUGH = 5000
 _DOTTED = {"line": {"color": MEASURED, "width": 1.4, "dash": "2px,3px"}}
 
@@ -26,7 +28,7 @@ def pictures(compared: Compared, pen: Pen) -> Iterator[Picture]:
 
 def _tests(evaluation: Evaluation, pen: Pen) -> Iterator[Figure]:
     sensors = evaluation.bundle.manifest.sensors
-    measured = [n for n in evaluation.bundle.spec("fill", Spec).members if sensors[n].kind == "measurement"]
+    measured = sorted({n for n in evaluation.bundle.spec("fill", Spec).members if sensors[n].kind == "measurement"})
     rehearsal = Rehearsal(evaluation, measured, _EXAMPLES, _STEPS, _WARMING_STEPS)
     hidden = [trial.rows[len(trial.rows) // 3 : -len(trial.rows) // 6] for trial in rehearsal.trials]
     for rows in hidden:
@@ -47,7 +49,8 @@ def _tests(evaluation: Evaluation, pen: Pen) -> Iterator[Figure]:
 
 def _real_gaps(evaluation: Evaluation, pen: Pen) -> Iterator[Figure]:
     """The longest of each of the sensors that had the longest."""
-    history, step = evaluation.job.history, micros(evaluation.bundle.manifest.step)
+    history = evaluation.job.history
+    step = micros(evaluation.bundle.manifest.step)
     running: dict[str, list[FillResult]] = {}
     longest: dict[str, list[FillResult]] = {}
     results = cast(list[FillResult], evaluation.results["fill"][-_LOOKED_THROUGH:])

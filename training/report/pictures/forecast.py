@@ -16,13 +16,17 @@ _FORECASTS = 400
 
 def pictures(compared: Compared, pen: Pen) -> Iterator[Picture]:
     subject = compared[0][1]
-    history, recent = subject.job.history, cast(list[Forecast], subject.results["forecast"][-_FORECASTS:])
+    history = subject.job.history
+    recent = cast(list[Forecast], subject.results["forecast"][-_FORECASTS:])
     given = {name for result in recent[::20] for name in result.values}
     having = [n for n, sensor in enumerate(history.sensors) if sensor.name in given]
     limited = [n for n in having if (history.sensors[n].low, history.sensors[n].high) != (None, None)]
-    figures, ahead = [], 0.0
+    figures = []
+    ahead = 0.0
     for index in list(dict.fromkeys(limited + having[:: 1 + len(having) // (_SENSORS + 1)]))[:_SENSORS]:
-        sensor, start, data = history.sensors[index], to_instant(recent[0].time), []
+        sensor = history.sensors[index]
+        start = to_instant(recent[0].time)
+        data = []
         for (name, evaluation), colour in zip(compared, (MODEL, OTHER), strict=False):
             results = cast(list[Forecast], evaluation.results["forecast"][-_FORECASTS:])
             if not (own := [result for result in results if sensor.name in result.values]):

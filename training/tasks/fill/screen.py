@@ -12,6 +12,8 @@ _CELLS_AT_ONCE = 2**15
 
 
 class Screen(nn.Module):
+    """Of two sensors that have only each other, it cannot tell which is lying."""
+
     exempt: Tensor
 
     def __init__(self, value: NDArray, is_measurement: NDArray[np.bool_]) -> None:

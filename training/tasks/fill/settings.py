@@ -11,6 +11,8 @@ Method = Literal["blend", "tatd", "tatd0", "cp", "linear"]
 
 
 class Settings(Section, frozen=True, kw_only=True):
+    """Every key is optional."""
+
     steps: Annotated[int, msgspec.Meta(ge=1)] | None = None
     """Optimiser steps of the network that weighs the estimates. By default they follow the amount of data."""
     method: Method = "blend"

@@ -8,16 +8,16 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 from scipy.signal import lfilter
+from scipy.sparse.linalg import eigsh
 
-from edge_runtime.tasks.fill.tracker import clock_terms
+from edge_runtime.tasks.fill.kalman import clock_terms
 from edge_runtime.times import DAY
+from training.tasks.fill.tuning import TUNING
 
 GROUP_SIZE = 80
 _CLOCK_DAYS = 3
 _FIT_ROWS = 40_000
 _GROUPING_ROWS = 1500
-_OWN_RIDGE = 1e-3
-"""A sensor's own past and the clock get this share of the penalty on other sensors."""
 _LEAST_VARIANCE = 1e-6
 
 
@@ -31,28 +31,33 @@ def related_groups(complete: NDArray) -> list[NDArray[np.intp]]:
     """Cuts the columns into groups of at most GROUP_SIZE, along the weakest correlations between their changes."""
     if complete.shape[1] <= GROUP_SIZE:
         return [np.arange(complete.shape[1])]
-    lag, stride = min(4, len(complete) - 1), max(1, len(complete) // _GROUPING_ROWS)
+    lag = min(4, len(complete) - 1)
+    stride = max(1, len(complete) // _GROUPING_ROWS)
     moves = complete[lag::stride] - complete[:-lag:stride]
     moves /= np.linalg.norm(moves, axis=0) + 1e-9
-    groups, waiting = [], [np.arange(complete.shape[1])]
+    groups = []
+    waiting = [np.arange(complete.shape[1])]
     while waiting:
         members = waiting.pop()
         if len(members) <= GROUP_SIZE:
             groups.append(np.sort(members))
             continue
-        likeness = (moves[:, members].T @ moves[:, members]) ** 2
-        np.fill_diagonal(likeness, 1e-6)
-        root = np.sqrt(likeness.sum(1))
-        cut = np.random.default_rng(0).standard_normal(len(members), np.float32)
-        for _ in range(60):  # power iteration to the second eigenvector, which is the normalised cut
-            cut += likeness @ (cut / root) / root
-            cut -= root * (cut @ root) / (root @ root)
-            cut /= np.linalg.norm(cut)
-        order = np.argsort(cut / root)
+        position = _along_weakest_cut(moves[:, members])
+        order = np.argsort(position)
         third = len(members) // 3
-        split = third + 1 + int(np.diff((cut / root)[order])[third:-third].argmax())
+        split = third + 1 + int(np.diff(position[order])[third:-third].argmax())
         waiting += [members[order[:split]], members[order[split:]]]
     return groups
+
+
+def _along_weakest_cut(moves: NDArray) -> NDArray:
+    """Each column's place along the normalised cut (Shi and Malik 2000) of their squared correlations."""
+    likeness = (moves.T @ moves) ** 2 + 1e-6
+    np.fill_diagonal(likeness, 1e-6)
+    root = np.sqrt(likeness.sum(1))
+    start = np.random.default_rng(0).standard_normal(len(root))
+    _, vectors = eigsh(likeness / root / root[:, None], k=2, which="LA", v0=start, tol=1e-3)
+    return vectors[:, 0] / root  # the second largest
 
 
 def moving_average(series: NDArray, span: int) -> NDArray[np.float32]:
@@ -65,25 +70,28 @@ def moving_average(series: NDArray, span: int) -> NDArray[np.float32]:
 def fit_dynamics(
     complete: NDArray, clock: NDArray, spans: Sequence[int], robust: bool = False, rows: NDArray[np.bool_] | None = None
 ) -> NDArray[np.float32]:
-    """The matrix that `Tracker` describes, from (steps, sensors) with no gaps. `spans` starts with 1.
+    """The matrix that `KalmanFilter` describes, from (steps, sensors) with no gaps. `spans` starts with 1.
 
-    `robust` gives stormy steps less weight. `rows` marks the steps to learn from.
+    `robust` gives steps of large changes less weight. `rows` marks the steps to learn from.
     """
     count = complete.shape[1]
     used = np.flatnonzero(np.ones(len(complete) - 1, bool) if rows is None else rows[1:])
     used = used[:: -(-len(used) // _FIT_ROWS)]
-    series, first = complete.T, complete.T[:, :1]
+    series = complete.T  # (sensors, steps)
+    first = series[:, :1]
     before = series[:, used]
     slower = [(moving_average(series - first, span)[:, used] + first) - before for span in spans[1:]]
-    causes, change = np.concatenate([before, *slower, clock[used + 1].T]), series[:, used + 1] - before
+    regressors = np.concatenate([before, *slower, clock[used + 1].T])  # (spans * sensors + clock, steps)
+    change = series[:, used + 1] - before
     if robust:
-        storm = np.sqrt(np.mean((change / (change.std(1, keepdims=True) + 1e-6)) ** 2, 0))
-        weight = 1 / np.sqrt(np.maximum(storm, 0.7 * storm.mean() + 1e-6))
+        roughness = np.sqrt(np.mean((change / (change.std(1, keepdims=True) + 1e-6)) ** 2, 0))
+        weight = 1 / np.sqrt(np.maximum(roughness, 0.7 * roughness.mean() + 1e-6))
         weight /= np.sqrt(np.mean(weight**2))
-        causes, change = causes * weight, change * weight
-    crowding = len(causes) / len(used)
-    weights = _ridge(causes, change, 0.01 + 2 * crowding, len(spans))
-    errors = (change - weights.T.astype(np.float32) @ causes).astype(np.float64)
+        regressors = regressors * weight
+        change = change * weight
+    weights_per_row = len(regressors) / len(used)
+    weights = _ridge(regressors, change, 0.01 + 2 * weights_per_row, len(spans))
+    errors = (change - weights.T.astype(np.float32) @ regressors).astype(np.float64)
     covariance = errors @ errors.T / len(used)
     shrinkage = min(0.9, 0.02 + 2 * count / len(used))
     covariance = (1 - shrinkage) * covariance + np.diag(shrinkage * covariance.diagonal() + _LEAST_VARIANCE)
@@ -92,16 +100,17 @@ def fit_dynamics(
     return np.concatenate([whitening, -weights @ whitening], dtype=np.float32)
 
 
-def _ridge(causes: NDArray, change: NDArray, ridge: float, spans: int) -> NDArray[np.float64]:
-    """(causes, sensors). All sensors share one inverse; Woodbury's identity lifts the penalty from each one's own."""
+def _ridge(regressors: NDArray, change: NDArray, ridge: float, spans: int) -> NDArray[np.float64]:
+    """(regressors, sensors). All share one inverse; Woodbury's identity lifts the penalty from each one's own past."""
     count = len(change)
-    gram, moments = (causes @ causes.T).astype(np.float64), (causes @ change.T).astype(np.float64)
+    gram = (regressors @ regressors.T).astype(np.float64)
+    moments = (regressors @ change.T).astype(np.float64)
     penalty = ridge * gram.diagonal() + 1e-6
-    penalty[count * spans :] *= _OWN_RIDGE
+    penalty[count * spans :] *= TUNING.own_ridge
     inverse = np.linalg.inv(gram + np.diag(penalty))
     weights = inverse @ moments
     for sensor in range(count):
         own = sensor + count * np.arange(spans)
-        lifted = np.diag(1 / ((1 - _OWN_RIDGE) * penalty[own])) - inverse[np.ix_(own, own)]
+        lifted = np.diag(1 / ((1 - TUNING.own_ridge) * penalty[own])) - inverse[np.ix_(own, own)]
         weights[:, sensor] += inverse[:, own] @ np.linalg.solve(lifted, weights[own, sensor])
     return weights

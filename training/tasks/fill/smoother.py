@@ -9,12 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import solveh_banded
 from scipy.ndimage import uniform_filter1d
+from scipy.sparse.linalg import LinearOperator, cg
 
-from edge_runtime.tasks.fill.tracker import CLOCK_TERMS, FURTHEST
+from edge_runtime.tasks.fill.kalman import CLOCK_TERMS, FURTHEST
 from training.tasks.fill.site_dynamics import fit_dynamics, moving_average
+from training.tasks.fill.tuning import TUNING
 
-_ITERATIONS = 10
 _DEEP = 13
+"""Steps. A cell is deep in a gap where all of this many around it are missing."""
 
 
 def interpolated(value: NDArray) -> NDArray:
@@ -28,10 +30,11 @@ def interpolated(value: NDArray) -> NDArray:
 
 def first_guess(standard: NDArray, expected: NDArray, spread: NDArray) -> NDArray[np.float32]:
     """Straight lines, bent toward the neighbours' estimate deep in a gap, where a line would teach false dynamics."""
-    missing, line = np.isnan(standard), interpolated(standard)
+    missing = np.isnan(standard)
+    line = interpolated(standard)
     depth = uniform_filter1d(missing.astype(np.float32), _DEEP, axis=0) ** 2 * missing
-    told = expected + interpolated(standard - expected) * (1 - depth / 2)
-    return line + depth * (1 - spread**2).clip(min=0) * (told - line)
+    by_neighbours = expected + interpolated(standard - expected) * (1 - depth / 2)
+    return line + depth * (1 - spread**2).clip(min=0) * (by_neighbours - line)
 
 
 def smoothed(
@@ -47,7 +50,8 @@ def smoothed(
 def _solve(series: NDArray, cells: NDArray, clock: NDArray, dynamics: NDArray, spans: Sequence[int]) -> None:
     """Moves `cells` of `series` (sensors, steps) to where the sum of squared whitened errors is least."""
     count = len(series)
-    now, past = dynamics[:count], dynamics[count:-CLOCK_TERMS].reshape(-1, count, count)
+    now = dynamics[:count]
+    past = dynamics[count:-CLOCK_TERMS].reshape(-1, count, count)  # (spans, sensors, errors)
 
     def gradient(values: NDArray, known_part: NDArray | float) -> NDArray:
         errors = now.T @ values[:, 1:] + known_part
@@ -62,20 +66,19 @@ def _solve(series: NDArray, cells: NDArray, clock: NDArray, dynamics: NDArray, s
     start = series[:, :1].copy()  # the averages start here, and not at zero
     known_part = dynamics[-CLOCK_TERMS:].T @ clock[1:].T + (now + past.sum(0)).T @ start
     band = _each_sensor_alone(now, past, spans, cells, series.shape[1])
-    residual, moved = -gradient(series - start, known_part), np.zeros_like(series)
-    direction, solution, size = np.zeros(len(cells)), series.take(cells).astype(np.float64), 1.0
-    for _ in range(_ITERATIONS):
-        eased = solveh_banded(band[: len(cells)], residual, lower=True, check_finite=False)
-        size, earlier = float(residual @ eased), size
-        if size < 1e-9:
-            break
-        direction = eased + size / earlier * direction
+    moved = np.zeros_like(series)
+
+    def curvature(direction: NDArray) -> NDArray:
         moved.put(cells, direction)
-        pushed = gradient(moved, 0.0)
-        stride = size / (direction @ pushed + 1e-12)
-        solution += stride * direction
-        residual -= stride * pushed
-    series.put(cells, solution.clip(-FURTHEST, FURTHEST))
+        return gradient(moved, 0.0)
+
+    def precondition(residual: NDArray) -> NDArray:
+        return solveh_banded(band[: len(cells)], residual, lower=True, check_finite=False)
+
+    hessian, preconditioner = (LinearOperator((len(cells),) * 2, f, dtype=float) for f in (curvature, precondition))
+    slope = gradient(series - start, known_part)
+    step, _ = cg(hessian, -slope, M=preconditioner, maxiter=TUNING.smoother_iterations, atol=1e-6)
+    series.put(cells, (series.take(cells) + step).clip(-FURTHEST, FURTHEST))
 
 
 def _each_sensor_alone(now: NDArray, past: NDArray, spans: Sequence[int], cells: NDArray, steps: int) -> NDArray:

@@ -1,5 +1,6 @@
-"""Learns the site's dynamics, then how far to rely on them, by rehearsing outages."""
+"""Learns the site's dynamics, then how far to rely on them, from made-up outages."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
 
@@ -7,24 +8,31 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_runtime.bundle.graph import FrozenGraph
 from edge_runtime.bundle.manifest import TaskEntry
+from edge_runtime.data.sensors import Sensor
 from edge_runtime.settings import plain
 from edge_runtime.stream.current import Current
 from edge_runtime.stream.steps import Steps
-from edge_runtime.tasks.fill import Held, Spec
-from edge_runtime.tasks.fill.evidence import Clues
-from edge_runtime.tasks.fill.tracker import SPANS
+from edge_runtime.tasks.adaptation import COVERAGE
+from edge_runtime.tasks.angle_parts import AngleParts, with_angles_twice
+from edge_runtime.tasks.fill.features import GapFeatures
+from edge_runtime.tasks.fill.kalman import SPANS
+from edge_runtime.tasks.fill.spec import Held, Spec
 from export.freeze import freeze
 from training.core.blackouts import without_blackouts
+from training.core.bounds import learned_bounds
 from training.core.job import Job, NotEnoughData, Part
-from training.models.neighbour_regression import standardise
+from training.core.listing import listed
+from training.core.scaling import Scaler, without_wild
 from training.tasks.fill.evaluate import evaluate
-from training.tasks.fill.gap_blend import COVERAGE, trained_blend
-from training.tasks.fill.rehearsal import Rehearsal
+from training.tasks.fill.examples import MemberTable
+from training.tasks.fill.gap_blend import GapBlend, picked, trained_blend
 from training.tasks.fill.screen import Screen
 from training.tasks.fill.settings import Settings
 from training.tasks.fill.site_dynamics import related_groups, usable_clock
 from training.tasks.fill.smoother import first_guess, interpolated, smoothed
+from training.tasks.fill.tuning import TUNING
 
 _LEAST_STEPS = 100
 _LEAST_READINGS = 30
@@ -32,69 +40,78 @@ _MOST_ROWS = 60_000
 _MOST_CELLS = 4_000_000
 _TEST_ROWS = 400
 """Or a twentieth if that is more, and a tenth at most. The newest steps are the most useful to learn from."""
-_STEPS = 2500
-_EFFORT = 12.0
-_AIM = 0.915
-"""A site drifts away from its history, so intervals cover less later than where they were fitted."""
 _LOOKBACK_STEPS = 6 * SPANS[-1]
 
 
 def train(job: Job) -> Part:
-    settings, sensors = job.site.task("fill", Settings), job.history.sensors
+    settings = job.site.task("fill", Settings)
+    sensors = job.history.sensors
     steps = without_blackouts(job)[-min(_MOST_ROWS, max(1000, _MOST_CELLS // len(sensors))) :]
+    if len(steps) < _LEAST_STEPS:
+        raise NotEnoughData(f"it needs {_LEAST_STEPS} steps, and the history has {len(steps)}")
     rows = len(steps) - int(np.clip(_TEST_ROWS, len(steps) // 20, len(steps) // 10))
-    members, groups = _grouped_members(job, steps, rows)
-    value = Current(sensors, members, job.step)(steps)
+    members, groups = _grouped_members(sensors, steps.value[:rows])
+    value = AngleParts(sensors, members).split(Current(sensors, members, job.step)(steps))
     is_measurement = np.array([sensors[n].kind == "measurement" for n in members])
-    screen, clock = Screen(value[:rows], is_measurement), usable_clock(steps.time, job.site.timezone)
-    value[np.isnan(standardise(value)[2]) & is_measurement] = np.nan  # error codes such as -9999
-    standard = screen.warp.standard(value)
-    complete = first_guess(standard, *screen.neighbours.estimate(standard))
-    for group in groups:
-        complete[:, group] = smoothed(complete[:, group], np.isnan(value[:, group]), clock, SPANS[:2], True, 2)
+    screen = Screen(value[:rows], is_measurement)
+    value = np.where(is_measurement, without_wild(value), value)
+    clock = usable_clock(steps.time, job.site.timezone)
+    table = MemberTable(
+        screen.run, members, groups, value, _completed(value, screen, groups, clock), clock, is_measurement
+    )
 
-    rehearsal = Rehearsal(screen.run, groups, value, complete, clock, is_measurement)
-    effort = _EFFORT * min(1, (settings.steps or _STEPS) / _STEPS)
-    clues, truth, fold = rehearsal.run(rows, effort, np.random.default_rng(job.site.general.seed))
-    optimiser_steps = settings.steps or int(np.clip(len(truth) // 100, 200, _STEPS))
-    blend = trained_blend("fill", screen.warp, clues, truth, fold, optimiser_steps, _AIM)
+    seconds = TUNING.filter_seconds * min(1, (settings.steps or TUNING.most_steps) / TUNING.most_steps)
+    features, truth, fold = table.examples(rows, seconds, np.random.default_rng(job.site.general.seed))
+    optimiser_steps = settings.steps or int(np.clip(len(truth) // 100, 200, TUNING.most_steps))
+    blend = trained_blend("fill", screen.warp, features, truth, fold, optimiser_steps, TUNING.live_aim)
 
-    digits = (3 - np.floor(np.log10(standardise(value)[1]))).astype(int).tolist()
+    digits = (3 - np.floor(np.log10(Scaler.fit(value).scale))).astype(int).tolist()
     held = _held(job, steps, {n for n, modelled in zip(members, is_measurement, strict=True) if modelled})
     entry = TaskEntry(
         lookback=_LOOKBACK_STEPS * job.step,
         spec=plain(Spec(members, len(groups), digits, held)),
         neighbours=screen.neighbours.named([sensors[n] for n in members]),
-        notes=_notes(job, members, is_measurement & (blend.trust.numpy() == 0), held),
+        notes=_notes(job, members, is_measurement & (blend.beats_plain.numpy() == 0), held),
     )
-    some = value[:: max(1, len(value) // 64)]
-    graphs = {
-        "fill.screen": freeze(
-            screen,
-            {"value": some, "distrusted": np.eye(*some.shape, dtype=bool)},
-            ["standard", "expected", "spread", "believed"],
-        ),
-        "fill": freeze(blend, _sample(clues), ["value", "low", "high"]),
-    }
-    dynamics = rehearsal.dynamics(np.arange(len(steps)) < rows)
-    tested = Part(entry, graphs, {f"fill.dynamics{n}": group for n, group in enumerate(dynamics)})
-    scores = evaluate(job, job.bundle({"fill": tested}), [], int(steps.time[rows]))
-    return replace(tested, entry=msgspec.structs.replace(entry, scores=scores))
+    dynamics = table.dynamics(np.arange(len(steps)) < rows)
+    arrays = {f"fill.dynamics{n}": group for n, group in enumerate(dynamics)}
+    arrays["fill.bounds"] = learned_bounds(without_wild(steps.value), sensors)
+    part = Part(entry, _graphs(screen, value, blend, features), arrays)
+    scores = evaluate(job, job.bundle({"fill": part}), [], int(steps.time[rows]))
+    return replace(part, entry=msgspec.structs.replace(entry, scores=scores))
 
 
-def _grouped_members(job: Job, steps: Steps, rows: int) -> tuple[list[int], list[slice]]:
+def _grouped_members(sensors: Sequence[Sensor], value: NDArray[np.float32]) -> tuple[list[int], list[slice]]:
     """The sensors that vary, in groups that move together. All kinds but categories inform the estimates."""
-    sensors = job.history.sensors
-    if len(steps) < _LEAST_STEPS:
-        raise NotEnoughData(f"it needs {_LEAST_STEPS} steps, and the history has {len(steps)}")
-    standard = standardise(steps.value[:rows])[2]
-    varies = (np.nan_to_num(standard) != 0).any(0) & ((~np.isnan(standard)).sum(0) >= _LEAST_READINGS)
-    members = np.flatnonzero(varies & [sensor.kind != "category" for sensor in sensors])
+    tame = without_wild(value)
+    varies = (np.fmax.reduce(tame) > np.fmin.reduce(tame)) & ((~np.isnan(tame)).sum(0) >= _LEAST_READINGS)
+    members = np.flatnonzero(varies & [sensor.kind != "category" for sensor in sensors]).tolist()
     if not any(sensors[n].kind == "measurement" for n in members):
         raise NotEnoughData(f"it needs a measurement that varies, over {_LEAST_READINGS} steps or more")
-    groups = related_groups(interpolated(standard[:, members]))
+    members = with_angles_twice(sensors, members)
+    columns = AngleParts(sensors, members).split(tame[:, members])
+    groups = related_groups(interpolated(Scaler.fit(columns).standard(columns)))
     bounds = pairwise(accumulate(map(len, groups), initial=0))
-    return members[np.concatenate(groups)].tolist(), [slice(*pair) for pair in bounds]
+    return [members[n] for n in np.concatenate(groups)], [slice(*pair) for pair in bounds]
+
+
+def _completed(value: NDArray, screen: Screen, groups: Sequence[slice], clock: NDArray) -> NDArray[np.float32]:
+    """Standardised, and with the history's own gaps filled."""
+    standard = screen.warp.standard(value)
+    complete = first_guess(standard, *screen.neighbours.estimate(standard))
+    for group in groups:
+        complete[:, group] = smoothed(complete[:, group], np.isnan(value[:, group]), clock, SPANS[:2], True, 2)
+    return complete
+
+
+def _graphs(screen: Screen, value: NDArray, blend: GapBlend, features: GapFeatures) -> dict[str, FrozenGraph]:
+    some_steps = value[:: max(1, len(value) // 64)]
+    screened: dict[str, NDArray] = {"value": some_steps, "distrusted": np.eye(*some_steps.shape) > 0}
+    some_cells = picked(features, np.linspace(0, len(features.sensor) - 1, 256).astype(int))
+    return {
+        "fill.screen": freeze(screen, screened, ["standard", "expected", "spread", "believed"]),
+        "fill": freeze(blend, some_cells._asdict(), ["value", "low", "high"]),
+    }
 
 
 def _held(job: Job, steps: Steps, modelled: set[int]) -> list[Held]:
@@ -105,7 +122,9 @@ def _held(job: Job, steps: Steps, modelled: set[int]) -> list[Held]:
             lag = 1
             while lag < len(value) and np.mean(value[lag:] != value[:-lag]) <= 1 - COVERAGE:
                 lag *= 2
-            held.append(Held(n, lag // 2 * job.step, float(str(value.min())), float(str(value.max()))))
+            low, high = (float(str(end)) for end in (value.min(), value.max()))
+            reach = Scaler.fit(value[:1, None]).resolution[0] / 20 if sensor.kind == "measurement" else 0
+            held.append(Held(n, lag // 2 * job.step, low, high, float(reach)))
     return held
 
 
@@ -121,13 +140,4 @@ def _notes(job: Job, members: list[int], unhelped: NDArray[np.bool_], held: list
             sensor.name for n, sensor in enumerate(sensors) if n not in covered and sensor.kind == "measurement"
         ],
     }
-    return [
-        f"{what} {', '.join(names[:8])}" + (f" and {len(names) - 8} more" if len(names) > 8 else "")
-        for what, names in lists.items()
-        if names
-    ]
-
-
-def _sample(clues: Clues) -> dict[str, NDArray]:
-    cells = np.linspace(0, len(clues.sensor) - 1, 256).astype(int)
-    return {name: column[cells] for name, column in clues._asdict().items()}
+    return [f"{what} {listed(names)}" for what, names in lists.items() if names]

@@ -1,94 +1,112 @@
-"""Decides on held-out time where a simpler forecast is better, and how wide the intervals must be."""
+"""Decides on held-out time where a linear model is better, how wide the intervals must be, and what to believe."""
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from edge_runtime.tasks.adaptation import COVERAGE
+from edge_runtime.tasks.forecast.feedback import new_adaptation
 from edge_runtime.tasks.forecast.spec import SILENCE
-from training.tasks.forecast.evaluate import COVERAGE
-from training.tasks.forecast.examples import Examples
+from training.core.intervals import Misses, calibrate
+from training.tasks.forecast.examples import ForecastExamples
 from training.tasks.forecast.forecaster import Forecaster
 from training.tasks.forecast.lagged_regression import LaggedRegression
-from training.tasks.forecast.plan import mean_known
+from training.tasks.forecast.means import mean_known
+from training.tasks.forecast.network import Units
+from training.tasks.forecast.tuning import TUNING
 
-_CELLS_AT_ONCE = 4096
-_OWN_EVIDENCE = 30
-"""With this many horizons of held-out time, a sensor's own errors count as much as the site's."""
 _FEWEST_ERRORS = 30
-_AIMS = (COVERAGE, 0.92)
-"""A reporting sensor shows when times turn rough, and its interval widens. A silent one cannot, and needs a margin."""
-_CLEARLY_BETTER = 0.8
 _LINEAR_WEIGHTS = 2**20
 _SENSORS_AT_ONCE = 16
+_DISTANCES = 3
+_MOST_MISSES = 200_000
 
 
-def choose_last_value(model: Forecaster, clean: Examples, with_outages: Examples) -> None:
-    """A silent sensor's last value is the one that its neighbours have carried along."""
-    for silent, examples in enumerate((clean, with_outages)):
-        future = _future(model, examples, bool(silent))
-        network = mean_known(np.abs(_bands(model, examples)[:, 0] - future), (0, 2))
-        last = mean_known(np.abs(examples.inputs[:, : model.sensors, 0, None] - future), (0, 2))
-        model.use_last[silent, :, 0] = torch.from_numpy(network >= last)
+def bands_of(model: Forecaster, examples: ForecastExamples) -> NDArray[np.float32]:
+    """(examples, 3 or 4, sensors, horizon)"""
+    with torch.no_grad():
+        return torch.cat([model.answer(part.recent, part.described) for part in examples.parts()]).numpy()
 
 
-def widen_intervals(model: Forecaster, clean: Examples, with_outages: Examples, held_out_rows: int) -> None:
-    """Split conformal: a factor per sensor, then one per step ahead, for reporting and for silent sensors."""
-    evidence = held_out_rows / clean.future.shape[2]
-    for silent, examples in enumerate((clean, with_outages)):
-        middle, low, high = _bands(model, examples).astype(np.float64).transpose(1, 0, 2, 3)
-        error = _future(model, examples, bool(silent)) - middle
-        needed = np.abs(error) / np.where(error > 0, high - middle, middle - low).clip(1e-30)
-        aim = _AIMS[silent]
-        site = _covering(needed, 1.0, aim) or 1.0
-        own = np.array([_covering(needed[:, sensor], site, aim) for sensor in range(model.sensors)])
-        own_share = evidence / (evidence + _OWN_EVIDENCE * (1 + 3 * silent))
-        # The network's widths say little about the last value's errors.
-        own_share = np.where(model.use_last[silent, :, 0].numpy() > 0, 1, own_share)
-        by_sensor = (site ** (1 - own_share) * own.clip(site / 10) ** own_share)[:, None]
-        moving = needed[:, own > 0] / by_sensor[own > 0]  # any interval covers a sensor that never moves
-        by_step = np.array([_covering(moving[..., ahead], 1.0, aim) for ahead in range(needed.shape[2])]).clip(0.1)
-        model.stretch[silent] = torch.from_numpy(by_sensor * by_step)
+def drop_idle_networks(model: Forecaster, clean: ForecastExamples) -> None:
+    """Leaves the pretrained network alone where the site's add too little to be worth the gateway's work."""
+    site, general, _ = _rivals(bands_of(model, clean), clean) - clean.future.numpy()
+    alone = mean_known(np.abs(general), (0, 2))
+    together = np.min([mean_known(np.abs(site * share + general * (1 - share)), (0, 2)) for share in (0.5, 1)], 0)
+    gain = (alone - together) / alone.clip(1e-30)
+    if gain.mean() < TUNING.least_gain and gain.max() < TUNING.least_gain_of_one:
+        del model.networks[:]
 
 
-def choose_linear(model: Forecaster, index: NDArray[np.int64], earlier: Examples, clean: Examples) -> None:
+def choose_linear(
+    model: Forecaster, index: NDArray[np.int64], units: Units, earlier: ForecastExamples, clean: ForecastExamples
+) -> None:
     """Hands a sensor to a regression, fitted on `earlier`, where that has clearly less error on `clean`."""
-    current = np.abs(_bands(model, clean)[:, 0] - clean.future)
+    change = (clean.future - clean.recent[:, : model.sensors, :1]).numpy()
+    current = np.abs(_rivals(bands_of(model, clean), clean)[:2].mean(0) - clean.future.numpy())
 
     def fitted(sensors: NDArray[np.intp]) -> tuple[LaggedRegression, NDArray[np.float64]]:
         """Also each sensor's error, as a share of its present one."""
-        network, horizon = model.network, clean.future.shape[2]
-        linear = LaggedRegression(torch.from_numpy(index[sensors]), network.centre, network.spread, horizon)
-        linear.fit(earlier.inputs, earlier.future[:, sensors])
-        bands, usable = (part.numpy() for part in linear(torch.from_numpy(clean.inputs)))
-        error = np.where(usable, np.abs(bands[:, 0] - clean.future[:, sensors]), np.nan)
+        linear = LaggedRegression(index[sensors], units.scaler, change.shape[2])
+        linear.fit(earlier.recent, earlier.future[:, sensors])
+        foreseen, usable = (part.numpy() for part in linear(clean.recent))
+        error = np.where(usable, np.abs(foreseen - change[:, sensors]), np.nan)
+        linear.reach.copy_(torch.from_numpy(2 * mean_known(error)))  # a normal error's 90% interval
         proven = (~np.isnan(error)).sum(0).min(1) >= max(_FEWEST_ERRORS, len(error) / 4)
         proven &= linear.weights.any(2).any(1).numpy()
         present = mean_known(np.where(usable, current[:, sensors], np.nan), (0, 2))
-        share = np.where(proven & (present > 0), mean_known(error, (0, 2)) / present.clip(1e-30), np.inf)
-        for sensor in np.flatnonzero(share < _CLEARLY_BETTER):
-            linear.reach[sensor] = torch.tensor([_covering(ahead, 0.0) for ahead in error[:, sensor].T])
-        return linear, share
+        proven &= (present > 0) & (units.move[sensors] > 0)
+        return linear, np.where(proven, mean_known(error, (0, 2)) / present.clip(1e-30), np.inf)
 
-    groups = np.array_split(np.arange(model.sensors), -(-model.sensors // _SENSORS_AT_ONCE))
     shares = []
-    for group in groups:
+    for group in np.array_split(np.arange(model.sensors), -(-model.sensors // _SENSORS_AT_ONCE)):
         linear, share = fitted(group)
         shares += share.tolist()
     best = np.argsort(shares, kind="stable")[: max(1, _LINEAR_WEIGHTS // linear.weights[0].numel())]
-    if len(chosen := np.sort(best[np.take(shares, best) < _CLEARLY_BETTER])):
+    if len(chosen := np.sort(best[np.take(shares, best) < TUNING.clearly_better])):
         model.linear = fitted(chosen)[0]
 
 
-def _covering(needed: NDArray, default: float, aim: float = COVERAGE) -> float:
-    needed = needed[~np.isnan(needed)]
-    return float(np.quantile(needed, aim, method="higher")) if len(needed) >= _FEWEST_ERRORS else default
+def calibrate_intervals(
+    model: Forecaster, examples: ForecastExamples, silent: bool, units: Units, horizons: float
+) -> None:
+    """Sets the model's stretch for silent sensors, or for reporting ones. The held-out time is `horizons` long."""
+    bands = bands_of(model, examples)
+    middle, low, high = bands[:, :3].swapaxes(0, 1)
+    error = examples.future.numpy() - _rivals(bands, examples)[:2].mean(0)
+    counted = (examples.recent[:, : model.sensors, SILENCE, None].numpy() > 0) == silent
+    counted = counted & ~np.isnan(error) & (low < middle) & (middle < high)
+    counted &= units.move[: model.sensors, None] > 0  # any interval covers a sensor that never moves
+    cells = tuple(np.argwhere(counted)[:: 1 + counted.sum() // _MOST_MISSES].T)
+    _, sensor, ahead = cells
+
+    position = np.sqrt(np.linspace(0, 1, error.shape[2])) * (_DISTANCES - 1)
+    nearness = (1 - np.abs(position[:, None] - np.arange(_DISTANCES))).clip(0)  # (horizon, distances)
+    misses = Misses(sensor, error[cells], (middle - low)[cells], (high - middle)[cells], nearness[ahead])
+    # Cells of one horizon are hardly independent, so evidence is counted in horizons.
+    own_cells = 1 + TUNING.doubted_horizons * len(sensor) / model.sensors / horizons * (1 + 3 * silent)
+    found = calibrate(misses, model.sensors, TUNING.silent_aim if silent else COVERAGE, own_cells)
+    stretch = found.by_sensor[:, None] * (nearness @ found.by_distance).T[:, None]  # (2, sensors, horizon)
+    believed = horizons / (horizons + TUNING.doubted_horizons)
+    model.stretch[int(silent)] = torch.from_numpy(stretch.clip(0.1, 30) ** believed)
 
 
-def _future(model: Forecaster, examples: Examples, silent: bool) -> NDArray[np.float32]:
-    return np.where((examples.inputs[:, : model.sensors, SILENCE, None] > 0) == silent, examples.future, np.nan)
+def judge_rivals(
+    bands: NDArray, clean: ForecastExamples, horizons: float
+) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+    """The losses with which the gateway starts, and the sensors on which the networks beat the last value."""
+    rivals = _rivals(bands, clean)
+    future = clean.future.numpy()
+    adaptation = new_adaptation(np.zeros(future.shape[1], bool))
+    for row, truth in enumerate(future):
+        adaptation.learn_shares(rivals[:, row], bands[row, 2] - bands[row, 1], truth, min(1, horizons / len(future)))
+    site_share = adaptation.shares[0] / (adaptation.shares[:2].sum(0) + 1e-30)
+    networks = rivals[1] + site_share[:, None] * (rivals[0] - rivals[1])
+    wins = mean_known(np.abs(networks - future), (0, 2)) < mean_known(np.abs(rivals[2] - future), (0, 2))
+    return adaptation.losses.astype(np.float32), wins
 
 
-def _bands(model: Forecaster, examples: Examples) -> NDArray[np.float32]:
-    parts = torch.from_numpy(examples.inputs).split(max(1, _CELLS_AT_ONCE // examples.inputs.shape[1]))
-    with torch.no_grad():
-        return torch.cat([model(part) for part in parts]).numpy()
+def _rivals(bands: NDArray, examples: ForecastExamples) -> NDArray[np.float32]:
+    """(3, examples, sensors, horizon): the site's forecast, the pretrained network's and the last value."""
+    last = np.broadcast_to(examples.recent[:, : bands.shape[2], :1].numpy(), bands[:, 0].shape)
+    return np.stack([bands[:, 0], bands[:, 3 if bands.shape[1] > 3 else 0], last])

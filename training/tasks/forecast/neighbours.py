@@ -4,17 +4,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_runtime.tasks.forecast.bridge import BridgeWeights
-from training.tasks.forecast.plan import mean_known
+from training.core.scaling import Scaler
 
 _ROWS = 8000
 _RIDGE = 2e-3
+_REACH = 6
+"""Standard deviations that a bridge may carry a sensor from its last reading."""
 
 
 def affinity(value: NDArray[np.float32], horizon: int) -> NDArray[np.float32]:
     """(sensors, sensors): how much each column's sensor tells about where the row's sensor is going."""
     span = max(1, min(horizon // 2, len(value) // 8))
     now = np.arange(span, len(value) - span, max(1, len(value) // _ROWS))
-    past, coming = _unit(value[now] - value[now - span]), _unit(value[now + span] - value[now])
+    past = _unit(value[now] - value[now - span])
+    coming = _unit(value[now + span] - value[now])
     level = _unit(value[now])
     return np.abs(past.T @ past) + np.abs(coming.T @ past) + 0.5 * np.abs(level.T @ level)
 
@@ -27,9 +30,9 @@ def strongest(strength: NDArray, count: int) -> NDArray[np.int64]:
     return np.concatenate([own, np.where(np.take_along_axis(strength, best, 1) > 0, best, own)], 1)
 
 
-def fit_bridge(value: NDArray[np.float32], index: NDArray[np.int64]) -> BridgeWeights:
+def fit_bridge(value: NDArray[np.float32], index: NDArray[np.int64], scaler: Scaler) -> BridgeWeights:
     """Ridge regression of each sensor's move on its neighbours' moves and on the levels a step before."""
-    centre, spread = mean_known(value), np.nanstd(value, 0, dtype=np.float64)
+    centre = scaler.centre
     rows = np.arange(1, len(value), max(1, len(value) // (2 * _ROWS)))
     levels = (value[rows - 1] - centre).T
     moves = (value[rows] - centre).T - levels
@@ -46,13 +49,7 @@ def fit_bridge(value: NDArray[np.float32], index: NDArray[np.int64]) -> BridgeWe
         gram = given @ given.T
         gram += np.diag(np.where(gram.diagonal() > 0, gram.diagonal() * (_RIDGE + 1 / max(1, len(target))), 1))
         weights[sensor] = np.linalg.solve(gram, given @ target).reshape(2, -1)
-    return BridgeWeights(index, weights[:, 0], weights[:, 1], centre, 6 * spread)
-
-
-def no_bridge(value: NDArray[np.float32]) -> BridgeWeights:
-    """Holds the last value."""
-    own, nothing = np.arange(value.shape[1])[:, None], np.zeros((value.shape[1], 1))
-    return BridgeWeights(own, nothing, nothing, mean_known(value), nothing[:, 0])
+    return BridgeWeights(index, weights[:, 0], weights[:, 1], centre, _REACH * scaler.scale)
 
 
 def _unit(columns: NDArray) -> NDArray[np.float32]:

@@ -16,6 +16,8 @@ MAX_VALUES = 100_000
 
 
 class Settings(Section, frozen=True, kw_only=True):
+    """Every key is optional."""
+
     horizon: Annotated[int, msgspec.Meta(ge=1)] | str | None = None
     """Steps, or a duration such as "40m"."""
     method: Literal["default", "st-gat"] = "default"
@@ -23,14 +25,14 @@ class Settings(Section, frozen=True, kw_only=True):
     """A table of source, target and optionally weight. Without one, neighbours are learned."""
     neighbours: Annotated[int, msgspec.Meta(ge=0, le=32)] = 8
     days: Annotated[int, msgspec.Meta(ge=0, le=6)] = 6
-    weeks: Annotated[int, msgspec.Meta(ge=0, le=4)] = 2
-    """The most earlier days and weeks to view. A short history gets fewer."""
+    weeks: Annotated[int, msgspec.Meta(ge=0, le=4)] = 4
+    """The most earlier days and weeks to view. A large site gets fewer."""
     fallback: bool = True
-    """Use the last value, or a linear model, for a sensor where that is better on held-out time."""
+    """Lean toward the last value where that has lately been better, and let a linear model compete in training."""
     steps: Annotated[int, msgspec.Meta(ge=1)] | None = None
     """Optimiser steps for each network."""
-    networks: Annotated[int, msgspec.Meta(ge=1, le=10)] | None = None
-    """How many are averaged: three, or one in a quick try of under 500 `steps`."""
+    networks: Annotated[int, msgspec.Meta(ge=1, le=10)] = 1
+    """How many copies of the pretrained network learn the site. Their forecasts are averaged."""
 
     def __post_init__(self) -> None:
         if isinstance(self.horizon, str) and not self.horizon.strip().isdecimal():

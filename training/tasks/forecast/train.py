@@ -1,189 +1,206 @@
-"""Trains the task on the earlier time, and calibrates and scores it on the last tenth."""
+"""Teaches the pretrained network the earlier time of a site, and calibrates and scores it on the rest."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import msgspec
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
+from edge_runtime.bundle.graph import FrozenGraph
 from edge_runtime.bundle.manifest import Score, TaskEntry
-from edge_runtime.data.sensors import Sensor
 from edge_runtime.engine.engine import Engine
 from edge_runtime.settings import plain
-from edge_runtime.stream.current import Current
-from edge_runtime.stream.local_clock import time_of_week
-from edge_runtime.tasks.forecast.seasons import is_weekend
-from edge_runtime.tasks.forecast.spec import Spec
+from edge_runtime.tasks.forecast.drafting import NEWCOMERS
+from edge_runtime.tasks.forecast.spec import TRUSTED
 from edge_runtime.tasks.results import Result
-from edge_runtime.times import DAY, micros, spoken
+from edge_runtime.times import micros, spoken
 from export.freeze import freeze
-from training.core.blackouts import without_blackouts
-from training.core.job import Job, NotEnoughData, Part
-from training.models.neighbour_regression import newcomers
-from training.tasks.forecast.attention_forecaster import AttentionForecaster
-from training.tasks.forecast.calibrate import choose_last_value, choose_linear, widen_intervals
-from training.tasks.forecast.edges import edge_weights
-from training.tasks.forecast.evaluate import COVERED, evaluate
-from training.tasks.forecast.examples import Examples, Source, outages, roughen
-from training.tasks.forecast.forecaster import Ensemble, Forecaster, Network, Units
-from training.tasks.forecast.learn import MANY_SENSORS, learn, units_of
-from training.tasks.forecast.neighbours import affinity, fit_bridge, no_bridge, strongest
-from training.tasks.forecast.plan import bounds, memory, records, tamed
+from training.core.bounds import learned_bounds
+from training.core.job import Job, Part
+from training.core.listing import listed
+from training.tasks.forecast import plan
+from training.tasks.forecast.calibrate import (
+    bands_of,
+    calibrate_intervals,
+    choose_linear,
+    drop_idle_networks,
+    judge_rivals,
+)
+from training.tasks.forecast.evaluate import COVERED, SHARE_OF_LAST, evaluate
+from training.tasks.forecast.examples import ExampleMaker, ForecastExamples
+from training.tasks.forecast.forecaster import Forecaster
+from training.tasks.forecast.learn import batch_rows, learn
+from training.tasks.forecast.network import Network
 from training.tasks.forecast.settings import Settings
+from training.tasks.forecast.site_network import PretrainedNetwork, SiteNetwork
+from training.tasks.forecast.site_table import SiteTable, site_table
 from training.tasks.forecast.st_gat import StGat
+from training.tasks.forecast.tuning import TUNING
 
-_MOST_ROWS, _MOST_CELLS = 150_000, 8_000_000
-"""Of a longer history, the newest part is used."""
-_TRAINING_NUMBERS, _HELD_OUT_NUMBERS = 60_000_000, 6_000_000
-_FEWEST_ROWS, _FEWEST_READINGS = 100, 30
-_OUTAGE_SHARES = (0.0, 0.15, 0.4)
-_OUTAGE_DRAWS = 3
-_ROWS_FOR_EDGE_WEIGHTS = 5000
-"""With fewer rows, weights of its own for each edge only memorise them."""
-_NETWORKS, _A_QUICK_TRY = 3, 500
-_LINEAR_ROWS = 800
+_TAUGHT_CELLS = 300_000
+_HELD_OUT_CELLS = 35_000
+_HELD_OUT_NUMBERS = 2_000_000
+"""Cells times the horizon."""
+_HELD_OUT_OUTAGES = 0.3
+_LINEAR_ROWS = 3000
 _READINGS_AT_ONCE = 20_000
 
 
 def train(job: Job) -> Part:
-    settings, sensors = job.site.task("forecast", Settings), job.history.sensors
-    measured = sum(sensor.kind == "measurement" for sensor in sensors)
-    if not measured:
-        raise NotEnoughData("it needs a sensor that measures something, such as a temperature")
-    horizon = settings.horizon_steps(job.step, measured)
-    edges = edge_weights(job.site.folder / settings.edges, sensors, job.site) if settings.edges else None
-    recorded = without_blackouts(job)
-    steps = recorded[-min(_MOST_ROWS, max(_MOST_CELLS // len(sensors), 10 * horizon)) :]
-    if len(steps) < (needed := max(_FEWEST_ROWS, 8 * horizon)):
-        raise NotEnoughData(
-            f"to look {horizon} steps ahead it needs {needed} steps ({spoken(needed * job.step)}) of history, "
-            f"and has {len(steps)}"
-        )
-    cut = len(steps) - max(len(steps) // 10, 2 * horizon)
-    value = Current(sensors, range(len(sensors)), job.step)(steps)
-    forecast, nodes, index = _graph(value[:cut], sensors, edges, horizon, settings.neighbours)
-    value, linked = value[:, nodes], [sensors[node] for node in nodes]
-    calm = tamed(value[:cut])
-    units, weight = units_of(calm, linked, horizon)
-    slot, days, weeks = memory(settings, horizon, job.step, len(nodes), cut)
-    decimals = _decimals(units)[:forecast]
-    spec = Spec(horizon=horizon, nodes=nodes, decimals=decimals, slot=slot, days=days, weeks=weeks)
-    is_plain = settings.method == "st-gat"
-    bridge = no_bridge(calm) if is_plain else fit_bridge(calm, index)
-    whole = Source(spec, bridge, job.step, job.site.timezone, steps.time, value)
-    earlier = replace(whole, time=steps.time[:cut], value=value[:cut])
-
+    settings = job.site.task("forecast", Settings)
+    table = site_table(job, settings)
+    spec, cut = table.spec, table.cut
     rng = np.random.default_rng(job.site.general.seed)
-    rows = _some(np.arange(cut, len(value) - 1), _HELD_OUT_NUMBERS, spec, rng)
-    clean = whole.examples(rows)
-    draws = min(_OUTAGE_DRAWS, max(1, _HELD_OUT_NUMBERS // clean.inputs.size))
-    with_outages = Examples.joined([whole.examples(rows, outages(value.shape, 0.3, rng)) for _ in range(draws)])
-    network = Ensemble(units, _networks(settings, units, index, earlier))
-    learn(network, weight, _training_examples(earlier, is_plain, settings.steps, rng), clean, settings.steps)
-    model = Forecaster(network, forecast, horizon).eval()
-    if settings.fallback:
-        choose_last_value(model, clean, with_outages)
-    widen_intervals(model, clean, with_outages, len(value) - cut)
-    if settings.fallback and not is_plain:
-        sample = _some(np.arange(cut - 1), _HELD_OUT_NUMBERS, spec, rng, _LINEAR_ROWS)
-        choose_linear(model, index, replace(earlier, value=calm).examples(sample), clean)
+    steps = _optimiser_steps(settings, table)
+    model = _untrained(settings, table, job.step, steps)
+    whole = ExampleMaker(spec, table.bridge, job.step, job.site.timezone, table.time, table.value, model.describe)
+    earlier = replace(whole, time=table.time[:cut], value=table.value[:cut])
 
-    names = [sensor.name for sensor in linked]
-    entry = TaskEntry(
-        lookback=spec.lookback(job.step),
-        spec=plain(spec),
-        neighbours={names[own]: [names[n] for n in row if n != own] for own, *row in index[:forecast].tolist()},
-        notes=_notes(job, spec, model, len(steps), len(recorded)),
-    )
-    samples = with_outages.inputs[np.linspace(0, len(rows) - 1, 8).astype(int)]
-    graphs = {"forecast": freeze(model, {"readings": samples}, ["forecast"])}
-    past = calm[:, :forecast]
-    arrays = vars(bridge) | {"records": records(past), "bounds": bounds(past, linked[:forecast])}
-    arrays["unchanged"] = np.nanmin(past, 0) == np.nanmax(past, 0)
-    part = Part(entry, graphs, {f"forecast.{name}": array for name, array in arrays.items()})
-    scores = _scores(job, part, int(steps.time[max(cut, len(steps) - len(rows) - 1)]))
-    return replace(part, entry=msgspec.structs.replace(entry, scores=scores))
+    cells = min(_HELD_OUT_CELLS, _HELD_OUT_NUMBERS // spec.horizon)
+    rows = _some(np.arange(cut, len(table.value) - 1), cells // len(spec.nodes), rng)
+    ahead = np.arange(1, spec.horizon + 1)
+    clean = ForecastExamples.joined(whole.examples(rows, ahead, whole.value), len(rows))
+    if steps:
+        _teach(model, table, earlier, clean, steps, rng)
+    model.eval()
+    if model.networks and model.pretrained and not settings.steps:
+        drop_idle_networks(model, clean)
+    if settings.fallback and settings.method == "default":
+        choose_linear(model, table.index, table.units, _for_regression(earlier, table, rng), clean)
 
+    horizons = (len(table.value) - cut) / spec.horizon
+    draws = int(np.clip(cells // clean.recent[..., 0].numel(), 1, 3))
+    holed = (whole.with_outages(_HELD_OUT_OUTAGES, rng) for _ in range(draws))
+    with_outages = (part for heard in holed for part in whole.examples(rows, ahead, heard))
+    calibrate_intervals(model, clean, False, table.units, horizons)
+    calibrate_intervals(model, ForecastExamples.joined(with_outages, draws * len(rows)), True, table.units, horizons)
+    losses, wins = judge_rivals(bands_of(model, clean), clean, horizons)
 
-def _graph(
-    value: NDArray, sensors: Sequence[Sensor], edges: NDArray | None, horizon: int, neighbours: int
-) -> tuple[int, list[int], NDArray[np.int64]]:
-    """How many sensors get a forecast; the nodes, which begin with those; and each node's neighbours."""
-    kinds, heard = np.array([sensor.kind for sensor in sensors]), (~np.isnan(value)).sum(0) >= _FEWEST_READINGS
-    forecast = np.flatnonzero(heard & (kinds == "measurement"))
-    if not len(forecast):
-        raise NotEnoughData(f"it needs a measurement with values in {_FEWEST_READINGS} steps or more")
-    usable = np.concatenate([forecast, np.flatnonzero(heard & ~np.isin(kinds, ("measurement", "category")))])
-    strength = affinity(tamed(value[:, usable]), horizon) * ~newcomers(value[:, usable])
-    if edges is not None:
-        strength = edges[np.ix_(usable, usable)] * (1 + 1e-4 * strength)  # the data only settle ties
-    kept = np.unique(strongest(strength, neighbours)[: len(forecast)])
-    return len(forecast), usable[kept].tolist(), strongest(strength[np.ix_(kept, kept)], neighbours)
+    arrays = _arrays(table) | {"losses": losses, "may_warn": wins}
+    samples = np.concatenate([inputs for _, inputs in whole.inputs(_some(rows, 8, rng), whole.with_outages(0.2, rng))])
+    entry = TaskEntry(lookback=spec.lookback(job.step), spec=plain(spec), neighbours=table.named_neighbours())
+    part = Part(entry, _graphs(model, table, job.step, samples), {f"forecast.{n}": a for n, a in arrays.items()})
+    scores = _scores(job, part, int(table.time[max(cut, len(table.time) - len(rows) - 1)]))
+    if any(score.name == SHARE_OF_LAST and score.value >= 1 for score in scores):
+        wins[:] = False
+    notes = _notes(job, table, model, wins)
+    return replace(part, entry=msgspec.structs.replace(entry, scores=scores, notes=notes))
 
 
-def _decimals(units: Units) -> list[int]:
-    finest = np.maximum(units.move / 100, 1e-6 * np.abs(units.centre))  # float32 has seven digits
-    most = np.where(units.centre == 0, 9, 30)  # a sensor that stayed at 0 has shown no scale
-    return np.ceil(-np.log10(finest)).clip(3, most).astype(int).tolist()
+def _optimiser_steps(settings: Settings, table: SiteTable) -> int:
+    if settings.steps or settings.method == "st-gat":
+        return settings.steps or TUNING.st_gat_steps
+    steps = min(TUNING.most_steps, int(TUNING.passes * table.cut / batch_rows(len(table.index))))
+    return steps if steps >= TUNING.fewest_steps else 0
 
 
-def usual_networks(nodes: int) -> int:
-    return _NETWORKS - (nodes > MANY_SENSORS)
-
-
-def _networks(settings: Settings, units: Units, index: NDArray[np.int64], source: Source) -> list[Network]:
+def _untrained(settings: Settings, table: SiteTable, step: float, steps: int) -> Forecaster:
+    spec, units = table.spec, table.units
+    shape = len(spec.decimals), spec.horizon
     if settings.method == "st-gat":
-        return [StGat(units, torch.tensor(index), source.spec.horizon)]
-    days = len(source.time) * micros(source.step) / DAY
-    weekend = is_weekend(time_of_week(source.time[:: max(1, len(source.time) // 500)], source.timezone)).mean()
-    knows = days >= 2, days >= 4 and 0.1 < weekend < 0.6  # a clock learned from one day would replay that day
-    per_edge = len(source.time) >= _ROWS_FOR_EDGE_WEIGHTS
-    usual = usual_networks(len(index))
-    count = settings.networks or (1 if settings.steps and settings.steps < _A_QUICK_TRY else usual)
-    return [AttentionForecaster(units, torch.tensor(index), source.spec, knows, per_edge) for _ in range(count)]
+        return Forecaster([StGat(units, table.index, spec.horizon)], None, *shape)
+    pretrained = PretrainedNetwork(spec, step, table.index, units.move)
+    networks = [
+        SiteNetwork(spec, step, table.index, units, table.clock) for _ in range(settings.networks if steps else 0)
+    ]
+    return Forecaster(networks, pretrained, *shape)
 
 
-def _training_examples(source: Source, plain: bool, steps: int | None, rng: np.random.Generator) -> Iterator[Examples]:
-    shares = _OUTAGE_SHARES[:1] if plain else _OUTAGE_SHARES
-    numbers = _TRAINING_NUMBERS * min(1, (steps or 1000) / 1000) / len(shares)
-    for share in shares:
-        rows = _some(np.arange(len(source.value) - 1), numbers, source.spec, rng)
-        examples = source.examples(rows, outages(source.value.shape, share, rng), wrap=True)
-        roughen(examples.inputs, rng)
-        yield examples
+def _teach(
+    model: Forecaster,
+    table: SiteTable,
+    earlier: ExampleMaker,
+    clean: ForecastExamples,
+    steps: int,
+    rng: np.random.Generator,
+) -> None:
+    networks = [network for network in model.networks if isinstance(network, Network)]
+    leads = networks[0].leads
+    nodes = len(table.index)
+    shares = (0.0,) if isinstance(networks[0], StGat) else TUNING.outage_shares
+    most = min(_TAUGHT_CELLS // nodes, steps * batch_rows(nodes) // 2) // len(shares)
+    rows = [_some(np.arange(table.cut - 1), most, rng) for _ in shares]
+    parts = (
+        part
+        for share, taken in zip(shares, rows, strict=True)
+        for part in earlier.examples(taken, leads, earlier.with_outages(share, rng), rng)
+    )
+    taught = ForecastExamples.joined(parts, sum(map(len, rows)))
+    checked = replace(clean, future=clean.future[..., np.minimum(leads, table.spec.horizon) - 1])
+    for number, network in enumerate(networks, 1):
+        title = "forecast" if len(networks) == 1 else f"forecast {number} of {len(networks)}"
+        learn(title, network, table.units, taught, checked, steps)
+        for weight in network.parameters():  # half the digits forecast as well, and halve the bundle
+            weight.data = weight.data.half().float()
 
 
-def _some(
-    rows: NDArray[np.intp], numbers: float, spec: Spec, rng: np.random.Generator, least: int = 16
-) -> NDArray[np.intp]:
-    """As many of `rows` as make examples of that size in all."""
-    most = max(least, int(numbers / (len(spec.nodes) * (spec.channels + spec.horizon))))
+def _for_regression(earlier: ExampleMaker, table: SiteTable, rng: np.random.Generator) -> ForecastExamples:
+    """With no views and no features, which the regression does not read, and no wild readings."""
+    spec = msgspec.structs.replace(table.spec, views=[], slot_lags=[])
+    maker = replace(earlier, spec=spec, value=table.tame, describe=lambda inputs: ())
+    most = 6_000_000 // (len(spec.nodes) * (spec.channels + spec.horizon))
+    rows = _some(np.arange(table.cut - 1), int(np.clip(most, 800, _LINEAR_ROWS)), rng)
+    return ForecastExamples.joined(maker.examples(rows, np.arange(1, spec.horizon + 1), maker.value), len(rows))
+
+
+def _some(rows: NDArray[np.intp], most: int, rng: np.random.Generator) -> NDArray[np.intp]:
+    most = max(most, 8)
     return rows if len(rows) <= most else np.sort(rng.choice(rows, most, replace=False))
 
 
-def _notes(job: Job, spec: Spec, model: Forecaster, rows: int, recorded: int) -> list[str]:
-    sensors, forecast = job.history.sensors, spec.nodes[: model.sensors]
-    views = [f"{count} earlier {unit}(s)" for unit, count in (("day", spec.days), ("week", spec.weeks)) if count]
+def _arrays(table: SiteTable) -> dict[str, NDArray]:
+    count = len(table.spec.decimals)
+    past = table.tame[:, :count]
+    records = plan.records(past)
+    records[:, [sensor.angle for sensor in table.sensors[:count]]] = [[-np.inf], [np.inf]]
+    return vars(table.bridge) | {
+        "records": records,
+        "bounds": learned_bounds(past, table.sensors[:count]),
+        "least_reach": plan.least_reach(table.units)[:count],
+        "unchanged": table.units.move[:count] == 0,
+    }
+
+
+def _graphs(model: Forecaster, table: SiteTable, step: float, samples: NDArray) -> dict[str, FrozenGraph]:
+    spec = table.spec
+    graphs = {"forecast": freeze(model, {"readings": samples}, ["forecast"])}
+    if spec.serves_newcomers:
+        alone = PretrainedNetwork(spec, step, np.zeros((1, 1), np.int64), np.zeros(1))
+        liveliest = int(np.argmax(table.units.move / table.units.scaler.scale + samples[..., TRUSTED].min(0)))
+        graph = Forecaster([], alone, 1, spec.horizon)
+        graphs[NEWCOMERS] = freeze(graph, {"readings": samples[:, [liveliest]]}, ["forecast"])
+    return graphs
+
+
+def _notes(job: Job, table: SiteTable, model: Forecaster, wins: NDArray[np.bool_]) -> list[str]:
+    spec = table.spec
+    names = np.array([sensor.name for sensor in table.sensors[: model.sensors]])
     notes = [f"Looks {spec.horizon} steps ({spoken(spec.horizon * job.step)}) ahead"]
-    notes[0] += f", with views of {' and '.join(views)}." if views else "."
-    if rows < recorded:
-        notes.append(f"Trained on the newest {spoken(rows * job.step)} of the history.")
-    names, linear = [sensors[node].name for node in forecast], model.linear.index[:, 0].tolist() if model.linear else []
-    if linear:
-        notes.append(f"Uses a linear model, which beat the network, for: {', '.join(names[n] for n in linear)}.")
-    if last := [name for n, name in enumerate(names) if model.use_last[0, n] and n not in linear]:
-        notes.append(f"Uses the last value, which training did not beat on held-out time, for: {', '.join(last)}.")
-    measured = {index for index, sensor in enumerate(sensors) if sensor.kind == "measurement"}
-    if left_out := [sensors[index].name for index in sorted(measured - set(forecast))]:
-        notes.append(f"No forecast, for lack of readings, for: {', '.join(left_out)}.")
+    notes[0] += f", with views of {len(spec.views)} earlier day(s)." if spec.views else "."
+    if table.is_cut_short:
+        notes.append(f"Trained on the newest {spoken(len(table.time) * job.step)} of the history.")
+    if not model.networks:
+        notes.append("Uses the pretrained network as it is: this history taught it nothing more.")
+    if model.linear:
+        notes.append(f"Uses a linear model, which beat the network, for: {listed(names[model.linear.sensors])}.")
+    if not wins.all():
+        whom = listed(names[~wins]) if wins.any() else "any sensor"
+        notes.append(
+            f"The forecast did not beat the last value on held-out time, so it raises no early warning, for {whom}. "
+            "A steady climb or fall toward a limit still does."
+        )
+    measured = [sensor.name for sensor in job.history.sensors if sensor.kind == "measurement"]
+    if untrained := [name for name in measured if name not in set(names.tolist())]:
+        what = "Forecast from their own past alone" if spec.serves_newcomers else "No forecast"
+        notes.append(f"{what}, for lack of readings to train on: {listed(untrained)}.")
     return notes
 
 
 def _scores(job: Job, part: Part, since: int) -> list[Score]:
     bundle = job.bundle({"forecast": part})
-    engine, readings = Engine(bundle), job.history.between(since - micros(bundle.lookback), job.history.end).readings
+    engine = Engine(bundle)
+    readings = job.history.between(since - micros(bundle.lookback), job.history.end).readings
 
     def results() -> Iterator[Result]:
         for start in range(0, len(readings), _READINGS_AT_ONCE):

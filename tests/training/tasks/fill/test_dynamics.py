@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from edge_runtime.tasks.fill.tracker import CLOCK_TERMS, SPANS, Tracker
+from edge_runtime.tasks.fill.kalman import CLOCK_TERMS, SPANS, KalmanFilter
 from tests.training.tasks.fill.plant import table
 from training.tasks.fill.site_dynamics import fit_dynamics
 from training.tasks.fill.smoother import interpolated, smoothed
@@ -32,7 +32,7 @@ def most_likely(dynamics, seen):
 def test_the_filter_is_exact_through_overlapping_outages():
     dynamics, seen = fit_dynamics(VALUES, CLOCK, SPANS), VALUES[:40].copy()
     seen[15:, 0] = seen[25:, 2] = seen[39:, 3] = np.nan
-    tracked, deviation = Tracker(dynamics).follow(np.nan_to_num(seen), np.isnan(seen), CLOCK)
+    tracked, deviation = KalmanFilter(dynamics).follow(np.nan_to_num(seen), np.isnan(seen), CLOCK)
     best, doubt = most_likely(dynamics, seen)
     np.testing.assert_allclose(tracked[-1, [0, 2, 3]], best[-3:], atol=0.01)  # the two start their averages differently
     np.testing.assert_allclose(deviation[-1, [0, 2, 3]], doubt[-3:], rtol=1e-2)
@@ -50,6 +50,6 @@ def test_dynamics_that_explode_stay_finite_for_ever():
     dynamics = np.zeros((1 + len(SPANS) + CLOCK_TERMS, 1))
     dynamics[:2, 0] = 1, -1.5
     unknown = np.arange(3000)[:, None] > 0
-    tracked, deviation = Tracker(dynamics).follow(np.ones((3000, 1)), unknown, np.zeros((3000, CLOCK_TERMS)))
+    tracked, deviation = KalmanFilter(dynamics).follow(np.ones((3000, 1)), unknown, np.zeros((3000, CLOCK_TERMS)))
     assert np.abs(tracked).max() == pytest.approx(12)
     assert deviation.max() < 10

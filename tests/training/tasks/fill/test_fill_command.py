@@ -117,7 +117,7 @@ def test_a_counter_rises_when_its_neighbour_says_so_and_holds_across_a_reset(tmp
 
 def test_a_gap_within_a_rare_steady_level_gets_that_level_but_one_after_an_error_code_does_not(tmp_path):
     seen = TRUTH[TANKS[:2]].copy()
-    seen.iloc[300:312, 0], seen.iloc[600, 0] = 2000, 2000
+    seen.iloc[302:309, 0], seen.iloc[600, 0] = 2000, 2000
     seen.iloc[[305, 306, 601, 602], 0] = np.nan
     fill(tmp_path, seen.to_csv())
     out = written(tmp_path).iloc[:, 0]

@@ -6,6 +6,7 @@ from edge_runtime.data.sensors import Sensor
 from edge_runtime.engine.engine import Engine
 from edge_runtime.errors import KithError
 from edge_runtime.stream.step_grid import all_steps
+from edge_runtime.tasks.angle_parts import holds
 from edge_runtime.tasks.results import Output
 from edge_runtime.times import to_instant
 from tests.support.sites import saved
@@ -149,7 +150,7 @@ def test_constant_and_unheard_sensors_beside_a_lone_one():
     values[390:] = np.nan
     (last,) = results_of(bundle, history(values, SENSORS[:3]))[-1:]
     assert set(last.values) == set(TANKS[:2])
-    assert last.values[TANKS[1]] == last.low[TANKS[1]] == last.high[TANKS[1]] == 7.3
+    assert [field[TANKS[1]] for field in (last.low, last.values, last.high)] == [7.295, 7.3, 7.305]
     values[389, 1] = 8
     moved = results_of(bundle, history(values, SENSORS[:3]))[-1]
     assert [field[TANKS[1]] for field in (moved.low, moved.values, moved.high)] == [7.3, 8, 8.7]
@@ -166,6 +167,49 @@ def test_a_bound_holds_until_the_sensor_breaks_it_and_a_month_off_does_not_stop_
     resting[80:, 0] = exporting[90:, 0] = np.nan
     assert filled(bundle, resting)[:, 80:, 0].min() == 0
     assert filled(bundle, exporting)[0, 90:93, 0].max() < -300
+
+
+def after_a_long_run(bundle, values, column):
+    """The estimates and the truth in outages of the last 500 steps, and the engine's state."""
+    seen = values.copy()
+    hidden = (np.arange(len(values)) >= len(values) - 500) & (np.arange(len(values)) % 25 > 15)
+    seen[hidden, column] = np.nan
+    engine = Engine(bundle)
+    results = engine.feed(history(seen).readings).results + engine.finish().results
+    return on_grid(results, len(seen))[:, hidden, column], values[hidden, column], engine.save_state()
+
+
+def test_intervals_widen_by_themselves_on_a_site_that_has_become_rougher(bundle):
+    rough = table(6000, seed=1)
+    rough[:, :5] += 0.6 * wander(np.random.default_rng(2), (6000, 5), 0.98)
+
+    def covered(values):
+        (_, low, high), truth, _ = after_a_long_run(bundle, values, 0)
+        return np.mean((low <= truth) & (truth <= high))
+
+    assert covered(rough[-520:]) < 0.8 < covered(rough)
+
+
+def test_what_was_learned_survives_a_restart(bundle):
+    *_, state = after_a_long_run(bundle, LATER[:700], 0)
+    restarted = Engine(bundle)
+    assert restarted.restore_state(state) == []
+    restarted.feed(history(LATER[:5]).readings)
+    fresh = Engine(bundle)
+    fresh.feed(history(LATER[:5]).readings)
+    assert restarted.save_state()["fill"].by_sensor == state["fill"].by_sensor != fresh.save_state()["fill"].by_sensor
+
+
+def test_an_angle_is_estimated_across_north():
+    rng = np.random.default_rng(0)
+    values = (10 * wander(rng, (900, 1), 0.95) + rng.normal(0, 1, (900, 2))) % 360
+    bundle = trained(values[:700], tuple(Sensor(name=name, period=600, angle=True) for name in "ab"), steps=100)
+    seen = values[700:].copy()
+    seen[50:, 0] = np.nan
+    value, low, high = filled(bundle, seen)[:, 50:, 0]
+    assert np.abs((value - values[750:, 0] + 180) % 360 - 180).mean() < 4
+    assert holds(low, high, values[750:, 0]).mean() > 0.7
+    assert (value > 300).any() and (value < 60).any()
 
 
 @pytest.mark.parametrize(("values", "reason"), [(table(50), "100 steps"), (np.ones((200, 7)), "varies")])

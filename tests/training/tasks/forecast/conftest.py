@@ -10,4 +10,4 @@ def plant():
 
 @pytest.fixture(scope="session")
 def bundle(plant):
-    return trained(plant[: DAYS_TRAINED * STEPS_A_DAY], horizon="1h", steps=100, networks=2)
+    return trained(plant[: DAYS_TRAINED * STEPS_A_DAY], horizon="1h", steps=30, weeks=1)

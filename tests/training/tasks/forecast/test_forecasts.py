@@ -73,7 +73,7 @@ def test_only_measurements_that_were_heard_get_a_forecast_but_a_door_informs_the
     entry = bundle.manifest.tasks["forecast"]
     assert set(later[0].values) == {*MOVING, "constant"}
     assert "door" in entry.neighbours["room"]
-    assert entry.notes[-1] == "No forecast, for lack of readings, for: unheard."
+    assert entry.notes[-1] == "Forecast from their own past alone, for lack of readings to train on: unheard."
 
 
 def test_a_silent_sensor_is_forecast_from_its_neighbours_with_honest_intervals(bundle, plant):
@@ -111,7 +111,7 @@ def test_a_distrusted_sensor_informs_nobody_but_keeps_its_own_forecast(bundle, p
 
 
 def test_an_engine_warmed_for_the_lookback_agrees_with_one_that_never_stopped(bundle, plant):
-    assert bundle.spec("forecast", Spec).days == 6
+    assert len(bundle.spec("forecast", Spec).views) == 7
     plant, last = plant.copy(), len(plant) - 1
     plant[-9:-3, NAMES.index("room")] = np.nan
     never_stopped, warmed, cold = (

@@ -5,7 +5,7 @@ from edge_runtime.errors import KithError
 from edge_runtime.tasks.forecast.spec import Spec
 from tests.training.tasks.forecast.plant import SENSORS, forecasts, trained
 from training.config.site import Site
-from training.tasks.forecast.plan import memory
+from training.tasks.forecast.plan import days_and_weeks
 from training.tasks.forecast.settings import Settings
 
 
@@ -25,18 +25,10 @@ def test_a_horizon_that_makes_no_sense_is_refused(given):
 
 
 @pytest.mark.parametrize(
-    ("step", "sensors", "days_known", "views"),
-    [
-        (600, 10, 100, (6, 2)),
-        (600, 10, 10, (6, 0)),
-        (600, 10, 2, (0, 0)),
-        (1, 100, 100, (0, 0)),
-        (60, 1000, 30, (3, 0)),
-    ],
+    ("step", "sensors", "views"), [(600, 10, (6, 4)), (60, 100, (6, 1)), (1, 100, (0, 0)), (60, 1000, (1, 0))]
 )
-def test_views_need_a_long_history_and_room_on_the_gateway(step, sensors, days_known, views):
-    horizon = Settings().horizon_steps(step, sensors)
-    assert memory(Settings(), horizon, step, sensors, days_known * 86400 // step)[1:] == views
+def test_views_need_room_on_the_gateway(step, sensors, views):
+    assert days_and_weeks(Settings(), Settings().horizon_steps(step, sensors), step, sensors) == views
 
 
 def test_an_edge_list_gives_the_neighbours_strongest_first_and_both_ways(plant, tmp_path):

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_runtime.tasks.bounds import known_bounds, rounded_within, tightest
 from training.config.site import Site
+from training.core.bounds import learned_bounds
+from training.core.scaling import without_wild
 from training.history.read import Loaded
-from training.tasks.fill.offline.holes import Grid, Track, find_holes
+from training.tasks.fill.offline.holes import Grid, SensorSeries, find_holes
 from training.tasks.fill.settings import Method, Settings
 from training.tasks.fill.site_dynamics import usable_clock
 
@@ -17,7 +20,9 @@ _MOST_DECIMALS = 9
 
 @dataclass(frozen=True)
 class Filled:
-    track: Track
+    """One sensor's series, and what goes into its holes."""
+
+    track: SensorSeries
     cells: NDArray[np.float64]
     """(3, holes): value, low and high. A held value has no bounds, so NaN."""
     errors: NDArray | None = None
@@ -26,6 +31,8 @@ class Filled:
 
 @dataclass(frozen=True)
 class Repair:
+    """All that `kith fill` found for a history."""
+
     sensors: list[Filled]
     method: Method
     untried: list[str]
@@ -48,27 +55,30 @@ def repair(loaded: Loaded, site: Site) -> Repair:
         from training.tasks.fill.offline.estimates import estimate
 
         value = np.column_stack([(columns[n] - offsets[n]).astype(np.float32) for n in columns])
-        mask, clock = np.column_stack(list(wanted.values())), usable_clock(grid.times, site.timezone)
+        mask = np.column_stack(list(wanted.values()))
+        clock = usable_clock(grid.times, site.timezone)
         made = estimate(value, mask, [tracks[n].sensor for n in columns], clock, settings, site.general.seed)
-        method, column_of = made.method, mask.nonzero()[1]
+        method = made.method
+        column_of = mask.nonzero()[1]
         by_column = _split(made.cells, column_of, len(columns))
         guesses = {n: cells.astype(np.float64) + offsets[n] for n, cells in zip(columns, by_column, strict=True)}
         deep = (tracks[n].sensor for n, is_deep in zip(columns, made.untried, strict=True) if is_deep)
         untried = [sensor.name for sensor in deep if sensor.kind == "measurement"]
-        if trial := made.trial:
-            tried = _split(np.stack([trial.error, trial.linear_error]), trial.sensor, len(columns))
+        if hidden := made.errors:
+            tried = _split(np.stack([hidden.error, hidden.linear_error]), hidden.sensor, len(columns))
             errors = {n: pair for n, pair in zip(columns, tried, strict=True) if tracks[n].sensor.kind == "measurement"}
     filled = []
     for n, track in enumerate(tracks):
         slots = None
         if n in guesses:
             slots = np.full((3, grid.slots), np.nan)
-            slots[0], slots[:, wanted[n]] = columns[n], guesses[n]
+            slots[0] = columns[n]
+            slots[:, wanted[n]] = guesses[n]
         filled.append(Filled(track, _cells(track, grid, slots), errors.get(n)))
     return Repair(filled, method, untried)
 
 
-def _on_grid(track: Track, grid: Grid) -> NDArray[np.float64]:
+def _on_grid(track: SensorSeries, grid: Grid) -> NDArray[np.float64]:
     """A value per slot, NaN where unknown: the mean reading, a counter's increase, or the number of events."""
     time, value = track.measured()
     slot = grid.slot(time)
@@ -93,7 +103,7 @@ def _offset(column: NDArray) -> float:
     return float(np.nanmean(column)) if max(abs(low), abs(high)) > 100 * (high - low) else 0.0
 
 
-def _wanted(track: Track, column: NDArray, grid: Grid) -> NDArray[np.bool_]:
+def _wanted(track: SensorSeries, column: NDArray, grid: Grid) -> NDArray[np.bool_]:
     wanted = np.zeros(grid.slots, bool)
     if track.sensor.kind == "measurement":
         wanted[grid.slot(track.holes)] = True
@@ -107,40 +117,59 @@ def _split(cells: NDArray, column: NDArray, columns: int) -> Sequence[NDArray]:
     return np.split(cells[:, np.argsort(column, kind="stable")], ends, axis=1)
 
 
-def _cells(track: Track, grid: Grid, slots: NDArray | None) -> NDArray[np.float64]:
+def _cells(track: SensorSeries, grid: Grid, slots: NDArray | None) -> NDArray[np.float64]:
     """`slots` is the value, low and high at each slot of the grid, where the sensor was modelled."""
-    holes, (time, value) = track.holes, track.measured()
+    holes = track.holes
     cells = np.full((3, len(holes)), np.nan)
     if not len(holes):
         return cells
-    after = time.searchsorted(holes)
-    before, after = (after - 1).clip(min=0), after.clip(max=len(time) - 1)
+    time, value = track.measured()
+    following = time.searchsorted(holes)
+    before = (following - 1).clip(min=0)
     cells[0] = value[before]
     estimated = np.isnan(track.standing(holes)) if track.holds else np.ones(len(holes), bool)
     if track.sensor.kind == "counter":
-        # The rise across a gap is shared out as the estimated rate says. Across a reset, the total is held.
-        rate = np.ones(grid.slots) if slots is None else np.nan_to_num(slots[0]).clip(min=0)
-        pace = np.cumsum(rate + 1e-3 * rate.mean() + 1e-12)
-        now, first, last = (np.interp(at, grid.times, pace) for at in (holes, time[before], time[after]))
-        rise = (value[after] - value[before]).clip(min=0) * estimated
-        share = ((now - first) / np.maximum(last - first, 1e-30)).clip(0, 1)
-        cells[0] = _rounded(value[before] + rise * share, value, 0).clip(value[before], value[before] + rise)
-        cells[0] = np.where(rise > 0, np.minimum(cells[0], value[after]), cells[0])
-        cells[1:] = np.where((value[after] >= value[before]) & (after > before), [value[before], value[after]], np.nan)
-    elif track.sensor.kind == "measurement":
+        return _counter_cells(track, grid, slots, estimated, before, following.clip(max=len(time) - 1))
+    if track.sensor.kind == "measurement":
         guess = cells.copy() if slots is None else slots[:, grid.slot(holes)]
         # With other readings in the same slot, the two beside it say more than the slot's mean.
         shared = np.isin(grid.slot(holes), grid.slot(time))
         guess[0] = np.where(shared | (slots is None), np.interp(holes, time, value), guess[0])
-        cells[:, estimated] = _rounded(guess, value, 1)[:, estimated]
+        bounds = tightest(learned_bounds(without_wild(value[:, None]), [track.sensor]), known_bounds([track.sensor]))
+        rounded = rounded_within(guess, np.array(10.0 ** _decimals(value, 1)), bounds, value[before])
+        cells[:, estimated] = rounded[:, estimated]
     return cells
 
 
-def _rounded(estimates: NDArray, measured: NDArray, more: int) -> NDArray:
-    """To the decimals that the sensor itself uses, and `more`. If it uses all, to a small share of its range."""
+def _counter_cells(
+    track: SensorSeries,
+    grid: Grid,
+    slots: NDArray | None,
+    estimated: NDArray[np.bool_],
+    before: NDArray,
+    after: NDArray,
+) -> NDArray[np.float64]:
+    """The rise across a gap is shared out as the estimated rate says. Across a reset, the total is held.
+
+    `before` and `after` are the readings on each side of each hole.
+    """
+    time, value = track.measured()
+    rate = np.ones(grid.slots) if slots is None else np.nan_to_num(slots[0]).clip(min=0)
+    pace = np.cumsum(rate + 1e-3 * rate.mean() + 1e-12)
+    now, first, last = (np.interp(at, grid.times, pace) for at in (track.holes, time[before], time[after]))
+    rise = (value[after] - value[before]).clip(min=0) * estimated
+    share = ((now - first) / np.maximum(last - first, 1e-30)).clip(0, 1)
+    total = (value[before] + rise * share).round(_decimals(value, 0))
+    total = total.clip(value[before], np.where(rise > 0, value[after], value[before]))
+    ends = np.where((value[after] >= value[before]) & (after > before), [value[before], value[after]], np.nan)
+    return np.vstack([total, ends])
+
+
+def _decimals(measured: NDArray, more: int) -> int:
+    """Those that the sensor itself uses, and `more`. If it uses all, enough for a small share of its range."""
     some = measured[:: 1 + len(measured) // 1000]
     decimals = next((n + more for n in range(_MOST_DECIMALS) if np.array_equal(some.round(n), some)), None)
     if decimals is None:
         size = np.ptp(np.quantile(some, [0.1, 0.9])) or np.abs(some).max()
         decimals = max(0, 5 - int(np.log10(size)))
-    return estimates.round(decimals) + 0.0  # or a small negative estimate is written as -0
+    return decimals

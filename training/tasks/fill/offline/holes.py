@@ -36,7 +36,7 @@ class Grid:
 
 
 @dataclass(frozen=True)
-class Track:
+class SensorSeries:
     """One sensor's readings, NaN where it was reported missing, and the instants that it lacks."""
 
     sensor: Sensor
@@ -71,31 +71,42 @@ class _Sheet:
         return cls(rows, sensors, period if on_beat >= 0.5 else site_step, on_beat >= 0.5)
 
 
-def find_holes(history: History, step: float, layout: Layout | None, max_gap: float | None) -> tuple[Grid, list[Track]]:
+def find_holes(
+    history: History, step: float, layout: Layout | None, max_gap: float | None
+) -> tuple[Grid, list[SensorSeries]]:
     """Sensors that share rows lack their empty cells and skipped rows. Others lack skipped beats and empty readings."""
-    readings, sheets = history.readings, _sheets(history, layout, step)
+    readings = history.readings
+    sheets = _sheets(history, layout, step)
     start = min([history.start, *(int(sheet.rows[0]) for sheet in sheets)])
     end = max([history.end, *(int(sheet.rows[-1]) for sheet in sheets)])
     most = max(_CELLS_ANYWAY, _CELLS_PER_READING * len(readings))
-    times, step = (sheets[0].rows, sheets[0].step) if len(sheets) == 1 else (readings.time, step)
+    times = readings.time
+    if len(sheets) == 1:
+        times = sheets[0].rows
+        step = sheets[0].step
     grid = _grid(times, start, end, micros(step), most // len(history.sensors))
     sheet_of = {n: sheet for sheet in sheets for n in sheet.sensors}
-    tracks, room = [], most
+    tracks = []
+    room = most
     for n, own in enumerate(rows_by_sensor(readings.sensor, len(history.sensors))):
-        sensor, sheet, time, value = history.sensors[n], sheet_of.get(n), readings.time[own], readings.value[own]
+        sensor = history.sensors[n]
+        sheet = sheet_of.get(n)
+        time = readings.time[own]
+        value = readings.value[own]
         holds = not (sensor.period or (sheet and sheet.regular))
         fillable = sensor.kind != "event" and not np.isnan(value).all()
-        holes, period = time[:0], micros(sensor.period or (sheet.step if sheet else step))
+        holes = time[:0]
+        period = micros(sensor.period or (sheet.step if sheet else step))
         if fillable and (not sheet or period >= micros(sheet.step) / 2):
-            posts, counts = _skipped(time, np.isnan(value) | (not holds), period, start, end, max_gap)
+            starts, counts = _skipped(time, np.isnan(value) | (not holds), period, start, end, max_gap)
             if (room := room - int(counts.sum())) < 0:
-                raise KithError(_too_many(sensor, posts, counts, period, most))
-            holes = np.repeat(posts, counts) + period * (
+                raise KithError(_too_many(sensor, starts, counts, period, most))
+            holes = np.repeat(starts, counts) + period * (
                 np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
             )
         if fillable:
             holes = np.concatenate([holes, time[np.isnan(value)]])
-        tracks.append(Track(sensor, time, value, np.unique(holes), holds))
+        tracks.append(SensorSeries(sensor, time, value, np.unique(holes), holds))
     wanted = [track.holes for track in tracks]
     for sheet in sheets:
         slots = _grid(sheet.rows, start, end, micros(sheet.step), most // len(sheet.sensors))
@@ -136,11 +147,11 @@ def _skipped(
     return np.append(time[0] - leading * period, time + period), counts
 
 
-def _too_many(sensor: Sensor, posts: NDArray, counts: NDArray, period: int, most: int) -> str:
+def _too_many(sensor: Sensor, starts: NDArray, counts: NDArray, period: int, most: int) -> str:
     longest = int(counts.argmax())
     return (
         f"filling would add over {most:,} readings: {sensor.name} alone is silent for "
-        f"{spoken(counts[longest] * period / 1e6)} from {iso(int(posts[longest]))}. Mend that time if it is a "
+        f"{spoken(counts[longest] * period / 1e6)} from {iso(int(starts[longest]))}. Mend that time if it is a "
         "mistake, or leave long gaps open with --set fill.max_gap=1d"
     )
 
@@ -153,15 +164,17 @@ def _with_skipped_rows(rows: NDArray[np.int64], holes: NDArray[np.int64], grid: 
     return np.union1d(rows, lacking[first])
 
 
-def _settled(track: Track, wanted: NDArray[np.int64], start: int, end: int, max_gap: float | None) -> Track:
+def _settled(
+    track: SensorSeries, wanted: NDArray[np.int64], start: int, end: int, max_gap: float | None
+) -> SensorSeries:
     """The track with those of the `wanted` instants that it has no value for, and that may be filled."""
     time, _ = track.measured()
     if track.sensor.kind == "event" or not len(time):
-        return Track(track.sensor, track.time, track.value, wanted[:0], track.holds)
+        return SensorSeries(track.sensor, track.time, track.value, wanted[:0], track.holds)
     after = time.searchsorted(wanted)
-    posts = np.concatenate([[start], time, [end]])
+    edges = np.concatenate([[start], time, [end]])
     open_ = np.append(time, start - 1)[after] != wanted
     if max_gap:
-        lost = posts[after + 1] - posts[after] - micros(track.sensor.period or 0)
+        lost = edges[after + 1] - edges[after] - micros(track.sensor.period or 0)
         open_ &= (lost <= micros(max_gap)) | (track.holds & ~np.isnan(track.standing(wanted)))
-    return Track(track.sensor, track.time, track.value, wanted[open_], track.holds)
+    return SensorSeries(track.sensor, track.time, track.value, wanted[open_], track.holds)

@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter1d
 
-from edge_runtime.tasks.fill.evidence import Clues
-from edge_runtime.tasks.fill.tracker import SPANS
+from edge_runtime.tasks.fill.features import GapFeatures
+from edge_runtime.tasks.fill.kalman import SPANS
 from training.models.neighbour_estimate import NeighbourEstimate
 from training.models.neighbour_regression import choose_neighbours
 from training.models.warp import Warp
-from training.tasks.fill.offline.gaps import ends
+from training.tasks.fill.offline.gap_cells import GapCells
 from training.tasks.fill.offline.tatd import Decomposition
 from training.tasks.fill.smoother import first_guess, smoothed
 
@@ -22,77 +23,86 @@ _MOVER_ROWS = 4096
 _LEAST = np.float32(1e-3)
 
 
-class Cells:
-    """Some missing cells, and the known cells at the two ends of their gaps. A gap at an edge has one end twice."""
+class _Estimated(NamedTuple):
+    """Each is (steps, sensors), and standardised. All but the first have no gaps."""
 
-    def __init__(self, missing: NDArray[np.bool_], wanted: NDArray[np.bool_]) -> None:
-        self.row, self.sensor = wanted.nonzero()
-        before, after = (side[wanted] for side in ends(missing))
-        self.before, self.after = np.where(before < 0, after, before), np.where(after == len(missing), before, after)
-        self.before, self.after = self.before.clip(0, len(missing) - 1), self.after.clip(0, len(missing) - 1)
-        self.share = ((self.row - self.before) / np.maximum(self.after - self.before, 1)).astype(np.float32)
-        self.distances = np.sort(np.abs([self.row - self.before, self.after - self.row]), axis=0)
-
-    def at(self, table: NDArray, sensor: NDArray | None = None) -> NDArray:
-        return table[self.row, self.sensor if sensor is None else sensor]
-
-    def line(self, table: NDArray, sensor: NDArray | None = None) -> NDArray:
-        """The straight line between the table's values at the ends."""
-        sensor = self.sensor if sensor is None else sensor
-        first = table[self.before, sensor]
-        return first + self.share * (table[self.after, sensor] - first)
-
-    def bulge(self, table: NDArray, sensor: NDArray | None = None) -> NDArray:
-        """How far the table departs from that line."""
-        return self.at(table, sensor) - self.line(table, sensor)
+    standard: NDArray
+    expected: NDArray
+    spread: NDArray
+    """The neighbours' estimate, and its standard deviation."""
+    quick: NDArray
+    slow: NDArray
+    """Smoothed with dynamics that look back a few steps, and many."""
+    smoothed: NDArray
+    """Their mean."""
+    decomposed: NDArray
 
 
 @dataclass(frozen=True)
 class Rivals:
+    """Gives the `GapFeatures` of the `wanted` cells of a table of (steps, sensors)."""
+
     warp: Warp
     decomposition: Decomposition
     groups: Sequence[NDArray[np.intp]]
     clock: NDArray[np.float32]
 
-    def alone(self, value: NDArray, wanted: NDArray[np.bool_], decomposed: bool) -> Clues:
+    def alone(self, value: NDArray, wanted: NDArray[np.bool_], decomposed: bool) -> GapFeatures:
         """The decomposition or the straight line, with nothing to weigh it against. The warp must be linear."""
-        standard, cells = self.warp.standard(value), Cells(np.isnan(value), wanted)
+        standard = self.warp.standard(value)
+        cells = GapCells(np.isnan(value), wanted)
         line = np.nan_to_num(cells.line(standard))
         estimate = cells.at(self.decomposition.rebuilt(standard)) if decomposed else line
-        context = np.log1p(cells.distances[:1].T, dtype=np.float32)
-        return Clues(cells.sensor, np.column_stack([estimate, line]), np.ones_like(line), context)
+        return GapFeatures.of(cells.sensor, [estimate, line], np.ones_like(line), cells.to_nearer_end, [])
 
-    def together(self, value: NDArray, wanted: NDArray[np.bool_]) -> Clues:
-        missing, standard = np.isnan(value), self.warp.standard(value)
-        cells = Cells(missing, wanted)
-        line = np.nan_to_num(cells.line(standard))
+    def together(self, value: NDArray, wanted: NDArray[np.bool_]) -> GapFeatures:
+        missing = np.isnan(value)
+        cells = GapCells(missing, wanted)
+        tables = self._tables(self.warp.standard(value))
+        estimates = self._estimates(value, cells, tables)
+
+        moves = np.abs(np.diff(tables.smoothed, axis=0, prepend=tables.smoothed[:1]))
+        recent_moves, usual_moves = (cells.line(uniform_filter1d(moves, span, axis=0)) for span in (7, 97))
+        site_moves = uniform_filter1d(moves.mean(1), 3)[cells.row]
+        disagreement = np.abs(np.array(estimates, np.float32) - estimates[0]).mean(0)
+        unit = 0.5 * disagreement + 0.5 * usual_moves + _LEAST
+        sizes = np.array([recent_moves, usual_moves, site_moves, unit, cells.at(tables.spread)])
+        context = [
+            np.log1p(cells.to_further_end),
+            *np.log(sizes.clip(min=0) + _LEAST),
+            estimates[0].clip(-8, 8),
+            cells.share.clip(0, 1),
+            cells.before == cells.after,
+            missing.mean(1)[cells.row],
+            *self.clock[cells.row].T,
+        ]
+        return GapFeatures.of(cells.sensor, estimates, unit, cells.to_nearer_end, context)
+
+    def _tables(self, standard: NDArray[np.float32]) -> _Estimated:
         expected, spread, believed = NeighbourEstimate.fit(standard).screen(standard)
-        quick = first_guess(np.where(believed, standard, np.nan), expected, spread)
+        screened = np.where(believed, standard, np.nan)
+        quick = first_guess(screened, expected, spread)
         slow = np.empty_like(quick)
         for group in self.groups:
             quick[:, group] = smoothed(quick[:, group], ~believed[:, group], self.clock, _QUICK_SPANS, True, 2)
             slow[:, group] = smoothed(quick[:, group], ~believed[:, group], self.clock, SPANS, False, 1)
-        both = (quick + slow) / 2
-        decomposed = self.decomposition.rebuilt(np.where(believed, standard, np.nan))
+        return _Estimated(
+            standard, expected, spread, quick, slow, (quick + slow) / 2, self.decomposition.rebuilt(screened)
+        )
+
+    def _estimates(self, value: NDArray, cells: GapCells, tables: _Estimated) -> list[NDArray]:
+        line = np.nan_to_num(cells.line(tables.standard))
+        both = tables.smoothed
         nearby = uniform_filter1d(both, 25, axis=0)
-        further = [np.maximum(cells.before - 1, 0), np.minimum(cells.after + 1, len(value) - 1)]
-        estimates = [
-            line + cells.bulge(both),
+        beyond_the_ends = [np.maximum(cells.before - 1, 0), np.minimum(cells.after + 1, len(value) - 1)]
+        return [
+            line + cells.off_line(both),
             np.nan_to_num(self.warp.of_cells(cells.line(value), cells.sensor)),
-            *(cells.at(table) for table in (quick, slow, decomposed, nearby)),
-            *(line + cells.bulge(table) for table in (expected, decomposed)),
-            *(both[row, cells.sensor] for row in (cells.before, cells.after, *further)),
-            *(line + slope * cells.bulge(both, mover) for mover, slope in _movers(both, cells.sensor)),
+            *(cells.at(table) for table in (tables.quick, tables.slow, tables.decomposed, nearby)),
+            *(line + cells.off_line(table) for table in (tables.expected, tables.decomposed)),
+            *(both[row, cells.sensor] for row in (cells.before, cells.after, *beyond_the_ends)),
+            *(line + slope * cells.off_line(both, mover) for mover, slope in _movers(both, cells.sensor)),
         ]
-        moves = np.abs(np.diff(both, axis=0, prepend=both[:1]))
-        restless = [cells.line(uniform_filter1d(moves, span, axis=0)) for span in (7, 97)]
-        site = uniform_filter1d(moves.mean(1), 3)[cells.row]
-        table = np.stack(estimates, 1, dtype=np.float32)
-        unit = 0.5 * np.abs(table - table[:, :1]).mean(1) + 0.5 * restless[1] + _LEAST
-        sizes = np.log(np.array([*restless, site, unit, cells.at(spread)]).clip(min=0) + _LEAST)
-        context = [*np.log1p(cells.distances), *sizes, table[:, 0].clip(-8, 8), cells.share.clip(0, 1)]
-        context += [cells.before == cells.after, missing.mean(1)[cells.row], *self.clock[cells.row].T]
-        return Clues(cells.sensor, table, unit, np.stack(context, 1, dtype=np.float32))
 
 
 def _movers(complete: NDArray, sensor: NDArray) -> list[tuple[NDArray, NDArray]]:

@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import convolve1d
+from scipy.sparse.linalg import LinearOperator, cg
 
 from edge_runtime.data.sensors import Sensor
 from training.tasks.fill.smoother import interpolated
@@ -26,6 +27,8 @@ _TIME_ITERATIONS = 4
 
 @dataclass(frozen=True)
 class Decomposition:
+    """The method's settings for one table. It fails where a sensor shares little with the others."""
+
     place: NDArray[np.intp]
     quantity: NDArray[np.intp]
     """Each sensor's position along the tensor's two other axes."""
@@ -37,7 +40,8 @@ class Decomposition:
 
     def rebuilt(self, standard: NDArray[np.float32]) -> NDArray[np.float32]:
         """The model's value in every cell of (steps, sensors), fitted on those that are not NaN."""
-        known, value = (~np.isnan(standard)).astype(np.float32), np.nan_to_num(standard)
+        known = (~np.isnan(standard)).astype(np.float32)
+        value = np.nan_to_num(standard)
         rng = np.random.default_rng(0)
         places, quantities = (rng.normal(0.5, 0.5, (axis.max() + 1, self.rank)) for axis in (self.place, self.quantity))
         loadings = (places[self.place] * quantities[self.quantity]).astype(np.float32)
@@ -45,12 +49,13 @@ class Decomposition:
         times = start @ np.linalg.solve(loadings.T @ loadings + np.eye(self.rank, dtype=np.float32), loadings.T).T
         pull = self.pulls(known.sum(1))
         for _ in range(self.sweeps):
-            grams, moments = _per_sensor(times, known), value.T @ times
+            grams = _per_sensor(times, known)
+            moments = value.T @ times
             ridge = _RIDGE * len(value) * np.eye(self.rank)
             places = _least_squares(self.place, quantities[self.quantity], grams, moments, ridge)
             quantities = _least_squares(self.quantity, places[self.place], grams, moments, ridge)
             loadings = (places[self.place] * quantities[self.quantity]).astype(np.float32)
-            self._improve_times(times, loadings, value, known, pull)
+            times = self._better_times(times, loadings, value, known, pull)
         return times @ loadings.T
 
     def pulls(self, readings: NDArray) -> NDArray[np.float32]:
@@ -65,12 +70,15 @@ class Decomposition:
         if self.variant == "cp" or not hidden.any():
             return self
         start = _TRIAL_ROWS * int(np.bincount(hidden.nonzero()[0] // _TRIAL_ROWS).argmax())
-        standard, hidden = standard[start : start + _TRIAL_ROWS], hidden[start : start + _TRIAL_ROWS]
+        standard = standard[start : start + _TRIAL_ROWS]
+        hidden = hidden[start : start + _TRIAL_ROWS]
         seen = np.where(hidden, np.nan, standard)
         trials = [replace(self, smoothing=smoothing) for smoothing in _SMOOTHINGS]
         return min(trials, key=lambda trial: float(np.abs(trial.rebuilt(seen) - standard)[hidden].mean()))
 
-    def _improve_times(self, times: NDArray, loadings: NDArray, value: NDArray, known: NDArray, pull: NDArray) -> None:
+    def _better_times(
+        self, times: NDArray, loadings: NDArray, value: NDArray, known: NDArray, pull: NDArray
+    ) -> NDArray:
         """The loss is quadratic in the time factors, so conjugate gradients take the place of the paper's Adam."""
         reach = self.window // 2
         kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / (_KERNEL_WIDTH * reach)) ** 2).astype(np.float32)
@@ -79,9 +87,11 @@ class Decomposition:
         def around(factors: NDArray) -> NDArray:
             return convolve1d(factors, kernel, axis=0, mode="constant")
 
-        total, pull = around(np.ones((len(times), 1), np.float32)) + 1e-9, pull[:, None]
+        total = around(np.ones((len(times), 1), np.float32)) + 1e-9
+        pull = pull[:, None]
 
-        def pushed(factors: NDArray) -> NDArray:
+        def curvature(flat: NDArray) -> NDArray:
+            factors = flat.reshape(times.shape)  # (steps, rank)
             strain = pull * (factors - around(factors) / total)
             fitted = factors @ loadings.T
             fitted *= known
@@ -89,17 +99,15 @@ class Decomposition:
 
         sizes, axes = np.linalg.eigh(loadings.T @ loadings)
         stiffness = known.mean(1, keepdims=True) * sizes.clip(min=0) + pull + _RIDGE
-        residual, direction, size = value @ loadings - pushed(times), np.zeros_like(times), 1.0
-        for _ in range(_TIME_ITERATIONS):
-            eased = (residual @ axes / stiffness) @ axes.T
-            size, earlier = float(np.vdot(residual, eased)), size
-            if size < 1e-12:
-                break
-            direction = eased + size / earlier * direction
-            response = pushed(direction)
-            stride = size / float(np.vdot(direction, response))
-            times += stride * direction
-            residual -= stride * response
+
+        def precondition(flat: NDArray) -> NDArray:
+            return (flat.reshape(times.shape) @ axes / stiffness) @ axes.T
+
+        hessian, preconditioner = (
+            LinearOperator((times.size,) * 2, each, dtype=np.float32) for each in (curvature, precondition)
+        )
+        solved, _ = cg(hessian, (value @ loadings).ravel(), times.ravel(), M=preconditioner, maxiter=_TIME_ITERATIONS)
+        return solved.reshape(times.shape)
 
 
 def tensor_axes(sensors: Sequence[Sensor]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

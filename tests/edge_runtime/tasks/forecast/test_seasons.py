@@ -8,11 +8,14 @@ from hypothesis import strategies as st
 
 from edge_runtime.stream.local_clock import time_of_week
 from edge_runtime.tasks.forecast.seasons import Seasons
-from edge_runtime.tasks.forecast.spec import KNOTS, Spec
+from edge_runtime.tasks.forecast.spec import DayView, Spec
 from edge_runtime.times import DAY, HOUR, MINUTE, to_instant
 
 STEP, STEPS_A_DAY = 20 * MINUTE, 72
-SPEC = Spec(horizon=12, nodes=[0], decimals=[3], slot=2, days=6, weeks=2)
+KNOTS = list(range(-2, 7))
+DAYS = list(range(1, 7))
+VIEWS = [DayView(DAYS, 0.3, 0.002, relative=True), DayView(DAYS, 1, 0.05, relative=True), DayView([7, 14])]
+SPEC = Spec(horizon=12, nodes=[0], decimals=[3], slot=2, views=VIEWS, knots=KNOTS, slot_lags=[])
 LATEST, LIKE_DAYS, WEEKS = range(3)
 TIME = to_instant(datetime(2026, 3, 9, tzinfo=UTC)) + np.arange(22 * STEPS_A_DAY) * STEP  # from a Monday
 
@@ -57,3 +60,10 @@ def test_any_batching_gives_the_same_views(cuts):
     rng = np.random.default_rng(0)
     value = np.where(rng.random(len(TIME)) < 0.1, np.nan, rng.normal(size=len(TIME)))
     np.testing.assert_allclose(views(value, cuts=cuts), views(value), atol=1e-5)
+
+
+def test_a_horizon_of_a_whole_day_still_views_yesterday_and_never_the_future():
+    spec = Spec(horizon=24, nodes=[0], decimals=[3], slot=1, views=[DayView([1])], knots=[0, 23, 24], slot_lags=[])
+    hours = np.arange(100)
+    seen = Seasons(spec, HOUR, "UTC").push(hours * HOUR, hours[:, None].astype(np.float32), hours == 90)
+    assert seen.ravel().tolist() == [66, 89, 89, 1]
