@@ -65,7 +65,7 @@ def renamed(path, without=""):
 def test_every_entity_works_and_uninstalling_removes_them(hass, live, home, tmp_path, monkeypatch):
     monkeypatch.setenv("KITH_PASSPHRASE", "a passphrase for a test")
     keys = Keys.create(tmp_path / "keys", os.environ["KITH_PASSPHRASE"])
-    settings = "clock=data", "updates.approval=true", 'open_commands=["ack", "snooze", "teach", "approve"]'
+    settings = "clock=data", "updates.approval=true", 'open_commands=["ack", "snooze", "maintenance", "teach", "approve"]'
     options = [
         word
         for each in (*settings, f"home_assistant.sensors=[{json.dumps(ODD, ensure_ascii=False)}]")
@@ -92,15 +92,21 @@ def test_every_entity_works_and_uninstalling_removes_them(hass, live, home, tmp_
     hass.wait("binary_sensor.anomaly", "on".__eq__)
     wait_for(lambda: hass.ask() and any("is above -12" in message for message in hass.notified), "the notification")
 
+    live.listener.publish("kith/gw/command/maintenance", '{"seconds": 3600}')
+    assert hass.wait("binary_sensor.muted", "on".__eq__)["maintenance_until"]
     for entity, service, data, kind in [
         ("button.acknowledge", "press", {}, "ack"),
         ("button.snooze", "press", {}, "snooze"),
+        ("button.end_snoozes", "press", {}, "snooze"),
+        ("button.end_maintenance", "press", {}, "maintenance"),
         ("button.normal", "press", {}, "teach"),
         ("select.current_activity", "select_option", {"option": "Cooking"}, "teach"),
     ]:
         before = len(live.listener.heard(f"kith/gw/reply/{kind}"))
         hass.do(entity, service, **data)
         assert wait_for(lambda: live.listener.heard(f"kith/gw/reply/{kind}")[before:])[0]["ok"]  # noqa: B023
+
+    hass.wait("binary_sensor.muted", "off".__eq__)
 
     assert hass.wait("update.model")["state"] == "off"
     second = saved(renamed(home.bundle(), without="activity"), tmp_path / "2.kith")
