@@ -13,7 +13,7 @@ class Mute(msgspec.Struct, kw_only=True):
     """The end that was asked for."""
     ends: int
     """`until`, or earlier while the clock is set back: a mute may end early, but never late."""
-    keys: list[str] = []
+    keys: set[str] = set()
     """The conditions that a snooze covers."""
     signed: bool = True
     """Anyone on the broker can send an unsigned snooze, so that holds back nothing critical."""

@@ -26,6 +26,8 @@ class AlertPolicy:
         self.model = model
         self.state = state or PolicyState()
         self._doubts = Doubts()
+        self._awaiting_report = {key for key, each in self.state.conditions.items() if each.awaits_report}
+        """Spares a search of every condition at each sensor's first report after a gap."""
         self._changes: list[Change] = []
         self._next_due = -NEVER
 
@@ -59,7 +61,8 @@ class AlertPolicy:
         episode = self._episode(alert_id)
         if episode.alert.severity == "critical" and not signed:
             raise KithError(f"unsigned: the alert {alert_id} is critical, and snoozing it needs --keys")
-        keys = list(dict.fromkeys([episode.alert.key, *episode.keys]))
+        earlier = self.state.mutes.snoozes.get(alert_id)
+        keys = {episode.alert.key, *episode.keys, *(earlier.keys if earlier else ())}
         self.state.mutes.snoozes[alert_id] = Mute(until=until, ends=until, keys=keys, signed=signed)
         self._amend(episode, snoozed_until=to_datetime(until))
         self._next_due = -NEVER
@@ -71,7 +74,7 @@ class AlertPolicy:
             self._episode(alert_id)
             return []
         snooze.ends = min(snooze.ends, now)
-        for key in snooze.keys:
+        for key in sorted(snooze.keys):
             self._fire_if_due(key, now)
         self._wake(alert_id)
         return self._taken()
@@ -118,15 +121,25 @@ class AlertPolicy:
 
     def _note_contact(self, contact: Contact) -> None:
         self._doubts.note(contact)
+        if contact.kind == "reported":
+            self._confirm_ends(contact.time)
+            return
         for condition in self.state.conditions.values():
             if (unheard_since := self._doubts.unheard_since(condition.concern)) is None:
                 condition.resume(contact.time)
             else:
                 condition.pause(unheard_since)
-            if condition.awaits_report and not self._doubts.lacks_a_report(condition.concern):
-                condition.awaits_report = False
-                condition.ended = contact.time
         self._next_due = -NEVER
+
+    def _confirm_ends(self, time: int) -> None:
+        for key in list(self._awaiting_report):
+            condition = self.state.conditions.get(key)
+            if not (condition and condition.awaits_report):
+                self._awaiting_report.remove(key)
+            elif not self._doubts.lacks_a_report(condition.concern):
+                condition.awaits_report = False
+                condition.ended = time
+                self._next_due = min(self._next_due, self._due(key))
 
     def _note(self, concern: Concern, not_before: int) -> None:
         key = concern.key
@@ -150,6 +163,7 @@ class AlertPolicy:
             del conditions[key]
         elif condition.ended is None and self._doubts.lacks_a_report(condition.concern):
             condition.awaits_report = True
+            self._awaiting_report.add(key)
         elif condition.ended is None:
             condition.ended = concern.time
         if condition and condition.ended is not None and concern.follows:

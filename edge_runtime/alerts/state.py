@@ -33,7 +33,7 @@ class PolicyState(msgspec.Struct, omit_defaults=True):
         for key, until in self.snoozed.items():
             alert_id = (self.conditions[key].alert if key in self.conditions else "") or key
             snooze = self.mutes.snoozes.setdefault(alert_id, Mute(until=until, ends=until, signed=False))
-            snooze.keys.append(key)
+            snooze.keys.add(key)
         if self.maintenance_until > 0:
             self.mutes.maintenance = Mute(until=self.maintenance_until, ends=self.maintenance_until)
         self.snoozed = {}

@@ -11,6 +11,7 @@ from edge_runtime.times import iso, micros, to_datetime
 
 _MOST_LISTED = 100
 """Some brokers cap a packet at 128 KB."""
+_MOST_KEYS = 5
 
 
 class Muting(Service):
@@ -40,7 +41,7 @@ class Muting(Service):
         now = self._running.now
         maintenance_ends = mutes.maintenance.ends if mutes.maintenance and mutes.maintenance.ends > now else None
         snoozes = [
-            ShownSnooze(alert_id, snooze.keys[:3], to_datetime(snooze.ends))
+            ShownSnooze(alert_id, sorted(snooze.keys)[:_MOST_KEYS], to_datetime(snooze.ends))
             for alert_id, snooze in mutes.snoozes.items()
             if snooze.ends > now
         ]

@@ -65,7 +65,11 @@ def renamed(path, without=""):
 def test_every_entity_works_and_uninstalling_removes_them(hass, live, home, tmp_path, monkeypatch):
     monkeypatch.setenv("KITH_PASSPHRASE", "a passphrase for a test")
     keys = Keys.create(tmp_path / "keys", os.environ["KITH_PASSPHRASE"])
-    settings = "clock=data", "updates.approval=true", 'open_commands=["ack", "snooze", "maintenance", "teach", "approve"]'
+    settings = (
+        "clock=data",
+        "updates.approval=true",
+        'open_commands=["ack", "snooze", "maintenance", "teach", "approve"]',
+    )
     options = [
         word
         for each in (*settings, f"home_assistant.sensors=[{json.dumps(ODD, ensure_ascii=False)}]")
