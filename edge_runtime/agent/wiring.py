@@ -20,7 +20,6 @@ from edge_runtime.agent.parts.status import StatusBoard
 from edge_runtime.agent.parts.switching import Switcher
 from edge_runtime.agent.services.births import Births
 from edge_runtime.agent.services.commands import CommandDesk
-from edge_runtime.agent.services.health import Health
 from edge_runtime.agent.services.home_assistant import HomeAssistant
 from edge_runtime.agent.services.journal import Journalling
 from edge_runtime.agent.services.last_readings import LastReadings
@@ -34,6 +33,7 @@ from edge_runtime.agent.services.no_updates import NoUpdates
 from edge_runtime.agent.services.pull import Pulling
 from edge_runtime.agent.services.results import ChangedResults, EveryResult
 from edge_runtime.agent.services.retained_alerts import RetainedAlerts
+from edge_runtime.agent.services.self_check import SelfCheck
 from edge_runtime.agent.services.task_states import TaskStates
 from edge_runtime.agent.services.teaching import Teaching
 from edge_runtime.agent.services.viewing import Viewing
@@ -97,7 +97,7 @@ def _services(parts: Parts) -> list[Service]:
         RetainedAlerts(running, brokers, alerts),
         Muting(running, alerts, status),
         LastStates(running, brokers, intake, recorder),
-        Health(running, brokers, recorder, alerts, parts.failures),
+        SelfCheck(running, brokers, recorder, alerts, parts.failures),
         Births(config.sparkplug, running, brokers, intake, alerts, status),
         Misfits(config.sources, running, brokers, store, alerts),
         NoData(config.no_data_after, running, brokers, intake, parts.recording, store, alerts),

@@ -18,7 +18,7 @@ _CLEAR_AFTER = 2 * MINUTE
 _LINK = f"{GATEWAY}broker/"
 
 
-class Health(Service):
+class SelfCheck(Service):
     """Watches the disk, each broker and the engine's own faults. A trouble ends only when the part is seen to work."""
 
     def __init__(
