@@ -78,7 +78,7 @@ def test_a_gateway_that_was_offline_catches_up_and_status_shows_it_behind_meanwh
     monkeypatch.setattr("training.remote.rollout._OFFLINE_GRACE_S", 0.1)
     site.start(None).stop()
     assert "no verdict" in site.kith("deploy", site.file(B), exits=3).stdout
-    status = json.loads(site.kith("status", "--json").stdout)
+    status = json.loads(site.kith("status", "--json", exits=1).stdout)
     assert (status["online"], status["bundle"], len(status["behind"])) == (False, None, 1)
     site.start(None)
     assert site.wait_verdict("trial")["bundle"] == B.digest
