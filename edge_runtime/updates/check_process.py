@@ -108,10 +108,10 @@ class _Baseline:
             return Bundle.read(Path(self._path))
         return None
 
-    def run(self, history: History) -> ReplayOutcome:
+    def run(self, history: History, cpu_seconds: float = math.inf) -> ReplayOutcome:
         with suppress(Exception):
             if self.bundle:
-                return _run(self.bundle, history, self._step, self._budget)
+                return _run(self.bundle, history, self._step, min(self._budget, cpu_seconds))
         return ReplayOutcome(0, [], NEVER)
 
 
@@ -178,7 +178,9 @@ def _too_slow(new: Bundle, load: float, old: _Baseline, timed: History, max_slow
     # With its windows still empty the old bundle does no more work than usual, so a few steps can acquit the new one.
     if load <= allowed * old.run(_last(timed, _STEPS_SINGLY * micros(new.manifest.step))).load:
         return ""
-    if (old_load := old.run(timed).load) and load > allowed * old_load:
+    # Once the old bundle has spent this, the new one is acquitted whatever the rest of the replay would cost.
+    enough = load / allowed * (timed.end - timed.start) / SECOND
+    if (old_load := old.run(timed, enough).load) and load > allowed * old_load:
         return f"too slow: it takes {load / old_load:.0f} times as long as the bundle before it"
     return ""
 

@@ -109,7 +109,9 @@ def test_no_more_is_replayed_than_the_verdict_needs(tmp_path, monkeypatch, train
     new, old = version(1), replace(trained, manifest=msgspec.structs.replace(trained.manifest, step=1), file_digest="")
     recent, spans = History(new.manifest.sensors, Readings.of(SECOND * np.arange(400), [0] * 400, [1] * 400)), []
 
-    def run(bundle, history, *_):
+    def run(bundle, history, _step, budget):
+        if len(spans) == 2:  # the old bundle's whole replay stops at a tenth of what the new one spent
+            assert budget == pytest.approx(0.05 * 399 / 10)
         spans.append((history.end - history.start) // SECOND)
         return check_process.ReplayOutcome(old_load if bundle.manifest.tasks else 0.05, [], history.end)
 
