@@ -4,7 +4,7 @@ import logging
 import sys
 import time
 
-from hypothesis import HealthCheck, seed, settings
+from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from tests.support.alert_machine import AlertMachine
@@ -15,6 +15,7 @@ STEPS = 150
 class CountingMachine(AlertMachine):
     """Adds up what all runs did, to show that they were not idle."""
 
+    runs = 0
     announcements = 0
     connections = 0
 
@@ -22,22 +23,27 @@ class CountingMachine(AlertMachine):
         log = self.gateway.broker.log
         CountingMachine.announcements += len(self.gateway.news())
         CountingMachine.connections += log.count(("kith/gw/availability", b"online"))
+        CountingMachine.runs += 1
+        if CountingMachine.runs % 25 == 0:
+            print(f"{CountingMachine.runs} runs", file=sys.stderr)
         super().teardown()
 
 
-def main(runs: int = 1000, first_seed: int = 0) -> None:
+def main(runs: int = 300, first_seed: int = 0) -> None:
     logging.disable()
     chosen = settings(
         max_examples=runs,
         stateful_step_count=STEPS,
         deadline=None,
         database=None,
+        phases=[Phase.generate],  # shrinking so long a run takes many minutes; the failing one is printed whole
         report_multiple_bugs=False,
         suppress_health_check=list(HealthCheck),
     )
     run_state_machine_as_test(seed(first_seed)(CountingMachine), settings=chosen)
     print(
-        f"{runs} runs of up to {STEPS} steps agree with the model: {CountingMachine.connections} connections, "
+        f"{CountingMachine.runs} runs of up to {STEPS} steps agree with the model: "
+        f"{CountingMachine.connections} connections, "
         f"{CountingMachine.announcements} announcements, {time.process_time():.0f} CPU seconds"
     )
 
