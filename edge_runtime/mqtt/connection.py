@@ -1,4 +1,4 @@
-"""A blocking MQTT client with no session, for commands and the console. The agent has a `Link` instead."""
+"""A blocking MQTT client, for commands, the console and `kith serve`. The agent has a `Link` instead."""
 
 import logging
 import queue
@@ -26,6 +26,7 @@ from edge_runtime.mqtt.broker import (
 )
 from edge_runtime.mqtt.client import Client, in_packets
 from edge_runtime.mqtt.message import Message
+from edge_runtime.mqtt.session import connect_options
 
 log = logging.getLogger(__name__)
 _ANSWER_S = 20.0
@@ -42,7 +43,8 @@ class Connection:
     """A context manager. Once in, it reconnects and subscribes again by itself.
 
     `on_message` is called on the network thread. It subscribes at QoS 0: with no session QoS 1 delivers nothing
-    more, and at QoS 1 mosquitto drops the retained messages past the 1,020th.
+    more, and at QoS 1 mosquitto drops the retained messages past the 1,020th. With `keep_session` it
+    subscribes at QoS 1, and a message is acknowledged once `on_message` has returned.
     """
 
     def __init__(
@@ -51,11 +53,14 @@ class Connection:
         on_message: Callable[[Message], object] | None = None,
         client_id: str = "",
         password_env: str = PASSWORD_VARIABLE,
+        keep_session: bool = False,
     ) -> None:
         self.address = settings.address
+        self._qos = int(keep_session)
+        self._session = connect_options(settings, keep_session)
         self.on_connect: Callable[[], object] = lambda: None
         """Called on the network thread at each connection, before its retained messages come."""
-        self._client = settings.client(Client, client_id, password_env)
+        self._client = settings.client(Client, client_id, password_env, keep_session)
         self._client.reconnect_delay_set(1, 5)
         self._client.on_connect = lambda _client, _data, _flags, *connack: self._connected(*connack)
         self._client.on_disconnect = lambda _client, _data, *disconnect: self._disconnected(*disconnect)
@@ -79,7 +84,7 @@ class Connection:
 
     def __enter__(self) -> "Connection":
         try:
-            self._client.connect(self.address.host, self.address.port, KEEPALIVE_S)
+            self._client.connect(self.address.host, self.address.port, KEEPALIVE_S, **self._session)
         except OSError as error:
             raise KithError(why_unreachable(self.address, error)) from None
         self._client.loop_start()
@@ -148,6 +153,10 @@ class Connection:
     def publish(self, topic: str, payload: bytes | str, qos: int = 1, retain: bool = False) -> None:
         self._newest = self._client.publish(topic, payload, qos, retain)
 
+    def publish_or_drop(self, topic: str, payload: bytes) -> None:
+        """At QoS 0, and `flush` does not wait for it."""
+        self._client.publish(topic, payload)
+
     def flush(self) -> None:
         """Returns once the broker has all that was published."""
         if newest := self._newest:
@@ -158,7 +167,7 @@ class Connection:
             raise KithError(f"lost the broker {self.address}{self._farewell} before it had taken everything")
 
     def _ask_for(self, filters: list[str]) -> list[ReasonCode]:
-        asked = self._client.subscribe([(name, 0) for name in filters])[1]
+        asked = self._client.subscribe([(name, self._qos) for name in filters])[1]
         while (answer := self._answer(self._granted))[0] != asked:
             pass
         self._retained_at = time.monotonic()
@@ -230,7 +239,7 @@ class Connection:
         for packet in in_packets(sorted(self._filters)):
             self._is_settled = False
             self._retained_at = time.monotonic()
-            self._client.subscribe([(name, 0) for name in packet])
+            self._client.subscribe([(name, self._qos) for name in packet])
         self._refusals.put("")
 
     def _disconnected(self, flags: mqtt.DisconnectFlags, reason: ReasonCode, properties: Properties | None) -> None:

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import paho.mqtt.client as mqtt
-from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
@@ -25,7 +24,7 @@ from edge_runtime.mqtt.broker import (
 )
 from edge_runtime.mqtt.buffered import BufferedClient
 from edge_runtime.mqtt.connection import end_session
-from edge_runtime.mqtt.session import EXPIRY_S, SessionFile
+from edge_runtime.mqtt.session import SessionFile, connect_options
 from edge_runtime.mqtt.subscriptions import Subscriptions
 from edge_runtime.worker import Mailbox, Worker
 
@@ -189,10 +188,7 @@ class Link:
             with suppress(KithError):  # the attempt that follows says what is wrong
                 end_session(self.settings, self._client_id, self._password_env)
         client = self._new_client()
-        session: dict[str, Any] = {}
-        if self._session and self.settings.is_mqtt5:
-            session = {"clean_start": False, "properties": Properties(PacketTypes.CONNECT)}
-            session["properties"].SessionExpiryInterval = EXPIRY_S
+        session = connect_options(self.settings, keep_session=bool(self._session))
         client.connect(self.address.host, self.address.port, KEEPALIVE_S, **session)
         return client
 

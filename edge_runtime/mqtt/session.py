@@ -2,17 +2,29 @@
 
 import logging
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 from urllib.parse import quote
 
 import msgspec
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
 
 from edge_runtime.errors import KithError
 from edge_runtime.files import PRIVATE, replacing
+from edge_runtime.mqtt.broker import BrokerSettings
 
 log = logging.getLogger(__name__)
 EXPIRY_S = 7 * 86400
 """How long an MQTT 5 broker is asked to keep it. Under 3.1.1 the broker alone decides."""
+
+
+def connect_options(settings: BrokerSettings, keep_session: bool) -> dict[str, Any]:
+    """For paho's `connect`. MQTT 5 asks for its session there, and 3.1.1 as the client is made."""
+    if not (keep_session and settings.is_mqtt5):
+        return {}
+    properties = Properties(PacketTypes.CONNECT)
+    properties.SessionExpiryInterval = EXPIRY_S
+    return {"clean_start": False, "properties": properties}
 
 
 class _Stored(msgspec.Struct, frozen=True):

@@ -2,14 +2,17 @@
 
 import sys
 from importlib.util import find_spec
+from typing import Any
 
 import click
 
 from edge_runtime import __version__
-from edge_runtime.command_line import NEW_FILE, Commands
+from edge_runtime.command_line import NEW_FILE, Commands, Mistake
 from training.outputs import refuse_expanded_pattern
 
-_WORKSTATION_LIBRARIES = ("torch", "onnx", "polars", "rich")
+_WORKSTATION_LIBRARIES = ("polars", "rich")
+_TRAINING_LIBRARIES = ("torch", "onnx")
+_HOW_TO_GET = 'in its checkout, run: pip install ".[train]"'
 
 
 class WorkstationCommands(Commands):
@@ -26,6 +29,14 @@ class WorkstationCommands(Commands):
                 refuse_expanded_pattern(word, words[position + 1 :])
         return name, command, words
 
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except ModuleNotFoundError as error:
+            if (error.name or "").partition(".")[0] not in _TRAINING_LIBRARIES:
+                raise
+            raise Mistake(f"this trains a model, which needs Kithwatch's extra `train`: {_HOW_TO_GET}") from None
+
 
 @click.group(cls=WorkstationCommands, package="training.cli.commands")
 @click.version_option(__version__)
@@ -37,7 +48,7 @@ def main() -> None:
     if not all(map(find_spec, _WORKSTATION_LIBRARIES)):
         click.echo(
             "Error: this is the gateway install, which has only `kith-agent`. For `kith`, install Kithwatch "
-            'again with its extra `train`: in its checkout, run: pip install ".[train]"',
+            f"again with its extra `train`: {_HOW_TO_GET}",
             err=True,
         )
         sys.exit(2)

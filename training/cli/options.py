@@ -20,6 +20,16 @@ gateways_option = click.option(
 force_option = click.option(
     "--force", is_flag=True, help="Gateways take it even if it is slower, raises more alerts, or has failed before."
 )
+port_option = click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8377,
+    show_default=True,
+    help="The console's. 0 takes any free one.",
+)
+host_option = click.option(
+    "--host", default="127.0.0.1", show_default=True, help="The console's. Any address but loopback needs a token."
+)
 _LOGIN = {
     "password_file": "A file that holds the broker's password. Default: KITH_BROKER_PASSWORD.",
     "ca_file": "Your own CA's certificate, for mqtts://.",
@@ -35,7 +45,7 @@ def duration(text: str) -> float:
     return float(Duration.parse(text))
 
 
-def broker_options(flag: str = "--broker", required: bool = True) -> Callable[[Command], Command]:
+def broker_options(flag: str = "--broker", required: bool = True, envvar: str = "") -> Callable[[Command], Command]:
     """Hands the command its `broker: BrokerSettings`, or None where it is not required and not given."""
 
     def decorate(command: Command) -> Command:
@@ -49,7 +59,7 @@ def broker_options(flag: str = "--broker", required: bool = True) -> Callable[[C
         for name, text in reversed(_LOGIN.items()):
             click.option(f"--{name.replace('_', '-')}", type=EXISTING_FILE, help=text)(with_broker)
         text = "mqtt://[user@]host:1883, mqtts:// for TLS, or ws:// and wss:// for WebSockets."
-        envvar = "KITH_BROKER" if required else None
-        return click.option(flag, "broker", metavar="URL", required=required, envvar=envvar, help=text)(with_broker)
+        variable = "KITH_BROKER" if required else envvar or None
+        return click.option(flag, "broker", metavar="URL", required=required, envvar=variable, help=text)(with_broker)
 
     return decorate

@@ -1,33 +1,31 @@
 """The console's routes. Each action is the function that the command of the same name calls."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import msgspec
 from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
 from starlette.middleware import Middleware
 from starlette.middleware.base import BaseHTTPMiddleware
-from starlette.requests import Request
-from starlette.responses import FileResponse, Response
-from starlette.routing import Mount, Route
+from starlette.responses import FileResponse
+from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from edge_runtime.alerts.commands import Acknowledge, Maintenance, Snooze
 from edge_runtime.errors import KithError
-from edge_runtime.teaching.messages import Nothing, Teach, Which
+from edge_runtime.teaching.messages import Teach, Which
 from edge_runtime.times import DAY, NEVER, SECOND
 from training.console import views
-from training.console.fleet import Fleet
+from training.console.endpoints import json_route
 from training.console.guard import Guard
-from training.remote import alerts as alert_control
-from training.remote import teaching
+from training.console.live_site import LiveSite
+from training.remote import alerts, teaching
+from training.remote.gateways import Gateways
 from training.report import ASSETS as SHARED_ASSETS
 
 T = TypeVar("T")
 _ASSETS = Path(__file__).parent / "assets"
-_MAX_BODY_BYTES = 16 * 1024
 
 
 class _Range(msgspec.Struct, frozen=True):
@@ -42,66 +40,67 @@ class _Range(msgspec.Struct, frozen=True):
         return 1000 * self.span, 1000 * self.end or None
 
 
-def console_app(fleet: Fleet, guard: Guard) -> Starlette:
-    reach = fleet.reachable
-    routes = [
-        Route("/", lambda _: FileResponse(_ASSETS / "index.html")),
-        Mount("/assets", StaticFiles(directory=_ASSETS)),
-        Route("/theme.css", lambda _: FileResponse(SHARED_ASSETS / "theme.css")),
-        Route("/api/fleet", lambda _: _json(views.overview(fleet))),
-        _api("GET", "sensors", Nothing, lambda gateway, _: views.sensors(fleet, gateway)),
-        _api("GET", "trends", _Range, lambda gateway, asked: views.trends(fleet, gateway, *asked.instants)),
-        _api("GET", "chart", _Range, lambda gateway, asked: views.chart(fleet, gateway, asked.sensor, *asked.instants)),
-        _api("GET", "journal", _Range, lambda gateway, asked: views.journal(fleet, gateway, *asked.instants)),
-        _api("GET", "examples", Nothing, lambda gateway, _: teaching.list_lessons(reach(gateway), gateway)),
-        _api("POST", "teach", Teach, lambda gateway, asked: teaching.teach(reach(gateway), gateway, asked)),
-        _api("POST", "undo", Which, lambda gateway, asked: teaching.undo(reach(gateway), gateway, asked.example)),
-        _api(
-            "POST",
-            "ack",
-            Acknowledge,
-            lambda gateway, asked: alert_control.acknowledge(reach(gateway), gateway, asked.alert),
-        ),
-        _api(
-            "POST",
-            "snooze",
-            Snooze,
-            lambda gateway, asked: alert_control.snooze(reach(gateway), gateway, asked.alert, asked.seconds),
-        ),
-        _api(
-            "POST",
-            "maintenance",
-            Maintenance,
-            lambda gateway, asked: alert_control.maintain(reach(gateway), gateway, asked.seconds),
-        ),
-    ]
-    return Starlette(routes=routes, middleware=[Middleware(BaseHTTPMiddleware, dispatch=guard)])
+class _Page(msgspec.Struct, frozen=True):
+    gateway: str = ""
+    """The one whose page is open."""
 
 
-def _api(method: str, name: str, arguments: type[T], act: Callable[[str, T], object]) -> Route:
-    async def endpoint(request: Request) -> Response:
-        try:
-            if method == "GET":
-                asked = msgspec.convert(dict(request.query_params), arguments, strict=False)
-            else:
-                asked = msgspec.json.decode(await _body(request), type=arguments)
-        except (ValueError, RecursionError) as error:
-            return _json({"error": str(error)}, 400)
-        try:
-            return _json(await run_in_threadpool(act, request.path_params["gateway"], asked))
-        except KithError as error:
-            return _json({"error": str(error)}, 409)
+class Console:
+    """The console's pages. `kith serve` may have a site only later, and adds `more_overview` to every page."""
 
-    return Route(f"/api/gateways/{{gateway}}/{name}", endpoint, methods=[method])
+    def __init__(self, site: Callable[[], LiveSite | None], more_overview: Callable[[], dict[str, Any]] = dict) -> None:
+        self._site = site
+        self._more_overview = more_overview
 
+    def app(self, guard: Guard, more_routes: Sequence[BaseRoute] = ()) -> Starlette:
+        view = self._view
+        command = self._command
+        routes = [
+            Route("/", lambda _: FileResponse(_ASSETS / "index.html")),
+            Mount("/assets", StaticFiles(directory=_ASSETS)),
+            Route("/theme.css", lambda _: FileResponse(SHARED_ASSETS / "theme.css")),
+            json_route("GET", "/api/fleet", _Page, self._overview),
+            view("sensors", lambda site, gateway, _: views.sensors(site, gateway)),
+            view("trends", lambda site, gateway, asked: views.trends(site, gateway, *asked.instants)),
+            view("chart", lambda site, gateway, asked: views.chart(site, gateway, asked.sensor, *asked.instants)),
+            view("journal", lambda site, gateway, asked: views.journal(site, gateway, *asked.instants)),
+            view("examples", lambda site, gateway, _: teaching.list_lessons(site.reachable(gateway), gateway)),
+            command("teach", Teach, teaching.teach),
+            command("undo", Which, lambda client, gateway, asked: teaching.undo(client, gateway, asked.example)),
+            command(
+                "ack", Acknowledge, lambda client, gateway, asked: alerts.acknowledge(client, gateway, asked.alert)
+            ),
+            command(
+                "snooze",
+                Snooze,
+                lambda client, gateway, asked: alerts.snooze(client, gateway, asked.alert, asked.seconds),
+            ),
+            command(
+                "maintenance",
+                Maintenance,
+                lambda client, gateway, asked: alerts.maintain(client, gateway, asked.seconds),
+            ),
+        ]
+        return Starlette(routes=[*routes, *more_routes], middleware=[Middleware(BaseHTTPMiddleware, dispatch=guard)])
 
-async def _body(request: Request) -> bytes:
-    body = b""
-    async for piece in request.stream():
-        if len(body := body + piece) > _MAX_BODY_BYTES:
-            raise ValueError(f"a request may be {_MAX_BODY_BYTES // 1024} KiB at most")
-    return body
+    def _overview(self, page: _Page) -> dict[str, Any]:
+        nothing_yet = {"broker": "", "connected": False, "gateways": []}
+        site = self._site()
+        return (views.overview(site, page.gateway) if site else nothing_yet) | self._more_overview()
 
+    def _connected_site(self) -> LiveSite:
+        if (site := self._site()) is None:
+            raise KithError("no broker is connected")
+        return site
 
-def _json(content: Any, status: int = 200) -> Response:
-    return Response(msgspec.json.encode(content), status, media_type="application/json")
+    def _view(self, name: str, show: Callable[[LiveSite, str, _Range], object]) -> Route:
+        def act(asked: _Range, gateway: str) -> object:
+            return show(self._connected_site(), gateway, asked)
+
+        return json_route("GET", f"/api/gateways/{{gateway}}/{name}", _Range, act)
+
+    def _command(self, name: str, arguments: type[T], send: Callable[[Gateways, str, T], object]) -> Route:
+        def act(asked: T, gateway: str) -> object:
+            return send(self._connected_site().reachable(gateway), gateway, asked)
+
+        return json_route("POST", f"/api/gateways/{{gateway}}/{name}", arguments, act)

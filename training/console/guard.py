@@ -9,6 +9,7 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 
 API_HEADER = "x-kithwatch"
 """No other site's page can send it, as the console answers no preflight."""
+_COOKIE_KEPT_S = 365 * 86400
 _HEADERS = {
     "content-security-policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -29,9 +30,12 @@ def is_loopback(host: str) -> bool:
 
 
 class Guard:
-    def __init__(self, token: str, port: int) -> None:
+    """Middleware. With `token_only_under`, other paths need no token as long as they are asked for on loopback."""
+
+    def __init__(self, token: str, port: int, token_only_under: tuple[str, ...] = ("/",)) -> None:
         self._token = token
         self._cookie = f"kithwatch-{port}"  # browsers share a host's cookies between its ports
+        self._guarded_paths = token_only_under if token else ()
 
     async def __call__(self, request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
         response = self._turned_away(request) or await answer(request)
@@ -40,27 +44,28 @@ class Guard:
         return response
 
     def _turned_away(self, request: Request) -> Response | None:
-        host, origin = request.headers.get("host", ""), request.headers.get("origin")
-        name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
-        # Another site can point its own name at 127.0.0.1. With a token that gains it nothing.
-        if not self._token and not is_loopback(name):
-            return PlainTextResponse("Open the console as localhost, or give it a token.", 403)
-        if origin not in (None, f"http://{host}", f"https://{host}"):
+        host = request.headers.get("host", "")
+        path = request.scope["path"]
+        if request.headers.get("origin") not in (None, f"http://{host}", f"https://{host}"):
             return PlainTextResponse("Only the console's own page may call it.", 403)
         if _is_api(request) and API_HEADER not in request.headers:
             return PlainTextResponse("Only the console's own page may call it.", 403)
-        if not self._token:
-            return None
-        if request.scope["path"] == "/" and self._is_token(request.query_params.get("token", "")):
+        if path == "/" and self._is_token(request.query_params.get("token", "")):
             response = RedirectResponse(".", 303)  # takes the token out of the address bar
-            response.set_cookie(self._cookie, self._token, httponly=True, samesite="lax")
+            response.set_cookie(self._cookie, self._token, _COOKIE_KEPT_S, httponly=True, samesite="lax")
             return response
-        if not self._is_token(request.cookies.get(self._cookie, "")):
-            return PlainTextResponse("This console needs its token. Open the address that `kith console` printed.", 401)
+        if self._is_token(request.cookies.get(self._cookie, "")):
+            return None
+        if path.startswith(self._guarded_paths):
+            return PlainTextResponse("This needs the console's token. Open the address printed at its start.", 401)
+        # Another site can point its own name at 127.0.0.1. It has no token.
+        name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+        if not is_loopback(name):
+            return PlainTextResponse("Open the console as localhost, or give it a token.", 403)
         return None
 
     def _is_token(self, given: str) -> bool:
-        return hmac.compare_digest(given.encode(), self._token.encode())
+        return bool(self._token) and hmac.compare_digest(given.encode(), self._token.encode())
 
 
 def _is_api(request: Request) -> bool:

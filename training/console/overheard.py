@@ -2,6 +2,7 @@
 
 import re
 import threading
+import time
 from collections import deque
 from copy import copy
 from dataclasses import dataclass, field
@@ -20,12 +21,14 @@ from edge_runtime.tasks.activity.spec import Activity
 from edge_runtime.tasks.faults.task import FaultResult
 from edge_runtime.tasks.results import Result
 from edge_runtime.times import to_instant
+from training.console.presence import Presence
 
 T = TypeVar("T", bound="Result | Alert | _Timed")
 _LEAVES = ("availability", "alerts/+", "activity", "anomaly", "faults/#", "fill", "forecast")
 TOPICS = [topic("+", leaf) for leaf in _LEAVES]
 MAX_GATEWAYS = 1000
 _MAX_OPEN_ALERTS = 1000
+PROBE_ANSWER = "reply/challenge"
 
 
 class _Timed(msgspec.Struct):
@@ -36,8 +39,11 @@ class _Timed(msgspec.Struct):
 class Heard:
     """From one gateway."""
 
-    online: bool = False
+    presence: Presence = field(default_factory=lambda: Presence(time.monotonic()))
     open_alerts: dict[str, Alert] = field(default_factory=dict)
+    """The last known. They stay while the gateway is away, whatever the broker forgets."""
+    unconfirmed: set[str] = field(default_factory=set)
+    """The open alerts that have not been heard of again since the broker was away."""
     cleared: deque[Alert] = field(default_factory=lambda: deque(maxlen=200))
     spells: deque[Spell] = field(default_factory=lambda: deque(maxlen=5000))
     faults: dict[str, FaultResult] = field(default_factory=dict)
@@ -53,7 +59,7 @@ class Heard:
 
 
 class Overheard:
-    """`take` and `forget_retained` are for the network's thread, and `of` for any other."""
+    """`take` and `doubt_retained` are for the network's thread, and `of` for any other."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -65,33 +71,54 @@ class Overheard:
             heard = self._heard.get(gateway, Heard())
             return Heard(**{name: copy(value) for name, value in vars(heard).items()})
 
-    def forget_retained(self) -> None:
+    def doubt_retained(self) -> None:
         """Nothing tells of an alert that cleared while the broker was away, so what still holds must be heard again."""
         with self._lock:
             for heard in self._heard.values():
-                heard.online, heard.open_alerts = False, {}
+                heard.presence.note_new_connection()
+                heard.unconfirmed = set(heard.open_alerts)
+
+    def open_alerts(self, gateway: str) -> dict[str, Alert]:
+        with self._lock:
+            return dict(self._heard[gateway].open_alerts) if gateway in self._heard else {}
+
+    def presence(self, gateway: str) -> Presence:
+        """A copy."""
+        with self._lock:
+            return copy(self._heard[gateway].presence) if gateway in self._heard else Presence(time.monotonic())
+
+    def take_probe_turn(self, gateway: str) -> bool:
+        """Whether the caller should probe the gateway now."""
+        with self._lock:
+            heard = self._heard.get(gateway)
+            if heard is None or not heard.presence.needs_a_probe(time.monotonic()):
+                return False
+            heard.presence.note_probe(time.monotonic())
+            return True
 
     def take(self, message: Message) -> None:
         gateway, _, leaf = message.topic.removeprefix(ROOT).partition("/")
         with self._lock:
             if gateway in self._heard or (len(self._heard) < MAX_GATEWAYS and re.match(GATEWAY_ID, gateway)):
-                _take(self._heard.setdefault(gateway, Heard()), leaf, message.payload)
+                heard = self._heard.setdefault(gateway, Heard())
+                _take(heard, leaf, message.payload)
+                if message.payload not in (b"", b"offline") and not message.retained:
+                    heard.presence.note_live_message(time.monotonic(), leaf == PROBE_ANSWER)
 
 
 def _take(heard: Heard, leaf: str, payload: bytes) -> None:
     kind, _, rest = leaf.partition("/")
     if kind == "availability":
-        heard.online = payload == b"online"
+        heard.presence.availability = payload
+    elif kind == "reply":
+        return
+    elif kind == "status":
+        # The broker sends its retained alerts before the status, and so does a gateway that has reconnected.
+        for alert_id in heard.unconfirmed:
+            del heard.open_alerts[alert_id]
+        heard.unconfirmed.clear()
     elif kind == "alerts":
-        alert = _decoded(payload, Alert)
-        if alert and not alert.start.tzinfo:
-            return
-        if not rest and alert and alert.state == "cleared":
-            heard.cleared.append(alert)
-        elif rest and not payload:
-            heard.open_alerts.pop(rest, None)
-        elif rest and alert and (rest in heard.open_alerts or len(heard.open_alerts) < _MAX_OPEN_ALERTS):
-            heard.open_alerts[rest] = alert
+        _take_alert(heard, rest, payload)
     elif kind == "faults":
         if (fault := _decoded(payload, FaultResult)) and len(heard.faults) <= MAX_SENSORS:
             heard.faults[fault.sensor] = fault
@@ -103,6 +130,30 @@ def _take(heard: Heard, leaf: str, payload: bytes) -> None:
                 time=to_instant(said.time), label=said.label, confidence=said.confidence, sensors=said.sensors
             )
             heard.spells.append(spell)
+
+
+def _take_alert(heard: Heard, alert_id: str, payload: bytes) -> None:
+    """With no `alert_id` it is an announcement, and otherwise the retained copy of an open alert."""
+    alert = alert_from(payload)
+    if not alert_id:
+        if alert and alert.state == "cleared":
+            heard.cleared.append(alert)
+        return
+    heard.unconfirmed.discard(alert_id)
+    if not payload:
+        heard.open_alerts.pop(alert_id, None)
+    elif alert and (alert_id in heard.open_alerts or len(heard.open_alerts) < _MAX_OPEN_ALERTS):
+        heard.open_alerts[alert_id] = alert
+
+
+def alert_from(payload: bytes) -> Alert | None:
+    alert = _decoded(payload, Alert)
+    return alert if alert and _is_plausible(alert.time) and _is_plausible(alert.start) else None
+
+
+def _is_plausible(moment: datetime) -> bool:
+    """One at the end of the calendar cannot be put into every zone."""
+    return moment.tzinfo is not None and 1970 <= moment.year < 9999
 
 
 def _decoded(payload: bytes, kind: type[T]) -> T | None:

@@ -92,9 +92,9 @@ class Remote:
             self._windows = dict([*self._windows.items(), ((span, end), window)][-_WINDOWS_KEPT:])
             return window
 
-    def journal(self, span: int, end: int | None) -> Journal:
+    def journal(self, span: int, end: int | None, max_age_s: float = _JOURNAL_FRESH_S) -> Journal:
         known = self._journal
-        if known is None or known[1] != (span, end) or time.monotonic() - known[0] > _JOURNAL_FRESH_S:
+        if known is None or known[1] != (span, end) or time.monotonic() - known[0] > max_age_s:
             last = end or self.glance()[1].now
             asked = AskJournal(start=max(0, last - span), end=last)
             known = self._journal = time.monotonic(), (span, end), self._ask("journal", asked, Journal)

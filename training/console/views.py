@@ -17,29 +17,33 @@ from edge_runtime.tasks.anomaly import AnomalyResult
 from edge_runtime.tasks.fill import FillResult
 from edge_runtime.tasks.forecast import Forecast
 from edge_runtime.times import NEVER, SECOND, micros, to_instant
-from training.console.fleet import Fleet
+from training.console.live_site import LiveSite
 from training.console.overheard import MAX_GATEWAYS, Heard
 from training.remote.gateways import Gateway
 
 Json = dict[str, Any]
 _TREND_POINTS = 48
+_MOST_PROBED = 20
+"""Of more gateways, only the one whose page is open is probed."""
 _SEVERITIES = ("critical", "warning", "info")
 
 
-def overview(fleet: Fleet) -> Json:
-    known = list(fleet.gateways.statuses().items())[:MAX_GATEWAYS]
+def overview(site: LiveSite, looked_at: str) -> Json:
+    known = dict(list(site.gateways.statuses().items())[:MAX_GATEWAYS])
+    for name in known if len(known) <= _MOST_PROBED else [looked_at]:
+        site.probe(name)
     return {
-        "broker": str(fleet.gateways.connection.address),
-        "connected": fleet.connected,
-        "gateways": [_gateway(name, each, fleet.overheard.of(name), fleet.why_closed(each)) for name, each in known],
+        "broker": str(site.gateways.connection.address),
+        "connected": site.connected,
+        "gateways": [_gateway(site, name, gateway) for name, gateway in known.items()],
     }
 
 
-def sensors(fleet: Fleet, gateway: str) -> Json:
-    heard = fleet.overheard.of(gateway)
-    if not fleet.is_open(gateway):
+def sensors(site: LiveSite, gateway: str) -> Json:
+    heard = site.overheard.of(gateway)
+    if not site.is_open(gateway):
         return _from_results(heard)
-    layout, glance = fleet.remote(gateway).glance()
+    layout, glance = site.remote(gateway).glance()
     fill, rows = heard.newest("fill", FillResult), []
     is_current = fill and glance.now - to_instant(fill.time) <= 2 * micros(layout.step) + 5 * SECOND
     estimates = fill.values if fill and is_current else {}
@@ -55,9 +59,9 @@ def sensors(fleet: Fleet, gateway: str) -> Json:
     return {"now": _ms(glance.now), "sensors": rows, "labels": glance.labels}
 
 
-def trends(fleet: Fleet, gateway: str, span: int, end: int | None) -> Json:
+def trends(site: LiveSite, gateway: str, span: int, end: int | None) -> Json:
     """Each sensor's course from 0 to 100, for a line as small as a word."""
-    window = fleet.remote(gateway).window(span, end)
+    window = site.remote(gateway).window(span, end)
     value = window.grid[0].astype(float)
     starts = np.unique(np.linspace(0, len(value), _TREND_POINTS, endpoint=False).astype(int))
     with np.errstate(invalid="ignore"):
@@ -67,11 +71,11 @@ def trends(fleet: Fleet, gateway: str, span: int, end: int | None) -> Json:
     return dict(zip((sensor.name for sensor in window.layout.sensors), scaled.T.tolist(), strict=True))
 
 
-def chart(fleet: Fleet, gateway: str, name: str, span: int, end: int | None) -> Json:
-    heard = fleet.overheard.of(gateway)
-    if not fleet.is_open(gateway):  # the step is not published, so the forecast is shown by steps ahead
+def chart(site: LiveSite, gateway: str, name: str, span: int, end: int | None) -> Json:
+    heard = site.overheard.of(gateway)
+    if not site.is_open(gateway):  # the step is not published, so the forecast is shown by steps ahead
         return {"forecast": _forecast(heard, name, None)}
-    remote = fleet.remote(gateway)
+    remote = site.remote(gateway)
     # Asked for first, so that they do not add their round trips to the wait for a long summary.
     now, kept = remote.glance()[1].now, remote.journal(span, end)
     window = remote.window(span, end)
@@ -90,12 +94,12 @@ def chart(fleet: Fleet, gateway: str, name: str, span: int, end: int | None) -> 
     }
 
 
-def journal(fleet: Fleet, gateway: str, span: int, end: int | None) -> Json:
+def journal(site: LiveSite, gateway: str, span: int, end: int | None) -> Json:
     """The gateway's own journal where the keys open it, and what the console has heard since."""
-    heard, kept, labels = fleet.overheard.of(gateway), Journal(spells=[], cleared=[]), {}
+    heard, kept, labels = site.overheard.of(gateway), Journal(spells=[], cleared=[]), {}
     now = heard.latest_instant() or 0
-    if fleet.is_open(gateway) and fleet.connected and heard.online:
-        remote = fleet.remote(gateway)
+    if site.is_open(gateway) and site.state(gateway, site.known(gateway)) == "online":
+        remote = site.remote(gateway)
         kept, glance = remote.journal(span, end), remote.glance()[1]
         now, labels = glance.now, glance.labels
     last = min(end or now, now)
@@ -117,7 +121,8 @@ def journal(fleet: Fleet, gateway: str, span: int, end: int | None) -> Json:
     }
 
 
-def _gateway(name: str, gateway: Gateway, heard: Heard, why_closed: str) -> Json:
+def _gateway(site: LiveSite, name: str, gateway: Gateway) -> Json:
+    heard = site.overheard.of(name)
     status, update, fields = gateway.status, gateway.status.update, gateway.fields
     alerts = sorted(
         heard.open_alerts.values(),
@@ -126,8 +131,8 @@ def _gateway(name: str, gateway: Gateway, heard: Heard, why_closed: str) -> Json
     tasks = fields.get("tasks")
     return {
         "id": name,
-        "online": heard.online,
-        "closed": why_closed,
+        "state": site.state(name, gateway),
+        "closed": site.why_closed(gateway),
         "site": str(fields.get("site", "")),
         "tasks": tasks if isinstance(tasks, list) else [],
         "maintenance_until": fields.get("maintenance_until"),

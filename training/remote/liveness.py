@@ -44,12 +44,13 @@ def _check(gateways: Gateways, name: str, gateway: Gateway) -> Liveness:
         return Liveness(gateway, f"is offline, and watches nothing; {last_word}")
     if gateways.answers(name, _ANSWER_S):
         return Liveness(gateway)
-    if _age_s(gateway.status.time) > _STALE_AFTER_S:
+    if age_s(gateway.status.time) > _STALE_AFTER_S:
         return Liveness(replace(gateway, online=False), f"is offline, though the broker has it as online; {last_word}")
     return Liveness(gateway, f"did not answer, so it may be offline, or the ACL lets you only read; {last_word}")
 
 
-def _age_s(moment: str) -> float:
+def age_s(moment: str) -> float:
+    """Of a status, by its `time`."""
     try:
         return time.time() - datetime.fromisoformat(moment).timestamp()
     except ValueError:

@@ -98,7 +98,7 @@ def test_a_teach_file_may_use_a_sensors_name_in_the_history(home, tmp_path):
 
 
 def test_kith_without_its_extra_says_how_to_get_it():
-    done = python("import sys; sys.modules['torch'] = None; from training.cli import main; main()")
+    done = python("import sys; sys.modules['polars'] = None; from training.cli import main; main()")
     assert done.returncode == 2 and 'pip install ".[train]"' in done.stderr
 
 

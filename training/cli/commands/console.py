@@ -9,7 +9,7 @@ import click
 
 from edge_runtime.errors import KithError
 from training.cli.keys_option import keys_option
-from training.cli.options import broker_options
+from training.cli.options import broker_options, host_option, port_option
 from training.console import HOW_TO_GET, is_installed
 
 if TYPE_CHECKING:
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 @click.command("console")
 @broker_options()
 @keys_option(required=False)
-@click.option("--port", type=click.IntRange(0, 65535), default=8377, show_default=True, help="0 takes any free one.")
-@click.option("--host", default="127.0.0.1", show_default=True, help="Any address but loopback needs a token.")
+@port_option
+@host_option
 def command(broker: BrokerSettings, keys: Keys | None, port: int, host: str) -> None:
     """Serve the web console: gateways, sensors, charts, alerts and teaching.
 

@@ -18,8 +18,7 @@ async function refresh(urgent) {
   tell(fleet.connected ? "" : `The broker ${fleet.broker} is away, so this page is out of date. Reconnecting…`);
   broker.textContent = `Broker ${fleet.broker}`;
   for (const gateway of fleet.gateways) {
-    gateway.reachable = fleet.connected && gateway.online;
-    gateway.state = !fleet.connected ? "unknown" : gateway.online ? "online" : "offline";
+    gateway.reachable = gateway.state === "online";
   }
   const unseen = fleet.gateways.flatMap((gateway) => gateway.alerts).filter((alert) => !alert.acknowledged).length;
   document.title = unseen ? `(${unseen}) Kithwatch` : "Kithwatch";

@@ -1,21 +1,29 @@
 """The console's hold on a site: every gateway on its broker."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from edge_runtime.commands.messages import CHALLENGE
 from edge_runtime.errors import KithError
 from edge_runtime.mqtt.broker import BrokerSettings
 from edge_runtime.mqtt.connection import Connection
 from edge_runtime.mqtt.topics import topic
 from export.keys import Keys
-from training.console.overheard import TOPICS, Overheard
+from training.console.overheard import PROBE_ANSWER, TOPICS, Overheard
+from training.console.presence import GatewayState
 from training.console.remote import Remote
 from training.remote.gateways import Gateway, Gateways
+from training.remote.liveness import age_s
 
 
-class Fleet:
+class LiveSite:
+    """Every gateway on one broker: what it has published, whether it is there, and a way to command it."""
+
     def __init__(self, gateways: Gateways, overheard: Overheard, listening: Connection) -> None:
-        self.gateways, self.overheard, self._listening = gateways, overheard, listening
+        self.gateways = gateways
+        self.overheard = overheard
+        self._listening = listening
         self._remotes: dict[str, Remote] = {}
 
     @property
@@ -27,13 +35,23 @@ class Fleet:
             raise KithError(f"the broker knows of no gateway {gateway[:64]!r}")
         return found
 
+    def state(self, name: str, gateway: Gateway) -> GatewayState:
+        if not self.connected:
+            return "unknown"
+        return self.overheard.presence(name).state(time.monotonic(), age_s(gateway.status.time))
+
+    def probe(self, gateway: str) -> None:
+        """Has a quiet gateway say something. Asking for a challenge changes nothing, and needs no key."""
+        if self.connected and self.overheard.take_probe_turn(gateway):
+            self._listening.publish_or_drop(topic(gateway, "command", CHALLENGE), b"{}")
+
     def reachable(self, gateway: str) -> Gateways:
         """The client to command it with. Refusing here keeps a command from being queued and applied much later."""
-        self.known(gateway)
+        state = self.state(gateway, self.known(gateway))
         if not self.connected:
             raise KithError(f"the broker {self._listening.address} is away")
-        if not self.overheard.of(gateway).online:
-            raise KithError(f"the gateway {gateway} is offline")
+        if state != "online":
+            raise KithError(f"the gateway {gateway} is {'not back yet' if state == 'unknown' else state}")
         return self.gateways
 
     def is_open(self, gateway: str) -> bool:
@@ -57,10 +75,10 @@ class Fleet:
 
 
 @contextmanager
-def fleet_on(broker: BrokerSettings, keys: Keys | None) -> Iterator[Fleet]:
+def following(broker: BrokerSettings, keys: Keys | None) -> Iterator[LiveSite]:
     overheard = Overheard()
     with Connection(broker, overheard.take) as listening, Gateways(broker, keys) as gateways:
-        listening.on_connect = overheard.forget_retained
-        listening.subscribe(*TOPICS, topic("+", "alerts"))
+        listening.on_connect = overheard.doubt_retained
+        listening.subscribe(*TOPICS, *(topic("+", leaf) for leaf in ("alerts", PROBE_ANSWER, "status")))
         listening.wait_for_retained()
-        yield Fleet(gateways, overheard, listening)
+        yield LiveSite(gateways, overheard, listening)
