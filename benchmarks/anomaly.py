@@ -1,15 +1,14 @@
-"""The tables of docs/anomaly.md.
+"""The tables of docs/methods/anomaly.md: python -m benchmarks.anomaly DATA TABLE...
 
-python -m benchmarks.anomaly labelled    the default on Keogh's series and SKAB, through the exported bundle
-python -m benchmarks.anomaly paper       the RRN's parts and the other methods, on Keogh's series (needs river)
-python -m benchmarks.anomaly house       the false-alarm budget on a drifting house
-python -m benchmarks.anomaly home        the same on a home's motion and door sensors
-python -m benchmarks.anomaly speed       the cost of training, and of a step on the gateway
+labelled    the default on machines and plants with known incidents, through the exported bundle
+paper       the RRN's parts and the other methods, on Keogh's series (needs river)
+house       the false-alarm budget on a house through the seasons
+home        the same on a home's motion and door sensors
+speed       the cost of training, and of a step on the gateway
 """
 
 import argparse
 import time
-import tracemalloc
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -18,6 +17,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from scipy.ndimage import label, maximum
 from sklearn.metrics import average_precision_score, precision_recall_curve, roc_auc_score
 
 from benchmarks.timing import row
@@ -26,7 +26,6 @@ from edge_runtime.data.history import History
 from edge_runtime.data.readings import Readings
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.engine.engine import Engine
-from edge_runtime.tasks.results import Output
 from edge_runtime.times import DAY, HOUR, MINUTE, SECOND, WEEK, to_instant
 from training.config.site import Site
 from training.core.alert_review import PastAlert, fixed_limit_alerts
@@ -41,6 +40,8 @@ from training.terminal import notes
 
 @dataclass(frozen=True)
 class Case:
+    """A labelled series: the rows to train on, and all of them."""
+
     earlier: Job
     whole: Job
     time: NDArray[np.int64]
@@ -62,20 +63,18 @@ def read(path: Path) -> Job:
 
 def cases(folder: Path) -> Iterator[Case]:
     for path in sorted(folder.glob("*.csv.gz")):
-        whole, test = (
-            read(path),
-            pl.read_csv(path, try_parse_dates=True, infer_schema_length=None).filter(pl.col("test") > 0),
-        )
+        whole = read(path)
+        test = pl.read_csv(path, try_parse_dates=True, infer_schema_length=None).filter(pl.col("test") > 0)
         instants = test["time"].dt.epoch("us").to_numpy()
         yield Case(between(whole, 0, int(instants[0])), whole, instants, test["anomaly"].to_numpy() > 0)
 
 
 def between(job: Job, start: int, stop: int) -> Job:
-    return replace(job, history=job.history.between(start, stop - 1))
+    return replace(job, history=job.history.between(start, stop - 1), shared={})
 
 
 def bundle_of(job: Job, **tables: object) -> Bundle:
-    job = replace(job, site=site(**tables))
+    job = replace(job, site=site(**tables), shared={})
     return job.bundle({"anomaly": build(job, job.site.task("anomaly", Settings))})
 
 
@@ -93,12 +92,24 @@ def ranking(truth: NDArray, scores: NDArray) -> list[float]:
 
 
 def labelled(data: Path) -> None:
-    row("Data", "AUC-ROC", "AUC-PR", "Best F1", "Best F0.1", "Alarm F1", "Normal time in alarm")
-    for name in ("keogh", "skab"):
+    """An incident is a run of labelled steps. It is caught if any of them is in alarm."""
+    row("Data", "AUC-PR", "Best F1", "Alarm F1", "Incidents caught", "Their steps in alarm", "Normal steps in alarm")
+    for name in ("batadal", "tennessee", "gecco", "servers", "machine", "skab", "keogh"):
         pairs = [(case.truth, default_scores(case)) for case in cases(data / name)]
         truth, alarm = (np.concatenate(side) >= 1 for side in zip(*pairs, strict=True))
+        _, auc_pr, best_f1, _ = np.mean([ranking(*pair) for pair in pairs if pair[0].any()], axis=0)
         f1 = 2 * (truth & alarm).sum() / (truth.sum() + alarm.sum())
-        row(name, *np.mean([ranking(*pair) for pair in pairs], axis=0), f1, f"{alarm[~truth].mean():.1%}")
+        incident, count = label(truth)
+        found = int(np.sum(maximum(alarm, incident, np.arange(1, count + 1))))
+        row(
+            name,
+            auc_pr,
+            best_f1,
+            f1,
+            f"{found} of {count}",
+            f"{alarm[truth].mean():.1%}",
+            f"{alarm[~truth].mean():.1%}",
+        )
 
 
 def paper(data: Path) -> None:
@@ -123,7 +134,7 @@ def caught(alerts: list[PastAlert], starts: NDArray, lasting: int, sensors: list
 
 
 def with_readings(job: Job, readings: Readings) -> Job:
-    return replace(job, history=History(job.history.sensors, readings.in_time_order()))
+    return replace(job, history=History(job.history.sensors, readings.in_time_order()), shared={})
 
 
 def house(data: Path) -> None:
@@ -138,20 +149,24 @@ def house(data: Path) -> None:
         hours = (readings.time - start) / HOUR
         added += 5 * (hours / 2).clip(0, 1) * (hours < 6) * (readings.sensor == names.index(name))
     spoiled = with_readings(job, replace(readings, value=readings.value + added))
-    row("Trained on", "Budget", "Adapts", "Alerts a week, next 4 weeks", "all 13.6", "Time in alarm", "Faults caught")
-    for days, budget, adapts in [(4, 1, 1), (14, 1, 1), (42, 1, 1), (42, 0.25, 1), (42, 4, 1), (42, 1, 0)]:
-        tables = {"alerts": {"false_alarms_per_week": budget}, "anomaly": {} if adapts else {"accept_after": 0}}
+    later = np.arange(since, job.history.end, HOUR)
+    row("Trained on", "Budget", "Alerts a week, next 4 weeks", "all 13.6", "An alert is open", "Faults caught")
+    for days, budget in [(4, 1), (14, 1), (42, 1), (42, 0.25), (42, 4)]:
         first = since - days * DAY
-        bundle = bundle_of(between(job, first, since), **tables)
+        bundle = bundle_of(between(job, first, since), alerts={"false_alarms_per_week": budget})
         plain, faulted = (evaluate(bundle, between(each, first, each.history.end), since) for each in (job, spoiled))
         early = sum(past.opened < since + 4 * WEEK for past in plain.alerts) / 4
-        in_alarm = next(score.value for score in plain.scores["anomaly"] if score.name == "time in alarm")
-        rates = f"{early:.2f}", f"{len(plain.alerts) / ((job.history.end - since) / WEEK):.2f}", f"{in_alarm:.1f}%"
+        is_open = np.any([(past.opened <= later) & (later < past.cleared) for past in plain.alerts], axis=0)
+        rates = (
+            f"{early:.2f}",
+            f"{len(plain.alerts) / ((job.history.end - since) / WEEK):.2f}",
+            f"{np.mean(is_open):.1%}",
+        )
         row(
             f"{days} days",
             f"{budget:g}",
-            "yes" if adapts else "no",
             *rates,
+            f"{np.mean(is_open):.1%}",
             caught(faulted.alerts, starts, 6 * HOUR, faulty),
         )
     usual = np.nanpercentile(between(job, 0, since).steps.value, [1, 50, 99], axis=0).T.tolist()
@@ -161,7 +176,6 @@ def house(data: Path) -> None:
     row(
         "42 days",
         "fixed limits",
-        "no",
         f"{early:.2f}",
         f"{len(limits) / ((job.history.end - since) / WEEK):.2f}",
         "",
@@ -199,31 +213,33 @@ def simulated(sensors: int, rows: int) -> Job:
     return Job(site(), History(tuple(Sensor(name=f"s{n}") for n in range(sensors)), readings), 60.0)
 
 
-def speed(data: Path) -> None:
-    row("Sensors", "Steps", "Training, s", "Bundle, KiB", "Live step, µs", "Replayed step, µs", "Arrays held, MiB")
+def speed(_: Path) -> None:
+    """A step's cost is the whole engine's, with this task alone."""
+    row("Sensors", "Steps", "Training, s", "Bundle, KiB", "Live step, µs", "Replayed step, µs")
     for sensors, rows in [(1, 400), (8, 10_080), (8, 525_600), (100, 10_080), (300, 10_080)]:
         job = simulated(sensors, rows)
-        steps, trusted, began = job.steps, np.zeros(sensors, bool), time.process_time()
+        began = time.process_time()
         bundle = job.bundle({"anomaly": train(job)})
-        training_s, costs = time.process_time() - began, []
-        for size, count in ((1, 400), (2000, 4000)):
-            task, began = Engine(bundle).tasks["anomaly"], time.process_time()
-            for start in range(0, count := min(count, rows), size):
-                task.on_steps(steps[start : start + size], trusted, Output())
-            costs.append(round(1e6 * (time.process_time() - began) / count))
-        tracemalloc.start()
-        task = Engine(bundle).tasks["anomaly"]
-        task.on_steps(steps[:1], trusted, Output())
-        held = tracemalloc.get_traced_memory()[0] / 2**20
-        tracemalloc.stop()
-        row(sensors, rows, f"{training_s:.1f}", len(bundle.to_bytes()) // 1024, *costs, f"{held:.1f}")
+        training_s = time.process_time() - began
+        costs = [_step_micros(bundle, job, at_once, min(steps, rows)) for at_once, steps in ((1, 400), (2000, 4000))]
+        row(sensors, rows, f"{training_s:.1f}", len(bundle.to_bytes()) // 1024, *costs)
+
+
+def _step_micros(bundle: Bundle, job: Job, at_once: int, steps: int) -> int:
+    engine = Engine(bundle)
+    sensors = len(job.history.sensors)
+    began = time.process_time()
+    for start in range(0, steps, at_once):
+        engine.feed(job.history.readings[start * sensors : (start + at_once) * sensors])
+    return round(1e6 * (time.process_time() - began) / steps)
 
 
 if __name__ == "__main__":
     tables = {table.__name__: table for table in (labelled, paper, house, home, speed)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path, help="the folder of the sets in docs/data.md")
     parser.add_argument("tables", nargs="+", choices=tables)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
-    arguments, notes.quiet = parser.parse_args(), True
+    arguments = parser.parse_args()
+    notes.quiet = True
     for name in arguments.tables:
         tables[name](arguments.data)

@@ -10,11 +10,13 @@ from river.anomaly import HalfSpaceTrees
 from sklearn.cluster import KMeans
 from sklearn.neighbors import NearestNeighbors
 
+from edge_runtime.expectation.model import Expectation
+from edge_runtime.tasks.anomaly.features import Features
 from edge_runtime.tasks.anomaly.spec import Spec
 from training.core.fit import seed_everything
 from training.core.job import Job
+from training.tasks.anomaly.groups import expectation_of
 from training.tasks.anomaly.reconstruction import TRAINED_SHARE, Reconstruction, train_reconstruction
-from training.tasks.anomaly.sample import take_sample
 from training.tasks.anomaly.settings import RRNSettings, Settings
 from training.tasks.anomaly.survey import survey
 
@@ -32,9 +34,11 @@ _DTW_MEMORY, _DTW_BAND, _DTW_STRIDE = 256, 3, 4
 
 
 def rival_scores(earlier: Job, whole: Job, tested: NDArray[np.int64]) -> Iterator[tuple[str, NDArray]]:
-    spec = survey(earlier, Settings(method="rrn")).spec
-    cut, test_rows = len(earlier.steps), whole.steps.time.searchsorted(tested)
-    windows = {factor: _windows(whole, spec, factor) for factor in (1, 0.5, 2)}
+    fitted = expectation_of(earlier)
+    spec = survey(earlier, fitted, Settings(method="rrn")).spec
+    cut = len(earlier.steps)
+    test_rows = whole.steps.time.searchsorted(tested)
+    windows = {factor: _windows(whole, fitted.start(), spec, factor) for factor in (1, 0.5, 2)}
     trained, tracks = int(cut * TRAINED_SHARE), np.arange(len(spec.tracks))
     for name, parts in _NETWORKS.items():
         seed_everything(0)
@@ -53,14 +57,13 @@ def rival_scores(earlier: Job, whole: Job, tested: NDArray[np.int64]) -> Iterato
     yield "River HalfSpaceTrees", _half_space_trees(_coarse(normal, 8), _coarse(test, 8))
 
 
-def _windows(job: Job, spec: Spec, factor: float) -> NDArray:
+def _windows(job: Job, model: Expectation, spec: Spec, factor: float) -> NDArray:
     """(steps, 1, tracks, samples). A longer window has more samples, each of the same duration."""
     points = round(spec.points * factor)
     tracks = [replace(track, windows=[max(points, round(track.windows[0] * factor))]) for track in spec.tracks]
-    sample = take_sample(job, replace(spec, tracks=tracks, points=points), None, 0, 2**30)
-    windows = np.full((len(job.steps), 1, len(tracks), points), np.nan, np.float32)
-    windows[sample.row] = sample.part("window")
-    return windows
+    features = Features(replace(spec, tracks=tracks, points=points), model)
+    rows = np.concatenate([features.push(seen)[0] for seen in map(model.compare, model.blocks(job.steps))])
+    return rows[:, features.columns["window"]].reshape(len(rows), *features.shapes["window"])
 
 
 def _distance(view: Reconstruction, windows: NDArray) -> NDArray:

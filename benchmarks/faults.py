@@ -1,4 +1,4 @@
-"""The tables of docs/faults.md. Run from the project's root: python -m benchmarks.faults [TABLE]..."""
+"""The tables of docs/methods/faults.md: python -m benchmarks.faults DATA [TABLE]..."""
 
 import argparse
 import time
@@ -18,9 +18,9 @@ from edge_runtime.data.history import History
 from edge_runtime.data.readings import Readings
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.engine.engine import Engine
+from edge_runtime.tasks.faults.embedding import embed_example
 from edge_runtime.tasks.faults.kinds import squared_distances
-from edge_runtime.tasks.faults.spec import DESCRIBED, WINDOW
-from edge_runtime.tasks.faults.task import Faults
+from edge_runtime.tasks.faults.spec import DESCRIBED, WINDOW, Spec
 from edge_runtime.teaching.examples import Example
 from edge_runtime.teaching.prototypes import Prototypes
 from edge_runtime.times import micros
@@ -44,6 +44,8 @@ _FIRST_STEP = 1_000_000
 
 @dataclass(frozen=True)
 class Table:
+    """Sensors that all report once a step."""
+
     names: list[str]
     value: NDArray
     step: float
@@ -155,14 +157,15 @@ def episodes(data: Path) -> Iterator[str]:
 
 def _embedded(data: Path, site: str, variant: str) -> NDArray:
     """(the paper's five kinds, 400 windows of the second half, dimensions)"""
-    (earlier, later), task = halves(data, site), Faults(trained(data, site, variant)[0])
+    earlier, later = halves(data, site)
+    bundle, _ = trained(data, site, variant)
     rng, spread = np.random.default_rng(1), earlier.value.std(0)
 
     def one(kind: str) -> NDArray:
         start, column = int(rng.integers(len(later.value) - WINDOW - 1)), int(rng.integers(len(spread)))
         piece = later.rows(start, start + WINDOW + 1)
         piece.value[-DESCRIBED:, column] += fault(kind, site, rng) * spread[column]
-        return task.embed_example(piece.example(kind, column, WINDOW))[1][-1]
+        return embed_example(bundle, bundle.spec("faults", Spec), piece.example(kind, column, WINDOW))[1][-1]
 
     return np.array([[one(kind) for _ in range(400)] for kind in KINDS[:5]])
 
@@ -231,8 +234,8 @@ TABLES = {table.__name__: table for table in (ablation, episodes, lasting, river
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of the sets in docs/data.md")
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"out of {', '.join(TABLES)}; default: all")
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     options = parser.parse_args()
     for chosen in options.tables or TABLES:
         print(f"\n{chosen}", flush=True)

@@ -3,7 +3,8 @@
 import copy
 import io
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 import onnx
@@ -20,11 +21,13 @@ class ExportFailed(KithError):
     """A trained model could not become a sound graph. It is no mistake of the user's."""
 
 
-def freeze(module: torch.nn.Module, inputs: Mapping[str, NDArray], outputs: Sequence[str]) -> FrozenGraph:
+def freeze(
+    module: torch.nn.Module, inputs: Mapping[str, NDArray], outputs: Sequence[str], optional: Collection[str] = ()
+) -> FrozenGraph:
     """`inputs` are real windows, at least three, named and in the order of `forward`. Only their first axis stays free.
 
     Every submodule with a `freeze()` method has it called first, on a copy: that is where a learned top-k
-    becomes a constant index.
+    becomes a constant index. The graph lacks those of the `optional` inputs that the module does not use.
     """
     trained = copy.deepcopy(module).cpu().eval()
     frozen = copy.deepcopy(trained)
@@ -34,13 +37,16 @@ def freeze(module: torch.nn.Module, inputs: Mapping[str, NDArray], outputs: Sequ
     real = [np.array(windows) for windows in inputs.values()]
     model = _export(frozen, [windows[:2] for windows in real], list(inputs), list(outputs))
     graph = Graph(model)
+    if unused := set(inputs) - set(graph.inputs) - set(optional):
+        raise ExportFailed(f"export failed: the graph does not use its input {min(unused)!r}")
+    used = [name in graph.inputs for name in inputs]
     for rows in (slice(None), slice(1)):
         sample = [windows[rows] for windows in real]
-        for name, got, wanted in zip(outputs, graph.run(*sample), _call(trained, sample), strict=True):
+        for name, got, wanted in zip(outputs, graph.run(*compress(sample, used)), _call(trained, sample), strict=True):
             if not agree(got, wanted):
                 raise ExportFailed(f"export failed: onnxruntime and torch disagree on the graph's output {name!r}")
     made_up = tuple(_made_up(windows) for windows in real)
-    return FrozenGraph(model, made_up, tuple(_call(trained, made_up)))
+    return FrozenGraph(model, tuple(compress(made_up, used)), tuple(_call(trained, made_up)))
 
 
 def _export(module: torch.nn.Module, sample: list[NDArray], inputs: list[str], outputs: list[str]) -> bytes:
@@ -62,8 +68,6 @@ def _export(module: torch.nn.Module, sample: list[NDArray], inputs: list[str], o
     onnx.checker.check_model(model)
     if any(node.op_type == "TopK" for node in model.graph.node):
         raise ExportFailed("export failed: the graph still chooses neighbours with TopK")
-    if unused := set(inputs) - {given.name for given in model.graph.input}:
-        raise ExportFailed(f"export failed: the graph does not use its input {min(unused)!r}")
     return model.SerializeToString()
 
 

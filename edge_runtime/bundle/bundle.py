@@ -56,6 +56,9 @@ class Bundle:
     def spec(self, task: str, kind: type[T]) -> T:
         return typed(self.manifest.tasks[task].spec, kind, _MANIFEST, f"tasks.{task}.spec")
 
+    def has_graph(self, name: str) -> bool:
+        return name in self.graphs or name in self._loaded
+
     def graph(self, name: str) -> Graph:
         """A graph that has passed its self-test. It keeps no state, so all who ask share it."""
         if name not in self._loaded:

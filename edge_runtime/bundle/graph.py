@@ -1,5 +1,6 @@
 """A frozen ONNX graph, and running it on one thread."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,7 +40,7 @@ class Graph:
             raise KithError(f"onnxruntime cannot load the graph: {error}") from None
         self._session.disable_fallback()
         self._session._model_bytes = None  # kept only for falling back to another provider
-        self._inputs = [each.name for each in self._session.get_inputs()]
+        self.inputs = [each.name for each in self._session.get_inputs()]
         self._outputs = [each.name for each in self._session.get_outputs()]
 
     def run(self, *inputs: NDArray) -> list[NDArray]:
@@ -47,9 +48,13 @@ class Graph:
         rows = len(inputs[0])
         at_once = 1 if rows == 1 else max(1, rows * _INPUT_BYTES_AT_ONCE // max(1, sum(x.nbytes for x in inputs)))
         if rows <= at_once:
-            return self._session.run(self._outputs, dict(zip(self._inputs, inputs, strict=True)))
+            return self._session.run(self._outputs, dict(zip(self.inputs, inputs, strict=True)))
         parts = [self.run(*(x[start : start + at_once] for x in inputs)) for start in range(0, rows, at_once)]
         return [np.concatenate(outputs) for outputs in zip(*parts, strict=True)]
+
+    def run_named(self, offered: Mapping[str, NDArray]) -> dict[str, NDArray]:
+        """Gives the graph those of the inputs that it takes, so graphs of several formats can share a caller."""
+        return dict(zip(self._outputs, self.run(*(offered[name] for name in self.inputs)), strict=True))
 
 
 def agree(got: NDArray, wanted: NDArray) -> bool:

@@ -39,6 +39,8 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     step: Annotated[float, msgspec.Meta(ge=0.001, le=31 * 86400)]
     sensors: Annotated[tuple[Sensor, ...], msgspec.Meta(min_length=1, max_length=MAX_SENSORS)]
     tasks: dict[str, TaskEntry] = {}
+    expectation: TaskEntry | None = None
+    """The model that `anomaly` and `faults` share. Its graph and arrays are named as if it were a task."""
     failed: dict[str, str] = {}
     """The tasks whose training failed, each with the reason."""
     alerts: AlertSettings = AlertSettings()

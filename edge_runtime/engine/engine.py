@@ -2,32 +2,33 @@
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
-from itertools import pairwise
+from functools import partial
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from edge_runtime.alerts.rule_watch import RuleWatch
 from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.data.readings import Readings
+from edge_runtime.engine import expectation_state
 from edge_runtime.engine.checkpoint import Checkpoint
 from edge_runtime.engine.contacts import ContactWatch
 from edge_runtime.engine.crossed_limits import CrossedLimits
 from edge_runtime.engine.invalid_readings import InvalidReadings
 from edge_runtime.engine.silence import SILENT, SilenceWatch
+from edge_runtime.engine.stepping import Stepping
 from edge_runtime.errors import KithError
+from edge_runtime.expectation import NAME as EXPECTATION
+from edge_runtime.expectation.model import Expectation
 from edge_runtime.stream.step_grid import StepGrid
 from edge_runtime.stream.steps import Steps
 from edge_runtime.stream.stream import GRACE, Stream
 from edge_runtime.tasks import start_tasks
+from edge_runtime.tasks.base import Judge
 from edge_runtime.tasks.results import Output, Result
 from edge_runtime.tasks.state import TaskState
 from edge_runtime.teaching.examples import Example
 from edge_runtime.times import NEVER, micros, to_instant
-
-TRUST_STEPS = 16
-"""Suspicions pass between tasks only at multiples of this, so that results do not depend on batching."""
 
 
 class Engine:
@@ -37,25 +38,21 @@ class Engine:
         sensors = bundle.manifest.sensors
         self.bundle = bundle
         self.stream = Stream(sensors)
-        self.tasks = start_tasks(bundle)
+        self.expectation = Expectation(bundle) if bundle.manifest.expectation else None
+        self.tasks = start_tasks(bundle, self.expectation)
         self.silence = SilenceWatch(sensors)
         self._invalid = InvalidReadings(sensors, bundle.manifest.step)
-        self.distrusted = np.zeros(len(sensors), bool)
         self.on_failure: Callable[[Exception], object] | None = None
         """If set, it is told what a task raises, and the other tasks go on."""
         self._by_reading = [task for task in self.tasks.values() if not task.stepped]
         self._by_step = [task for task in self.tasks.values() if task.stepped]
         self._contacts = ContactWatch(sensors)
-        self._distrust_since = [(-NEVER, self.distrusted)]
-        """Each value that `distrusted` has had during the call in hand, with when a live engine would have had it."""
+        lookbacks = {self.tasks[name]: micros(each.lookback) for name, each in bundle.manifest.tasks.items()}
+        self.stepping = Stepping(self.expectation, self._by_step, lookbacks, len(sensors), self._failed)
         self._limits = None
         if any(sensor.low is not None or sensor.high is not None for sensor in sensors):
-            self._limits = CrossedLimits(sensors, bundle.manifest.step, self._distrusted_at)
-        self._unstarted = {self.tasks[name]: micros(each.lookback) for name, each in bundle.manifest.tasks.items()}
-        """While warming, a task starts only as far back as it looks."""
-        self._judges = [task for task in self._by_step if task.judges_sensors]
+            self._limits = CrossedLimits(sensors, bundle.manifest.step, self.stepping.distrusted_at)
         self._grid = StepGrid(sensors, micros(bundle.manifest.step))
-        self._trust_period = -NEVER
         rules = [rule for rule in bundle.manifest.alerts.rules if rule.task in self.tasks]
         self._rules = [(RuleWatch(rule, bundle.manifest.timezone), self.tasks[rule.task]) for rule in rules]
         self._steps_for_rules: list[int] = []
@@ -87,7 +84,7 @@ class Engine:
                 self._limits.on_readings(batch, out)
             except Exception as error:
                 self._failed(error)
-        del self._distrust_since[:-1]
+        self.stepping.forget_earlier_distrust()
         return self._with_rules(out)
 
     def finish(self) -> Output:
@@ -129,21 +126,35 @@ class Engine:
         return source in self.tasks and key in self.tasks[source].keys
 
     def save_state(self) -> dict[str, TaskState]:
-        """What the tasks have learned, by task."""
-        return {name: state for name, task in self.tasks.items() if (state := task.save_state())}
+        """What the expectation model and the tasks have learned, by name."""
+        states = {name: state for name, task in self.tasks.items() if (state := task.save_state())}
+        return states | ({EXPECTATION: expectation_state.save(self.expectation)} if self.expectation else {})
 
     def restore_state(self, states: dict[str, TaskState]) -> list[str]:
-        """For an engine that has taken no reading yet. Gives the tasks whose state could not be read."""
+        """For an engine that has taken no reading yet. Gives the names of the states that could not be read."""
+        restorers = {name: (task.state_version, task.restore_state) for name, task in self.tasks.items()}
+        if self.expectation:  # first, since the judges' states are relative to its baselines
+            restore_model = partial(expectation_state.restore, self.expectation)
+            restorers = {EXPECTATION: (expectation_state.VERSION, restore_model), **restorers}
         unread = []
-        for name in states.keys() & self.tasks.keys():
-            if states[name].version > self.tasks[name].state_version:
-                unread.append(name)
-                continue
+        for name, (version, restore) in restorers.items():
             try:
-                self.tasks[name].restore_state(states[name])
+                if name in states and states[name].version > version:
+                    unread.append(name)
+                elif name in states:
+                    restore(states[name])
             except (msgspec.ValidationError, ValueError):
                 unread.append(name)
-        return sorted(unread)
+        return unread
+
+    def accept(self, names: Collection[str]) -> Output:
+        """A person takes these sensors, as they are now, for normal. Their baselines move and their concerns end."""
+        out = Output(now=self.stream.now)
+        sensors = [index for index, sensor in enumerate(self.bundle.manifest.sensors) if sensor.name in names]
+        for task in self.tasks.values():
+            if isinstance(task, Judge):
+                task.accept(sensors, out)
+        return out
 
     def teach(self, example: Example) -> None:
         if example.task not in self.tasks:
@@ -172,33 +183,11 @@ class Engine:
         reaching_back = self._grid.step // 2 if self.tasks[result.task].stepped else 0
         return not self._contacts.site_was_unheard(to_instant(result.time), reaching_back)
 
-    def _distrusted_at(self, time: int) -> NDArray[np.bool_]:
-        earlier = [distrusted for since, distrusted in self._distrust_since[1:] if since <= time]
-        return earlier[-1] if earlier else self._distrust_since[0][1]
-
     def _step(self, closed: Iterable[Steps], out: Output) -> None:
         for steps in closed:
             if self._rules:
                 self._steps_for_rules += steps.time[steps.time >= out.wanted_from].tolist()
-            if not self._judges:
-                self._run(steps, out)
-                continue
-            period = steps.time // (TRUST_STEPS * self._grid.step)
-            for start, stop in pairwise([0, *(np.flatnonzero(np.diff(period)) + 1).tolist(), len(steps)]):
-                if period[start] != self._trust_period:
-                    self._trust_period = int(period[start])
-                    self.distrusted = np.any([judge.suspects() for judge in self._judges], axis=0)
-                    self._distrust_since.append((int(steps.time[start]) + GRACE, self.distrusted))
-                self._run(steps[start:stop], out)
-
-    def _run(self, steps: Steps, out: Output) -> None:
-        for task in self._by_step:
-            if steps.time[-1] >= out.wanted_from - self._unstarted.get(task, NEVER):
-                self._unstarted.pop(task, None)
-                try:
-                    task.on_steps(steps, self.distrusted, out)
-                except Exception as error:
-                    self._failed(error)
+            self.stepping.run(steps, out)
 
     def _failed(self, error: Exception) -> None:
         if self.on_failure is None:

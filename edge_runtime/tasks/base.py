@@ -1,12 +1,14 @@
 """The verbs of a task. A task overrides those it needs."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edge_runtime.errors import KithError
+from edge_runtime.expectation.comparison import Comparison
 from edge_runtime.stream.steps import Steps
 from edge_runtime.stream.stream import Batch
 from edge_runtime.tasks.results import Output
@@ -19,8 +21,6 @@ class Task:
 
     stepped: ClassVar[bool] = True
     """Whether it takes `on_steps` or `on_readings`."""
-    judges_sensors: ClassVar[bool] = False
-    """Whether it has `suspects`."""
     state_version: ClassVar[int] = 1
     """Raise it when the form of `save_state` changes. A state of a later version is never restored."""
     keys: Collection[str] = ()
@@ -41,10 +41,6 @@ class Task:
         """`distrusted` marks the sensors that must not inform estimates of the others, for all of these steps."""
         raise NotImplementedError
 
-    def suspects(self) -> NDArray[np.bool_]:
-        """The sensors with a lasting fault, as of the last step taken."""
-        raise NotImplementedError
-
     def save_state(self) -> TaskState | None:
         """What it has learned from the readings so far, if a warming over its `lookback` would not bring that back."""
         return None
@@ -62,3 +58,27 @@ class Task:
 
     def forget(self, example_id: str) -> None:
         """Undoes `learn`. An id that it never learned is ignored."""
+
+
+@dataclass(slots=True)
+class Verdicts:
+    """What the judges have found so far in some steps. Each adds its own. Both are (rows, sensors)."""
+
+    troubled: NDArray[np.bool_]
+    """The expectation model learns nothing of these, and from the next block on they inform no estimate."""
+    suspects: NDArray[np.bool_]
+    """These have a lasting fault. The other tasks get them as `distrusted`."""
+
+
+class Judge(Task):
+    """A stepped task that judges sensors by the expectation model. It is built from a `Bundle` and that model."""
+
+    def judge(self, seen: Comparison, verdicts: Verdicts, out: Output) -> None:
+        """Takes steps of one block, in place of `on_steps`."""
+        raise NotImplementedError
+
+    def end_block(self, following: int) -> None:
+        """The step at the instant `following` opens another block. Only now may it shift the model's baselines."""
+
+    def accept(self, sensors: Collection[int], out: Output) -> None:
+        """A person says that these sensors are right as they are now. Ends the concerns about them."""

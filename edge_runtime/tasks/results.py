@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_runtime.data.severity import Severity
+from edge_runtime.expectation.comparison import Expected
 from edge_runtime.stream.holding import newest
 from edge_runtime.times import NEVER
 
@@ -57,6 +58,12 @@ class Concern(msgspec.Struct, frozen=True, kw_only=True):
     """What it warned of has happened. An open alert takes these words, and it is too late to open one."""
     follows: bool = False
     """An open alert takes these words and values without being announced again, also when the concern is over."""
+    since: int | None = None
+    """When the change began, where the task knows that."""
+    shared: bool = False
+    """Its sensors have moved together, so it is the world that has changed and not a sensor."""
+    settled: bool = False
+    """It still holds, but has lasted so long that further changes are judged from where its sensors are now."""
 
 
 class Contact(msgspec.Struct, frozen=True):
@@ -76,6 +83,8 @@ class Output:
 
     results: list[Result] = field(default_factory=list)
     concerns: list[Concern] = field(default_factory=list)
+    expected: list[Expected] = field(default_factory=list)
+    """What each sensor should have read at each step, if the engine was asked to keep that."""
     now: int = -NEVER
     """How far the engine's time has come."""
     wanted_from: int = -NEVER

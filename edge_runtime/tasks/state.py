@@ -4,7 +4,10 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from edge_runtime.times import DAY
+
 T = TypeVar("T")
+_RECENT_TRAINING = 14 * DAY
 
 
 class TaskState(msgspec.Struct, frozen=True, kw_only=True):
@@ -26,3 +29,11 @@ class TaskState(msgspec.Struct, frozen=True, kw_only=True):
 
     def site_as(self, kind: type[T]) -> T:
         return msgspec.convert(msgspec.to_builtins(self.site), kind)
+
+
+def training_knows_less(trained_on: tuple[int, int] | None, saved_under: tuple[int, int] | None, saved_at: int) -> bool:
+    """Whether habits that were learned under one bundle still add to another, given the histories of both.
+
+    One that was trained on the last weeks has learned them itself, and would learn them twice.
+    """
+    return trained_on in (saved_under, None) or bool(trained_on and saved_at - trained_on[1] > _RECENT_TRAINING)

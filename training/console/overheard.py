@@ -18,7 +18,7 @@ from edge_runtime.data.topic_names import ROOT
 from edge_runtime.mqtt.message import Message
 from edge_runtime.mqtt.topics import GATEWAY_ID, topic
 from edge_runtime.tasks.activity.spec import Activity
-from edge_runtime.tasks.faults.task import FaultResult
+from edge_runtime.tasks.faults.result import FaultResult
 from edge_runtime.tasks.results import Result
 from edge_runtime.times import to_instant
 from training.console.presence import Presence

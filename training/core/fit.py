@@ -3,11 +3,15 @@
 import copy
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor, nn
+from torch.optim.lr_scheduler import LambdaLR
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from training.core.muon import Muon
 from training.terminal import note, progress
@@ -57,32 +61,31 @@ def fit(
     others = [weight for name, weight in model.named_parameters() if weight.requires_grad and name not in plan.muon]
     adam = torch.optim.AdamW(others, plan.learning_rate, weight_decay=plan.weight_decay, fused=True)
     muon = Muon([model.get_parameter(name) for name in plan.muon])
-    average = [weight.detach().clone() for weight in weights] if plan.averaging else []
-    best_loss, best_state, stale = math.inf, None, 0
+    schedule = LambdaLR(adam, lambda done: _annealed((done + 1) / plan.steps) if plan.anneal else 1.0)
+    average = AveragedModel(model, multi_avg_fn=partial(_move_average, plan.averaging)) if plan.averaging else None
+    best_loss = math.inf
+    best_state = None
+    stale = 0
     check_every = max(1, plan.steps // plan.checks)
     with progress(title, plan.steps) as report:
         model.train()
         for step in range(1, plan.steps + 1):
-            pace = _annealed(step / plan.steps) if plan.anneal else 1
-            adam.param_groups[0]["lr"] = plan.learning_rate * pace
             model.zero_grad()
             batch_loss().backward()
             nn.utils.clip_grad_norm_(weights, plan.clip, foreach=True)
             adam.step()
-            muon.step(_MUON_RATE * pace)
-            with torch.no_grad():
-                if average:
-                    torch._foreach_lerp_(average, list(weights), max(1 - plan.averaging, 1 / step))
-                if step % check_every and step < plan.steps:
-                    continue
-                _swap(weights, average)
-                model.eval()
+            muon.step(_MUON_RATE * float(schedule.get_last_lr()[0]) / plan.learning_rate)
+            schedule.step()
+            if average:
+                average.update_parameters(model)
+            if step % check_every and step < plan.steps:
+                continue
+            with _as_it_would_be_kept(model, average):
                 loss = validation_loss()
                 stale = 0 if loss < best_loss else stale + 1
                 if not stale:
-                    best_loss, best_state = loss, copy.deepcopy(model.state_dict())
-                model.train()
-                _swap(weights, average)
+                    best_loss = loss
+                    best_state = copy.deepcopy(model.state_dict())
             report(step, f"held-out loss {loss:.4g}")
             if stale >= plan.patience:
                 note(f"{title}: stopped early, at step {step} of {plan.steps}")
@@ -98,8 +101,20 @@ def _annealed(share: float) -> float:
     return min(1.0, share / 0.05) * (0.02 + 0.49 * (1 + math.cos(math.pi * share)))
 
 
-def _swap(weights: list[nn.Parameter], average: list[Tensor]) -> None:
-    for weight, averaged in zip(weights, average, strict=False):  # no average, no swap
-        kept = weight.clone()
-        weight.copy_(averaged)
-        averaged.copy_(kept)
+def _move_average(decay: float, averaged: Sequence[Tensor], weights: Sequence[Tensor], count: Tensor | int) -> None:
+    """A plain mean at first, so that the random start does not linger in it."""
+    get_ema_multi_avg_fn(min(decay, int(count) / (int(count) + 1)))(averaged, weights, count)
+
+
+@contextmanager
+def _as_it_would_be_kept(model: nn.Module, average: AveragedModel | None) -> Iterator[None]:
+    """In eval mode, and with the averaged weights if there are any."""
+    trained = copy.deepcopy(model.state_dict()) if average else None
+    if average:
+        model.load_state_dict(average.module.state_dict())
+    model.eval()
+    with torch.no_grad():
+        yield
+    model.train()
+    if trained:
+        model.load_state_dict(trained)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import msgspec
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from edge_runtime.bundle.graph import FrozenGraph
 from edge_runtime.bundle.manifest import Manifest, TaskEntry
 from edge_runtime.data.history import History
 from edge_runtime.data.sensors import Sensor
+from edge_runtime.expectation import NAME as EXPECTATION
 from edge_runtime.stream.step_grid import all_steps
 from edge_runtime.stream.steps import Steps
 from edge_runtime.times import micros
@@ -29,6 +31,8 @@ class Part:
     entry: TaskEntry
     graphs: dict[str, FrozenGraph]
     arrays: dict[str, NDArray] = field(default_factory=dict)
+    expectation: "Part | None" = None
+    """The expectation model, if the task reads it. All tasks of a job have the same one."""
 
 
 @dataclass(frozen=True)
@@ -40,18 +44,23 @@ class Job:
     step: float
     """Seconds."""
     labels: Labels | None = None
+    shared: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    """What one task has fitted and another can use."""
 
     @cached_property
     def steps(self) -> Steps:
         return all_steps(self.history, micros(self.step))
 
     def bundle(self, parts: dict[str, Part], failed: dict[str, str] | None = None) -> Bundle:
+        if expectation := next((part.expectation for part in parts.values() if part.expectation), None):
+            parts = parts | {EXPECTATION: expectation}
         manifest = Manifest(
             site=self.site.general.name,
             timezone=self.site.timezone,
             step=self.step,
             sensors=tuple(map(self._with_declared_codes, self.history.sensors)),
-            tasks={name: part.entry for name, part in parts.items()},
+            tasks={name: part.entry for name, part in parts.items() if name != EXPECTATION},
+            expectation=parts[EXPECTATION].entry if EXPECTATION in parts else None,
             failed=failed or {},
             alerts=self.site.alerts,
             trained_on=(self.history.start, self.history.end) if len(self.history.readings) else None,

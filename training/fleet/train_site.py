@@ -29,6 +29,8 @@ def train_site(
     with replacing(output) as file:
         file.write(packed)
     entries = bundle.manifest.tasks
+    for line in bundle.manifest.expectation.notes if bundle.manifest.expectation else ():
+        note(line)
     for task, entry in entries.items():
         for line in entry.notes:
             note(f"{task}: {line}")

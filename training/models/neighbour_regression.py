@@ -1,7 +1,5 @@
 """Fits `NeighbourEstimate`: which neighbours, how far to trust them, and their weights in every subset."""
 
-import warnings
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,19 +14,6 @@ _LEAST_SPREAD = 0.01
 _STRETCHES, _ENOUGH_ROWS = 64, 2000
 
 
-def standardise(value: NDArray) -> tuple[NDArray, NDArray, NDArray[np.float32]]:
-    """Each column's mean and standard deviation, and the columns so scaled. Wild values, like -9999, become NaN."""
-    value = np.where(np.isfinite(value), value, np.nan).astype(np.float64)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", RuntimeWarning)  # a sensor that was never heard
-        low, high = np.nanquantile(value, [0.02, 0.98], axis=0)
-        reach = np.where(high > low, 10 * (high - low), np.inf)
-        value[(value < low - reach) | (value > high + reach)] = np.nan
-        centre, scale = np.nan_to_num(np.nanmean(value, axis=0)), np.nan_to_num(np.nanstd(value, axis=0))
-    scale = np.where(scale > 1e-7 * np.abs(centre) + 1e-30, scale, 1.0)
-    return centre, scale, ((value - centre) / scale).astype(np.float32)
-
-
 def newcomers(value: NDArray) -> NDArray[np.bool_]:
     """The columns that were heard for only a small part of the time.
 
@@ -40,16 +25,16 @@ def newcomers(value: NDArray) -> NDArray[np.bool_]:
 
 
 def choose_neighbours(
-    standard: NDArray, k: int, barred: NDArray[np.bool_] | np.bool_ = np.False_
+    standard: NDArray, k: int, barred: NDArray[np.bool_] | np.bool_ = np.False_, alike: bool = False
 ) -> tuple[NDArray[np.intp], NDArray]:
     """Forward selection among the most correlated sensors: (sensors, k), padded with the sensor's own position.
 
-    No `barred` sensor is chosen.
+    No `barred` sensor is chosen. With `alike` they are simply the most correlated, however much they repeat each other.
     Also gives the correlations (sensors, 1 + k, 1 + k) of each sensor and then its neighbours.
     """
-    correlation = _correlation(standard)
+    correlation = correlations(standard)
     count = len(correlation)
-    index, covariance = np.empty((count, k), np.intp), np.empty((count, 1 + k, 1 + k))
+    index = np.empty((count, k), np.intp)
     for start in range(0, count, _SENSORS_AT_ONCE):
         own = np.arange(start, min(start + _SENSORS_AT_ONCE, count))
         each = np.arange(len(own))
@@ -57,7 +42,7 @@ def choose_neighbours(
         strength[each, own] = 2
         pool = np.argsort(-strength, axis=1, kind="stable")[:, : 1 + _CANDIDATES]
         left = correlation[pool[:, :, None], pool[:, None, :]].astype(np.float64)
-        left = _positive(left) + _REDUNDANCY * np.eye(pool.shape[1])
+        left = _positive(left) + (1e3 if alike else _REDUNDANCY) * np.eye(pool.shape[1])
         free = (np.take_along_axis(strength, pool, 1) > 0) & (pool != own[:, None])
         for slot in range(k):
             gain = np.where(free, left[:, 0] ** 2 / np.maximum(np.einsum("nii->ni", left), 1e-9), -1)
@@ -66,10 +51,14 @@ def choose_neighbours(
             free[each, best] = False
             column = left[each, best]
             left -= column[:, :, None] * column[:, None, :] / np.maximum(column[each, best], 1e-9)[:, None, None]
-        group, real = _groups(own, index[own])
-        pairs = correlation[group[:, :, None], group[:, None, :]] * real[:, :, None] * real[:, None, :]
-        covariance[own] = _positive(pairs.astype(np.float64))
-    return index, covariance
+    return index, among_neighbours(correlation, index)
+
+
+def among_neighbours(correlation: NDArray, index: NDArray) -> NDArray[np.float64]:
+    """(sensors, 1 + k, 1 + k): the correlations of each sensor and then its neighbours."""
+    group, real = _groups(np.arange(len(index)), index)
+    pairs = correlation[group[:, :, None], group[:, None, :]] * real[:, :, None] * real[:, None, :]
+    return _positive(pairs.astype(np.float64))
 
 
 def validated_ridges(complete: NDArray, known: NDArray, index: NDArray) -> tuple[NDArray, NDArray, NDArray]:
@@ -116,7 +105,7 @@ def regression_tables(covariance: NDArray, ridge: NDArray, growth: NDArray) -> N
     return table
 
 
-def _correlation(standard: NDArray) -> NDArray[np.float32]:
+def correlations(standard: NDArray) -> NDArray[np.float32]:
     """Over the rows that each pair shares; 0 for a pair that shares too few to tell."""
     known, value = (~np.isnan(standard)).astype(np.float32), np.nan_to_num(standard)
     correlation = np.empty((value.shape[1],) * 2, np.float32)

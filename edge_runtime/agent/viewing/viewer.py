@@ -1,7 +1,6 @@
 """Answers `glance` and `summary` for one engine. It exists only while a console is looking."""
 
 from dataclasses import replace
-from functools import cached_property
 from itertools import chain
 
 import msgspec
@@ -9,7 +8,6 @@ import numpy as np
 
 from edge_runtime.agent.parts.recorder import Recorder
 from edge_runtime.agent.parts.running import Running
-from edge_runtime.agent.viewing.expected import Expectation
 from edge_runtime.agent.viewing.messages import MAX_CELLS, AskGlance, AskSummary, Glance, Shown, SiteLayout, Summary
 from edge_runtime.agent.viewing.summary import bounds, read_from, summarise
 from edge_runtime.commands.messages import Sealed
@@ -17,9 +15,12 @@ from edge_runtime.data.history import History
 from edge_runtime.data.values import LARGEST_VALUE
 from edge_runtime.engine.engine import Engine
 from edge_runtime.errors import KithError
-from edge_runtime.times import NEVER
+from edge_runtime.expectation.model import ExpectedOf
+from edge_runtime.times import HOUR, NEVER
 
 _NEIGHBOURS_NAMED = 4
+_HOUR_MATTERS = 6 * HOUR
+"""A wider bin averages the time of day out."""
 
 
 class Viewer:
@@ -38,7 +39,7 @@ class Viewer:
         labels = self._labels()
         value = engine.stream.value.copy()
         heard = engine.stream.heard.tolist()
-        distrusted = engine.distrusted.copy()
+        expected = self._expected()
 
         def make() -> bytes:
             # A counter's or an event's last reading is not what a step holds of it, so they inform no estimate.
@@ -49,7 +50,7 @@ class Viewer:
                 layout=None if asked.bundle == self._bundle.digest else self._layout(),
                 value=value.tolist(),
                 heard=heard,
-                expected=self._expectation.of(row[None], distrusted)[0].tolist(),
+                expected=expected(row[None], np.array([now]))[0].tolist(),
                 labels=labels,
             )
             return msgspec.msgpack.encode(glance)
@@ -62,7 +63,8 @@ class Viewer:
             raise KithError(f"a summary may have {MAX_CELLS:,} cells at most, and must end at a real time")
         now = self._running.now
         unwritten = self._recorder.gathered()
-        distrusted = self.engine.distrusted.copy()
+        expected = self._expected()
+        middles = (asked.first + np.arange(asked.bins)) * asked.width - asked.width // 2
 
         def make() -> bytes:
             self._recorder.wait()
@@ -74,14 +76,16 @@ class Viewer:
                 [History(unwritten.sensors, newest)],
             )
             summary = summarise(pieces, self._bundle.manifest, asked, now)
-            grid = np.concatenate([summary, self._expectation.of(summary[0], distrusted)[None]]).astype("<f4")
+            grid = np.concatenate(
+                [summary, expected(summary[0], middles if asked.width <= _HOUR_MATTERS else None)[None]]
+            ).astype("<f4")
             return msgspec.msgpack.encode(Summary(asked=asked, bundle=self._bundle.digest, grid=grid.tobytes()))
 
         return Sealed(make)
 
-    @cached_property
-    def _expectation(self) -> Expectation:
-        return Expectation(self._bundle)
+    def _expected(self) -> ExpectedOf:
+        model = self.engine.expectation
+        return model.at_present() if model else lambda value, _: np.full(value.shape, np.nan, np.float32)
 
     def _labels(self) -> dict[str, list[str]]:
         tasks = self.engine.tasks
@@ -91,6 +95,7 @@ class Viewer:
     def _layout(self) -> SiteLayout:
         manifest = self._bundle.manifest
         graphs = [entry.neighbours for entry in manifest.tasks.values()]
+        judged = set(self.engine.tasks["faults"].subjects if "faults" in manifest.tasks else ())
         shown = [
             Shown(
                 name=sensor.name,
@@ -101,8 +106,8 @@ class Viewer:
                 low=sensor.low,
                 high=sensor.high,
                 neighbours=next(filter(None, (graph.get(sensor.name) for graph in graphs)), [])[:_NEIGHBOURS_NAMED],
-                teachable=index in self._expectation.judged,
+                teachable=sensor.name in judged,
             )
-            for index, sensor in enumerate(self._sensors)
+            for sensor in self._sensors
         ]
         return SiteLayout(bundle=self._bundle.digest, step=manifest.step, sensors=shown)

@@ -7,9 +7,14 @@ Each task whose share of a bundle has changed has a file here with `upgrade(cont
 from collections.abc import Callable
 
 from edge_runtime.bundle.contents import Contents
-from edge_runtime.bundle.format_1 import fill, forecast
+from edge_runtime.bundle.format_1 import anomaly, faults, fill, forecast
 
-_TASKS: dict[str, Callable[[Contents], None]] = {"fill": fill.upgrade, "forecast": forecast.upgrade}
+_TASKS: dict[str, Callable[[Contents], None]] = {
+    "anomaly": anomaly.upgrade,
+    "faults": faults.upgrade,
+    "fill": fill.upgrade,
+    "forecast": forecast.upgrade,
+}
 _DEFAULT_MISSING = [-9999.0]
 
 

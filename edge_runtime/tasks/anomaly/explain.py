@@ -1,102 +1,181 @@
-"""Puts an alarm into one plain sentence, with the values seen and expected."""
+"""Puts an episode into a concern: one plain sentence, with the values seen and expected."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.bundle.manifest import Manifest
 from edge_runtime.data.sensors import Sensor
-from edge_runtime.tasks.anomaly.features import Features, Seen
-from edge_runtime.tasks.anomaly.spec import Channel, Kind, Spec
-from edge_runtime.times import spoken, to_datetime, zone
+from edge_runtime.expectation.comparison import Comparison
+from edge_runtime.expectation.model import Expectation
+from edge_runtime.tasks.anomaly.changes import FreshChange, SettledChange
+from edge_runtime.tasks.anomaly.checks import Checked, Checks
+from edge_runtime.tasks.anomaly.displacement import TOGETHER, Positions
+from edge_runtime.tasks.anomaly.episodes import AnomalyEpisode
+from edge_runtime.tasks.anomaly.spec import RELEASE, Kind, Spec
+from edge_runtime.tasks.results import Concern
+from edge_runtime.times import SECOND, micros, spoken, to_datetime, zone
 
-_PLAIN_ENOUGH = 0.75
-"""A level, which anyone can check, is the explanation given whenever it is this near to its threshold."""
+_NAMED_IN_A_SENTENCE = 3
+_MOST_NAMED = 12
+_VISIBLY_OFF = 3.0
+"""Spreads. A reading this far from its expectation is the explanation given, as anyone can check it."""
 
 
-class Explainer:
-    def __init__(self, spec: Spec, manifest: Manifest, channels: Sequence[Channel], features: Features) -> None:
-        self._spec, self._manifest, self._channels, self._features = spec, manifest, channels, features
-        self._track_of = {track.sensor: number for number, track in enumerate(spec.tracks)}
-        self._sensor = np.array([channel.sensor for channel in channels])
-        self.longest_span = max(channel.span for channel in channels)
+@dataclass(slots=True)
+class Moment:
+    """One step, and all that is known of it."""
 
-    def explain(
-        self, seen: Seen, row: int, named: list[int], deviation: NDArray, usual: NDArray, distrusted: NDArray
-    ) -> tuple[str, dict[str, float], dict[str, float]]:
-        """The sentence is about the first of the `named` sensors. `deviation` and `usual` are the graph's row."""
-        sensors, clauses, read, expected = self._manifest.sensors, [], {}, {}
-        for index in named:
-            number = self._clearest(index, deviation)
-            describe = self._track if index in self._track_of else self._switch
-            clause, value, wanted = describe(seen, row, self._channels[number], deviation[number], float(usual[number]))
-            clauses.append(clause)
-            read[sensors[index].name], expected[sensors[index].name] = value, wanted
-        sentence = clauses[0]
-        if others := [sensors[index].name for index in named[1:]]:
-            sentence += f"; {' and '.join(others)} {'are' if len(others) > 1 else 'is'} unusual too"
-        if suspects := [sensors[index].name for index in named if distrusted[index]]:
-            sentence += f" (a sensor fault is suspected in {' and '.join(suspects)})"
-        return sentence + ".", read, expected
+    row: int
+    seen: Comparison
+    checked: Checked
+    positions: Positions
+    felt: NDArray[np.float32]
+    """Each channel's deviation against its present threshold."""
+    suspects: NDArray[np.bool_]
 
-    def _clearest(self, sensor: int, deviation: NDArray) -> int:
-        numbers = np.flatnonzero(self._sensor == sensor).tolist()
-        levels = [number for number in numbers if self._channels[number].kind <= Kind.RELATION]
-        plain = [number for number in levels if abs(deviation[number]) >= _PLAIN_ENOUGH]
-        return max(plain or numbers, key=lambda number: round(abs(float(deviation[number])), 3))
 
-    def _track(self, seen: Seen, row: int, channel: Channel, sign: float, usual: float) -> tuple[str, float, float]:
-        sensor, number = self._manifest.sensors[channel.sensor], self._track_of[channel.sensor]
-        track, (baseline, estimate) = self._spec.tracks[number], seen.expected[row, :, number].tolist()
-        digits = max(0, 2 - int(np.floor(np.log10(track.scale))))
-        value, feature = float(seen.steps.last[row, channel.sensor]), float(seen.features[row, channel.feature])
-        span = spoken(channel.span * self._manifest.step)
-        wanted = {Kind.RELATION: estimate, Kind.NOISE: estimate}.get(Kind(channel.kind), baseline + usual)
-        if channel.kind == Kind.LEVEL and channel.span > 1:
-            value = track.centre + track.scale * (baseline + feature)
-        value, wanted = round(value, digits), round(track.centre + track.scale * wanted, max(0, digits - 1))
-        reads, instead = _amount(value, sensor, self._manifest.step), _amount(wanted, sensor, self._manifest.step)
-        match channel.kind:
-            case Kind.LEVEL if channel.span > 1:
-                clause = f"has averaged {reads} for {span}, where about {instead} is usual"
-            case Kind.LEVEL:
-                clause = f"reads {reads}, where about {instead} is usual"
-            case Kind.RELATION:
-                clause = f"reads {reads}, where its neighbours suggest {instead}"
-            case Kind.NOISE:
-                clause = f"has been much {'more restless' if sign > 0 else 'steadier'} than usual for {span}"
-            case _:
-                clause = f"has moved in an unfamiliar way within the last {span}"
-        return f"{sensor.name} {clause}", value, wanted
+@dataclass(frozen=True)
+class _Finding:
+    name: str
+    clause: str
+    seen: float
+    expected: float
 
-    def _switch(self, seen: Seen, row: int, channel: Channel, sign: float, usual: float) -> tuple[str, float, float]:
-        sensor, feature = self._manifest.sensors[channel.sensor], float(seen.features[row, channel.feature])
-        value = float(seen.steps.last[row, channel.sensor])
-        span = spoken(max(feature, self._manifest.step))
-        if feature >= self._spec.horizon:
+
+class ConcernWriter:
+    """Chooses the check that a person can best follow."""
+
+    def __init__(self, spec: Spec, checks: Checks, model: Expectation) -> None:
+        self._spec = spec
+        self._checks = checks
+        self._model = model
+
+    def concern(self, episode: AnomalyEpisode, moment: Moment) -> Concern:
+        time = int(moment.seen.steps.time[moment.row])
+        changes = list({change.column: change for change in episode.lasting(time)[::-1]}.values())[::-1]
+        if not changes:
+            return Concern(key=episode.key, time=time, active=False)
+        changes[1:] = sorted(changes[1:], key=lambda change: -round(float(np.abs(self._felt(change, moment)).max()), 2))
+        findings = [self._finding(change, moment) for change in changes[:_MOST_NAMED]]
+        together = sum(change.view == TOGETHER for change in changes)
+        shared = together > 1
+        sentence = findings[0].clause
+        if others := [self._sensor(change).name for change in changes[1:]]:
+            has, is_ = ("have", "are") if len(others) > 1 else ("has", "is")
+            sentence += f"; {_listed(others)} " + (f"{has} moved with it" if shared else f"{is_} unusual too")
+        suspects = [self._sensor(each).name for each in changes if moment.suspects[self._checks.sensors[each.column]]]
+        if suspects and not shared:
+            sentence += f" (a sensor fault is suspected in {_listed(suspects)})"
+        return Concern(
+            key=episode.key,
+            time=time,
+            active=True,
+            message=sentence + ".",
+            severity="critical" if episode.critical else "warning",
+            sensors=tuple(finding.name for finding in findings),
+            seen={each.name: each.seen for each in findings if np.isfinite(each.seen)},
+            expected={each.name: each.expected for each in findings if np.isfinite(each.expected)},
+            clear_after=micros(self._spec.clear_after),
+            since=episode.since,
+            shared=shared,
+            settled=all(isinstance(change, SettledChange) for change in changes),
+        )
+
+    def _sensor(self, change: FreshChange | SettledChange) -> Sensor:
+        return self._model.sensors[self._checks.sensors[change.column]]
+
+    def _felt(self, change: FreshChange | SettledChange, moment: Moment) -> NDArray:
+        channels = self._checks.channels_of(change.column)
+        if isinstance(change, SettledChange):  # what it claims has been taken out of what is felt
+            return moment.checked.deviation[moment.row, channels] * (change.claimed > 0)
+        return moment.felt[channels]
+
+    def _finding(self, change: FreshChange | SettledChange, moment: Moment) -> _Finding:
+        channels, felt = self._checks.channels_of(change.column), self._felt(change, moment)
+        plain = np.isin(self._checks.kind[channels], (Kind.LEVEL, Kind.RELATION, Kind.STILL)) & (abs(felt) >= RELEASE)
+        clearest = int((np.abs(felt).round(3) + 1e6 * plain).argmax())
+        if self._checks.is_track[change.column]:
+            return self._track(change, moment, channels.start + clearest, float(felt[clearest]))
+        return self._switch(self._sensor(change), moment, channels.start + clearest)
+
+    def _track(self, change: FreshChange | SettledChange, moment: Moment, channel: int, felt: float) -> _Finding:
+        sensor, index = self._sensor(change), int(self._checks.sensors[change.column])
+        row, seen, column = moment.row, moment.seen, self._model.member_of[index]
+        member, step = self._model.spec.members[column], self._model.step / SECOND
+        kind, span = Kind(self._checks.kind[channel]), spoken(self._checks.span[channel] * step)
+        value, expected = float(seen.steps.last[row, index]), float(self._model.expected(seen).value[row, index])
+        displacement = float(moment.positions.latest(row, change.view, change.column)) - change.before
+        displaced = bool(change.size) or change.view == TOGETHER
+        if displaced and displacement == displacement and not sensor.angle:
+            expected = value - member.scale * displacement
+        visibly_off = displaced or abs(seen.residual[row, column]) >= _VISIBLY_OFF * seen.spread[row, column]
+        by_neighbours = member.related and change.view != TOGETHER
+        reads = "reads"
+        if kind == Kind.LEVEL and abs(felt) >= RELEASE and not visibly_off:
+            usual, mean = (
+                moment.checked.usual[row, channel],
+                moment.checked.features[row, self._checks.feature[channel]],
+            )
+            expected = member.centre + member.scale * float(seen.baseline[column] + usual)
+            by_neighbours, visibly_off = False, True
+            if self._checks.span[channel] > 1:
+                value = member.centre + member.scale * float(seen.baseline[column] + mean)
+                reads = f"has for {span} averaged"
+
+        digits = max(0, 2 - int(np.floor(np.log10(member.scale))))
+        value, expected = round(value, digits), round(expected, max(0, digits - 1))
+        amount, instead = _amount(value, sensor, step), _amount(expected, sensor, step)
+        if kind == Kind.STILL:
+            kept = spoken(float(seen.stillness[row, column] * self._model.stillness.limit[column]) * step)
+            clause = f"has stayed at {amount} for at least {kept}, far longer than it ever did; it may have stopped"
+        elif visibly_off or kind == Kind.RELATION:
+            source = f"its neighbours suggest {instead}" if by_neighbours else f"about {instead} is usual"
+            clause = f"{reads} {amount}, where {source}"
+        elif kind in (Kind.NOISE, Kind.UNREST):
+            clause = f"has been much {'more restless' if felt > 0 else 'steadier'} than usual for {span}"
+        elif kind == Kind.SHAPE:
+            clause = f"has moved in an unfamiliar way within the last {span}"
+        else:
+            guide = "its neighbours and its own past suggest" if member.related else "it usually does"
+            clause = f"reads {amount}, and has not moved as {guide}"
+        return _Finding(sensor.name, f"{sensor.name} {clause}", value, expected)
+
+    def _switch(self, sensor: Sensor, moment: Moment, channel: int) -> _Finding:
+        checks, row, steps, name = self._checks, moment.row, moment.seen.steps, sensor.name
+        seconds = float(np.nan_to_num(moment.checked.features[row, checks.feature[channel]]))
+        value, usual = float(steps.last[row, checks.sensor[channel]]), float(moment.checked.usual[row, channel])
+        group = self._spec.groups[checks.group[checks.column[channel]]]
+        span = spoken(max(seconds, self._model.step / SECOND))
+        if seconds >= self._spec.horizon:
             span = f"at least {span}"
-        match channel.kind:
+        match checks.kind[channel]:
             case Kind.ODD_HOUR:
-                moment = to_datetime(int(seen.steps.time[row])).astimezone(zone(self._manifest.timezone))
-                return f"{sensor.name} was active at {moment:%H:%M}, an unusual hour for it", 1.0, 0.0
-            case Kind.QUIET if self._spec.groups[self._features.group_of[channel.sensor]].busiest is not None:
-                return f"{sensor.name} has stayed still through {span} of activity at other sensors", 0.0, 1.0
+                hour = to_datetime(int(steps.time[row])).astimezone(zone(self._model.timezone))
+                return _Finding(name, f"{name} was active at {hour:%H:%M}, an unusual hour for it", 1.0, 0.0)
+            case Kind.QUIET if group.busiest is not None:
+                return _Finding(name, f"{name} has stayed still through {span} of activity at other sensors", 0.0, 1.0)
             case Kind.QUIET:
-                return f"{sensor.name} has shown no activity for {span}, at a time when it usually does", 0.0, 1.0
+                clause = f"{name} has shown no activity for {span}, at a time when it usually does"
+                return _Finding(name, clause, 0.0, 1.0)
             case Kind.ALL_QUIET:
-                group = self._spec.groups[self._features.group_of[channel.sensor]].name
-                where = f"in {group}" if len(self._spec.groups) > 1 else "anywhere"
-                return f"There has been no activity {where} for {span}, not even at {sensor.name}", 0.0, 1.0
+                where = f"in {group.name}" if len(self._spec.groups) > 1 else "anywhere"
+                return _Finding(name, f"There has been no activity {where} for {span}, not even at {name}", 0.0, 1.0)
         if sensor.kind == "event":
-            return f"{sensor.name} is firing more persistently than it ever did in training", value, usual
-        words = dict(enumerate(sensor.categories or ("off", "on")))
-        shown, common = words.get(int(value), f"{value:g}"), words.get(int(usual), f"{usual:g}")
-        if not feature:
-            return f"{sensor.name} is {shown}, and is usually {common}", value, usual
-        return f"{sensor.name} has been {shown} for {span}, longer than it usually stays so", value, usual
+            return _Finding(name, f"{name} is firing more persistently than it ever did in training", value, usual)
+        words = {float(code): word for code, word in enumerate(sensor.categories or ("off", "on"))}
+        shown, common = words.get(value, f"{value:g}"), words.get(usual, f"{usual:g}")
+        if not seconds:
+            return _Finding(name, f"{name} is {shown}, and is usually {common}", value, usual)
+        return _Finding(name, f"{name} has been {shown} for {span}, longer than it usually stays so", value, usual)
 
 
 def _amount(value: float, sensor: Sensor, step: float) -> str:
     amount = f"{value:.12g} {sensor.unit}".rstrip()
     return f"{amount} per {spoken(step)}" if sensor.kind == "counter" else amount
+
+
+def _listed(names: list[str]) -> str:
+    if len(names) > _NAMED_IN_A_SENTENCE:
+        return f"{', '.join(names[: _NAMED_IN_A_SENTENCE - 1])} and {len(names) - _NAMED_IN_A_SENTENCE + 1} more"
+    return " and ".join([", ".join(names[:-1]), names[-1]]) if len(names) > 1 else names[0]

@@ -1,101 +1,87 @@
 """Steps become the graph's one input: a row of features per step, NaN where one cannot be known."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.bundle.graph import Graph
-from edge_runtime.data.sensors import Sensor
-from edge_runtime.stream.steps import Steps
-from edge_runtime.tasks.anomaly.gate import Gate
-from edge_runtime.tasks.anomaly.running import Latest
+from edge_runtime.expectation.comparison import Comparison
+from edge_runtime.expectation.gate import Machine
+from edge_runtime.expectation.model import Expectation
+from edge_runtime.stream.running import Latest
 from edge_runtime.tasks.anomaly.spec import Spec
 from edge_runtime.tasks.anomaly.switches import Switches
 from edge_runtime.tasks.anomaly.tracks import Tracks
 from edge_runtime.times import NEVER
 
 _WARM_UP_STEPS = 4
-_FLOATS_AT_ONCE = 2**17
 
 
-@dataclass(slots=True)
-class Seen:
-    """The chosen rows of some steps."""
+class Reason(IntEnum):
+    """Why a group has no verdict."""
 
-    steps: Steps
-    features: NDArray[np.float32]
-    reason: NDArray[np.int8]
-    """(rows, groups): a position in REASONS, or 0 where the group can be judged."""
-    expected: NDArray
-    """(rows, 2, tracks): each track's baseline, and what its neighbours expect, in units of its scale."""
+    NONE = 0
+    WARMING = 1
+    MISSING = 2
+    SETTLING = 3
+    STANDING = 4
+    RUN_SENSOR_MISSING = 5
+
+
+REASONS = ("", "warming up", "most readings are missing", "settling", "not running", "the run sensor is missing")
+"""In the order of `Reason`."""
+_REASON_OF = {
+    Machine.RUNS: Reason.NONE,
+    Machine.SETTLES: Reason.SETTLING,
+    Machine.STANDS: Reason.STANDING,
+    Machine.UNKNOWN: Reason.RUN_SENSOR_MISSING,
+}
 
 
 class Features:
-    def __init__(
-        self, spec: Spec, sensors: Sequence[Sensor], step: int, timezone: str, neighbours: Graph | None
-    ) -> None:
-        self._step, self._time = step, -NEVER
-        self.tracks = Tracks(spec, sensors, step, neighbours) if spec.tracks else None
-        self.switches = Switches(spec, sensors, step, timezone) if spec.switches else None
+    """Joins the features of tracks and switches. `columns` and `shapes` say where each part lies."""
+
+    def __init__(self, spec: Spec, model: Expectation) -> None:
+        sensors, self._step = model.sensors, model.step
+        self.tracks = Tracks(spec, model) if spec.tracks else None
+        self.switches = Switches(spec, sensors, model.step, model.timezone) if spec.switches else None
         self.shapes = (self.tracks.shapes if self.tracks else {}) | (self.switches.shapes if self.switches else {})
         self.columns: dict[str, slice] = {}
         self.width = 0
         for name, shape in self.shapes.items():
             self.columns[name] = slice(self.width, self.width + math.prod(shape))
             self.width += math.prod(shape)
-        self.rows_at_once = max(16, _FLOATS_AT_ONCE // self.width)
 
         self.group_of = np.zeros(len(sensors), np.intp)
         for number, group in enumerate(spec.groups):
             self.group_of[group.sensors] = number
         sizes = np.array([len(group.sensors) for group in spec.groups])
         self._members = np.concatenate([group.sensors for group in spec.groups])
-        self._first_member, self._quorum = sizes.cumsum() - sizes, np.array([group.quorum for group in spec.groups])
-        self._gate, self._blind = Gate(spec.groups), Latest(len(sizes))
+        self._first_member = sizes.cumsum() - sizes
+        self._quorum = np.array([group.quorum for group in spec.groups])
+        self._machine_reason = np.array([_REASON_OF[state] for state in Machine], np.int8)
+        self._blind = Latest(len(sizes))
         self._unwatched = Latest(len(sensors))
+        self.rebased_at = np.full(len(sensors), -NEVER)
+        """When each sensor's baseline was last shifted. Its windows start anew from there."""
 
-    def push(self, steps: Steps, distrusted: NDArray[np.bool_], rows: NDArray[np.intp]) -> Seen:
-        """Takes every step, and works out the features of `rows` alone."""
-        restarts = (steps.time - np.concatenate([[self._time], steps.time[:-1]]) != self._step)[:, None]
-        self._time = int(steps.time[-1])
-        reason, gated_off = self._reasons(steps, restarts)
+    def push(self, seen: Comparison) -> tuple[NDArray[np.float32], NDArray[np.int8]]:
+        """(rows, width) features, and (rows, groups) of `Reason`."""
+        steps, restarts = seen.steps, seen.restarts[:, None]
         # No window reaches back into a stop, a pause in the steps, or the time before a sensor's first reading.
-        watched = self._unwatched.since(steps.time, restarts | gated_off[:, self.group_of] | np.isnan(steps.last))
-        parts, expected = list[NDArray](), np.zeros((len(rows), 2, 0))
+        watched = self._unwatched.since(steps.time, restarts | (seen.machine > 0) | np.isnan(steps.last))
+        parts = []
         if self.tracks:
-            parts, expected = self.tracks.push(steps, watched, distrusted, rows)
+            parts += self.tracks.push(seen, np.minimum(watched, steps.time[:, None] - self.rebased_at))
         if self.switches:
-            parts += self.switches.push(steps, watched, rows)
-        flat = [part.reshape(len(rows), math.prod(part.shape[1:])) for part in parts]
-        chosen = steps if len(rows) == len(steps) else steps[rows]
-        return Seen(chosen, np.concatenate(flat, axis=1, dtype=np.float32), reason[rows], expected)
+            parts += self.switches.push(steps, watched)
+        flat = [part.reshape(len(steps), math.prod(part.shape[1:])) for part in parts]
+        return np.concatenate(flat, axis=1, dtype=np.float32), self._reasons(seen, restarts)
 
-    def gather(
-        self, steps: Steps, fed: NDArray[np.bool_], wanted: NDArray[np.bool_]
-    ) -> tuple[NDArray, NDArray, NDArray]:
-        """Pushes the steps `fed`. Gives the rows among those `wanted` that can be judged, their features, and for
-        which groups they can be."""
-        features = np.empty((int(wanted.sum()), self.width), np.float32)
-        judged, rows = np.empty((len(features), len(self._quorum)), bool), np.empty(len(features), np.intp)
-        trusted, done, fed_rows = np.zeros(len(self.group_of), bool), 0, np.flatnonzero(fed)
-        for part in np.array_split(fed_rows, 1 + len(fed_rows) // (4 * self.rows_at_once)):
-            seen = self.push(steps[part], trusted, np.flatnonzero(wanted[part]))
-            kept = (seen.reason == 0).any(axis=1)
-            filled = slice(done, done := done + int(kept.sum()))
-            rows[filled], features[filled] = part[wanted[part]][kept], seen.features[kept]
-            judged[filled] = seen.reason[kept] == 0
-        return rows[:done], features[:done], judged[:done]
-
-    def _reasons(self, steps: Steps, restarts: NDArray[np.bool_]) -> tuple[NDArray[np.int8], NDArray[np.bool_]]:
-        present = np.add.reduceat(~np.isnan(steps.value[:, self._members]), self._first_member, axis=1, dtype=np.int32)
-        blind = present < self._quorum
-        warming = self._blind.since(steps.time, blind | restarts) < _WARM_UP_STEPS * self._step
-        reason = warming.astype(np.int8) + blind
-        gated_off = np.zeros(reason.shape, bool)
-        if len(gated := self._gate.groups):
-            gate = self._gate.reasons(steps.time, steps.value, restarts)
-            reason[:, gated], gated_off[:, gated] = np.maximum(reason[:, gated], gate), gate > 0
-        return reason, gated_off
+    def _reasons(self, seen: Comparison, restarts: NDArray[np.bool_]) -> NDArray[np.int8]:
+        heard = ~np.isnan(seen.steps.value[:, self._members])
+        blind = np.add.reduceat(heard, self._first_member, axis=1, dtype=np.int32) < self._quorum
+        warming = self._blind.since(seen.steps.time, blind | restarts) < _WARM_UP_STEPS * self._step
+        own = np.where(blind, np.int8(Reason.MISSING), warming * np.int8(Reason.WARMING))
+        return np.maximum(own, self._machine_reason[seen.machine[:, self._members[self._first_member]]])

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.stream.local_clock import time_of_week
+from edge_runtime.stream.running import Latest, Totals
 from edge_runtime.stream.steps import Steps
-from edge_runtime.tasks.anomaly.running import Latest, Totals
 from edge_runtime.tasks.anomaly.spec import Spec
 from edge_runtime.times import SECOND
 
@@ -29,7 +29,6 @@ class Switches:
         self._previous = np.full(count, np.nan, np.float32)
         self._active, self._unseen, self._changed = Latest(with_crowds), Latest(with_crowds), Latest(count)
         self._busy, self._outdone, self._step = Totals(0, count), Latest(count), step / SECOND
-        self._accepted_after = spec.horizon if spec.block else np.inf
         self.shapes: dict[str, tuple[int, ...]] = {
             "idle": (with_crowds,),  # seconds since it was active
             "quiet": (with_crowds,),  # those of them that count against it
@@ -39,8 +38,8 @@ class Switches:
             "clock": (1,),  # seconds since the local Monday began
         }
 
-    def push(self, steps: Steps, watched: NDArray[np.int64], rows: NDArray[np.intp]) -> list[NDArray]:
-        """For `rows` of the steps: the features in the order of `shapes`."""
+    def push(self, steps: Steps, watched: NDArray[np.int64]) -> list[NDArray]:
+        """The features in the order of `shapes`."""
         shown, changes = steps.value[:, self.sensors], steps.changes[:, self.sensors]
         shown = np.where(self._momentary, np.minimum(shown, 1), shown)
         shown[watched[:, self.sensors] == 0] = np.nan
@@ -48,18 +47,17 @@ class Switches:
         self._previous, unseen = shown[-1], np.isnan(shown)
         # The first report after a start or an outage tells a state. It does not tell that anything happened.
         active = (changes > 0) & ((shown != before) | (changes > 1) | self._momentary) & ~np.isnan(before + shown)
-        held = self._changed.since(steps.time, active | (shown != before))[rows] / SECOND
+        held = self._changed.since(steps.time, active | (shown != before)) / SECOND
         active = np.concatenate([active, active @ self.crowds > 0], axis=1)
         unseen = np.concatenate([unseen, unseen @ self.crowds > self._half_crowd], axis=1)
         count, idle = len(self.sensors), self._active.since(steps.time, active)
-        quiet = np.minimum(self._unseen.since(steps.time, unseen), idle)[rows] / SECOND
+        quiet = np.minimum(self._unseen.since(steps.time, unseen), idle) / SECOND
         # While everyone is out or asleep, one sensor's silence tells nothing. So it counts only its crowd's activity.
         busy = self._busy.extend(active[:, self._crowd_column])
-        outdone = self._outdone.since(busy, (active | unseen)[:, :count])[rows] * self._step
-        accepted = quiet[:, :count] >= self._accepted_after
-        quiet[:, :count] = np.where(self.in_crowd, outdone * ~accepted, quiet[:, :count])
-        lead = ((idle[rows, :count] - idle[rows][:, self._crowd_column]) / SECOND).clip(0, self._horizon)
-        blank = np.where(unseen[rows], np.nan, 0)
-        idle, quiet, held = (np.minimum(each, self._horizon) for each in (idle[rows] / SECOND, quiet, held))
-        clock = time_of_week(steps.time[rows], self._timezone)[:, None] / SECOND
-        return [idle + blank, quiet + blank, lead, held + blank[:, :count], shown[rows], clock]
+        outdone = self._outdone.since(busy, (active | unseen)[:, :count]) * self._step
+        quiet[:, :count] = np.where(self.in_crowd, outdone, quiet[:, :count])
+        lead = ((idle[:, :count] - idle[:, self._crowd_column]) / SECOND).clip(0, self._horizon)
+        blank = np.where(unseen, np.nan, 0)
+        idle, quiet, held = (np.minimum(each, self._horizon) for each in (idle / SECOND, quiet, held))
+        clock = time_of_week(steps.time, self._timezone)[:, None] / SECOND
+        return [idle + blank, quiet + blank, lead, held + blank[:, :count], shown, clock]

@@ -1,161 +1,195 @@
-"""Scores each step, group by group, and raises a concern while a group is in alarm."""
+"""Scores each step, and raises a concern for each episode."""
 
-from collections.abc import Hashable
+from collections.abc import Collection
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.errors import KithError
-from edge_runtime.stream.step_grid import all_steps
-from edge_runtime.stream.steps import Steps
-from edge_runtime.tasks.anomaly.explain import Explainer
-from edge_runtime.tasks.anomaly.features import Features, Seen
-from edge_runtime.tasks.anomaly.gate import REASONS
-from edge_runtime.tasks.anomaly.habituation import DAYS
-from edge_runtime.tasks.anomaly.running import Latch
-from edge_runtime.tasks.anomaly.scoring import Scoring
-from edge_runtime.tasks.anomaly.spec import Channel, Spec
-from edge_runtime.tasks.anomaly.taught import Taught
-from edge_runtime.tasks.base import Task
-from edge_runtime.tasks.results import Concern, Edges, Output, Result
+from edge_runtime.expectation.comparison import Comparison
+from edge_runtime.expectation.model import Expectation, revisit
+from edge_runtime.stream.running import Latest
+from edge_runtime.tasks.anomaly.checks import Checked, Checks
+from edge_runtime.tasks.anomaly.displacement import PositionTracker
+from edge_runtime.tasks.anomaly.episodes import EpisodeTracker
+from edge_runtime.tasks.anomaly.explain import ConcernWriter, Moment
+from edge_runtime.tasks.anomaly.features import REASONS
+from edge_runtime.tasks.anomaly.habituation import Habituation
+from edge_runtime.tasks.anomaly.keys import ConcernKeys
+from edge_runtime.tasks.anomaly.result import AnomalyResult
+from edge_runtime.tasks.anomaly.saved import Saving
+from edge_runtime.tasks.anomaly.spec import RELEASE, Spec
+from edge_runtime.tasks.anomaly.taught import TaughtNormals
+from edge_runtime.tasks.anomaly.tuning import TUNING
+from edge_runtime.tasks.base import Judge, Verdicts
+from edge_runtime.tasks.results import Concern, Output, Result
+from edge_runtime.tasks.state import TaskState
 from edge_runtime.teaching.examples import NORMAL, Example, covered
-from edge_runtime.times import micros, to_datetime
+from edge_runtime.times import MINUTE, NEVER, to_datetime
 
-CRITICAL = 3.0
 _MOST_NAMED = 3
-_MOST_TAUGHT_FLOATS = 2**21
 
 
-class AnomalyResult(Result, tag="anomaly", omit_defaults=True):
-    score: float | None
-    """The highest of the groups' scores; 1 is the threshold. None when no group can be judged."""
-    alarm: bool | None
-    sensors: list[str]
-    reason: str = ""
-    """Why there is no verdict."""
-    coverage: float = 1.0
-    """The share of the checks that had the readings they need."""
-    groups: dict[str, float | str] = {}  # noqa: RUF012 (msgspec copies it)
-    """Where there are several: each one's score, or its reason for having none."""
+class Anomaly(Judge):
+    """Checks, less what is taught, habitual or settled, give each sensor a score. Scores open and end episodes."""
 
-    def gist(self) -> Hashable:
-        return (
-            self.alarm,
-            self.reason,
-            tuple(each if isinstance(each, str) else each >= 1 for each in self.groups.values()),
-        )
+    def __init__(self, bundle: Bundle, model: Expectation) -> None:
+        self._bundle = bundle
+        self._model = model
+        self._spec = spec = bundle.spec("anomaly", Spec)
+        self._checks = checks = Checks(bundle, spec, model)
+        self._keys = ConcernKeys(spec, checks, model.sensors)
+        self.keys = self._keys.all
+        self._taught = TaughtNormals(checks, model)
+        self._habituation = Habituation(spec, checks, model.step)
+        self._tracker = PositionTracker(checks, model)
+        self._episodes = EpisodeTracker(spec, checks, model, self._keys)
+        self._explainer = ConcernWriter(spec, checks, model)
+        self._names = [model.sensors[index].name for index in checks.sensors.tolist()]
+        self._group_starts = np.flatnonzero(np.diff(checks.group, prepend=-1))
+        self._latch = Latest(2 * len(spec.groups))
+        self._last_held = Latest(len(spec.groups))
+        self._linger = min(TUNING.linger_steps * model.step, TUNING.linger_minutes * MINUTE)
+        self._unspoken = np.ones(len(checks.sensors) + len(spec.groups), bool)
+        """The columns, and then the groups, whose keys have had no verdict yet. An alert may be open from before."""
+        self._first_told: dict[str, int] = {}
+        """When each key's first concern was raised."""
+        self._has_begun = False
+        self._saving = Saving(model, checks, self._keys, self._habituation, self._episodes)
 
+    def judge(self, seen: Comparison, verdicts: Verdicts, out: Output) -> None:
+        checks, time = self._checks, seen.steps.time
+        checked = checks.run(seen)
+        positions = self._tracker.push(seen)
+        felt = self._habituation.felt(checked.deviation)
+        checks.end_aftermath(time, checked.deviation, felt)
+        self._has_begun = True
+        if seen.is_repeat:
+            return
+        judged = (checked.reason == 0)[:, checks.group] & ~np.isnan(seen.steps.value[:, checks.sensors])
+        excused = self._taught.excuse(time, checked, felt)
+        muted = self._episodes.discount(time, felt, judged, positions)
+        score = np.maximum.reduceat(np.abs(felt), checks.starts, axis=1).astype(float).round(3)
 
-class Anomaly(Task):
-    def __init__(self, bundle: Bundle) -> None:
-        self._manifest, self._spec = bundle.manifest, bundle.spec("anomaly", Spec)
-        self._step = micros(self._manifest.step)
-        self._graph = bundle.graph("anomaly")
-        related = any(track.related for track in self._spec.tracks)
-        self._neighbours = bundle.graph("anomaly.neighbours") if related else None
-        self._features = self._new_features()
-        channels = [Channel(*row) for row in bundle.arrays["anomaly.channels"].tolist()]
-        self._explainer = Explainer(self._spec, self._manifest, channels, self._features)
-        self._taught = Taught(channels, bundle.arrays["anomaly.reach"], self._features, self._manifest)
-        self._needs = np.array([channel.feature for channel in channels])
-        ordinary = bundle.arrays["anomaly.ordinary"]
-        self._scoring = Scoring(self._spec, channels, ordinary, self._features.group_of, self._step)
-        self.keys: list[str] = self._scoring.keys
-        """Of all the concerns that it can raise."""
-        self._names = [self._manifest.sensors[index].name for index in self._scoring.sensors]
-        self._group_names = [group.name for group in self._spec.groups]
-        self._latch, self._edges = Latch(len(self.keys)), Edges(2 * len(self.keys))
+        onset = np.full(judged.shape, NEVER)
+        known = np.where(judged, score, np.nan)
+        for row, episode in self._episodes.follow(time, known, felt, excused, positions, onset):
+            moment = Moment(row, seen, checked, positions, felt[row], verdicts.suspects[row])
+            out.concerns.append(self._explainer.concern(episode, moment))
+            self._first_told.setdefault(episode.key, int(time[row]))
+        alarmed = onset < NEVER
+        unmuted = ~(muted | excused)[:, checks.column] & ~self._episodes.claimed()
+        known_features = ~np.isnan(checked.features[:, checks.feature])
+        self._habituation.observe(checked.deviation, felt, unmuted & known_features & judged[:, checks.column], alarmed)
+        verdicts.troubled[:, checks.sensors] |= alarmed | muted
+        lasting = self._lasting(time, alarmed)
+        if self._unspoken.any():
+            self._first_verdicts(time, judged & ~lasting, checked.reason, lasting, out)
+        results = self._results(time, checked, score, onset, lasting)
+        if time[-1] >= out.wanted_from:
+            out.results += results
 
-    def on_steps(self, steps: Steps, distrusted: NDArray[np.bool_], out: Output) -> None:
-        # The steps before those wanted decide the thresholds, and whether an alarm is holding.
-        day = self._scoring.habituation.day
-        needed_from = out.wanted_from - self._explainer.longest_span * self._step - (DAYS + 1) * day
-        start = 0
-        while start < len(steps):
-            stop = start + self._features.rows_at_once
-            if day:
-                stop = min(stop, int(steps.time.searchsorted((steps.time[start] // day + 1) * day)))
-            part, start = steps[start:stop], stop
-            seen = self._features.push(part, distrusted, np.flatnonzero(part.time >= needed_from))
-            if len(seen.steps):
-                self._judge(seen, distrusted, out)
+    def end_block(self, following: int) -> None:
+        if self._has_begun:
+            self._episodes.end_block(self._model.time)
+            self._habituation.end_block(self._model.time, following, self._episodes.alarmed())
+
+    def accept(self, sensors: Collection[int], out: Output) -> None:
+        if self._has_begun:
+            columns = set(np.flatnonzero(np.isin(self._checks.sensors, list(sensors))).tolist())
+            ended = self._episodes.accept(columns, self._model.time)
+            out.concerns += [Concern(key=key, time=out.now, active=False) for key in ended]
+
+    def save_state(self) -> TaskState:
+        return self._saving.save(self.state_version)
+
+    def restore_state(self, state: TaskState) -> None:
+        self._saving.restore(state)
+        self._first_told = dict.fromkeys(self._episodes.open, -NEVER)
 
     def learn(self, example: Example) -> None:
         if example.label != NORMAL:
             raise KithError(f"the task anomaly can only be taught the label {NORMAL!r}")
         if not len(example.context.readings):
             raise KithError("the interval holds no readings to learn from; choose one that the gateway recorded")
-        steps = all_steps(example.context, self._step)
-        wanted, layout = covered(example, steps, self._step), self._new_features()
-        wanted &= np.arange(len(steps)) % (1 + wanted.sum() * layout.width // _MOST_TAUGHT_FLOATS) == 0
-        rows, features, judged = layout.gather(steps, np.ones(len(steps), bool), wanted)
-        if not judged.any():
+        model = Expectation(self._bundle)
+        checks, shown = Checks(self._bundle, self._spec, model), []
+        for seen in revisit(model, example.context, example.start):
+            checked = checks.run(seen)
+            rows = covered(example, seen.steps, model.step) & (checked.reason == 0).any(axis=1)
+            shown.append((seen.steps.time[rows], self._taught.vectors(checked)[rows]))
+        time, vectors = map(np.concatenate, zip(*shown, strict=True))
+        if not len(time):
             raise KithError("nothing was judged in that interval, so there is nothing to learn from it")
-        self._taught.add(example, steps.time[rows], self._graph.run(features)[0], features)
+        self._taught.add(example, time, vectors)
 
     def forget(self, example_id: str) -> None:
         self._taught.remove(example_id)
 
-    def _new_features(self) -> Features:
-        return Features(self._spec, self._manifest.sensors, self._step, self._manifest.timezone, self._neighbours)
+    def _lasting(self, time: NDArray[np.int64], alarmed: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """(rows, columns): the sensors that are in an episode."""
+        lasting = alarmed.copy()
+        for episode in self._episodes.open.values():
+            for change in episode.settled:
+                lasting[:, change.column] |= True if change.ended is None else time < change.ended
+        return lasting
 
-    def _judge(self, seen: Seen, distrusted: NDArray[np.bool_], out: Output) -> None:
-        time, judged = seen.steps.time, seen.reason == 0
-        deviation, usual = self._graph.run(seen.features)
-        raised = self._scoring.raised(int(time[0]))
-        deviation = self._taught.excused(time, deviation, raised, seen.features)
-        by_sensor, by_group = self._scoring.scores(time, deviation, judged)
-        alarm = self._latch.holds(time, by_group.reshape(len(time), -1))  # (rows, keys)
-        score = np.maximum(by_group.reshape(alarm.shape), alarm)
-        if time[-1] >= out.wanted_from:
-            out.results += self._results(seen, score.reshape(by_group.shape).max(axis=1), by_sensor.max(axis=1))
+    def _first_verdicts(self, time: NDArray, calm: NDArray, reason: NDArray, lasting: NDArray, out: Output) -> None:
+        """Says once that each key's condition is over, as soon as readings show it."""
+        calm_groups = (reason == 0) & ~np.logical_or.reduceat(lasting, self._group_starts, axis=1)
+        calm = np.concatenate([calm, calm_groups], axis=1) & self._unspoken
+        keys = [*self._keys.of_column, *self._keys.of_group]
+        for number in np.flatnonzero(calm.any(axis=0)).tolist():
+            instant = int(time[calm[:, number].argmax()])
+            unused = [key for key in keys[number] if self._first_told.get(key, NEVER) > instant]
+            out.concerns += [Concern(key=key, time=instant, active=False) for key in unused]
+            self._unspoken[number] = False
 
-        known, clear_after = np.concatenate([score == score] * 2, axis=1), micros(self._spec.clear_after)
-        changes = self._edges.find(np.concatenate([alarm, score >= CRITICAL], axis=1), known)
-        for row, number in sorted({(row, condition % len(self.keys)) for row, condition in changes}):
-            key, instant, (side, group) = self.keys[number], int(time[row]), divmod(number, len(self._group_names))
-            if not alarm[row, number]:
-                out.concerns.append(Concern(key=key, time=instant, active=False))
-                continue
-            (main,) = _main(by_sensor[row, side, None] * (self._scoring.group_of == group))
-            named = self._scoring.sensors[main].tolist()
-            felt = deviation[row] * self._scoring.on_side(side) / raised
-            message, read, expected = self._explainer.explain(seen, row, named, felt, usual[row], distrusted)
-            concern = Concern(
-                key=key,
-                time=instant,
-                active=True,
-                message=message,
-                severity="critical" if score[row, number] >= CRITICAL else "warning",
-                sensors=tuple(self._manifest.sensors[index].name for index in named),
-                seen=read,
-                expected=expected,
-                clear_after=clear_after,
-            )
-            out.concerns.append(concern)
-
-    def _results(self, seen: Seen, score: NDArray, by_sensor: NDArray) -> list[Result]:
-        coverage = (1 - np.isnan(seen.features[:, self._needs]).mean(axis=1)).round(2).tolist()
-        columns = seen.steps.time.tolist(), np.fmax.reduce(score, axis=1).tolist(), _main(by_sensor), coverage
+    def _results(
+        self, time: NDArray[np.int64], checked: Checked, score: NDArray, onset: NDArray, lasting: NDArray
+    ) -> list[Result]:
+        by_group = np.where(checked.reason == 0, np.maximum.reduceat(score, self._group_starts, axis=1), np.nan)
+        since = self._latch.since(time, np.concatenate([by_group >= 1, by_group < RELEASE], axis=1))
+        holds = np.less(*np.split(since, 2, axis=1))
+        holds = self._last_held.since(time, holds) <= self._linger
+        by_group = np.maximum(by_group, holds)
+        coverage = (1 - np.isnan(checked.features[:, self._checks.needed_features]).mean(axis=1)).round(2)
+        lasting = lasting & (score < RELEASE)
+        any_lasting = lasting.any(axis=1).tolist()
+        rows = zip(
+            time.tolist(),
+            np.fmax.reduce(by_group, axis=1).tolist(),
+            _main(score, onset),
+            coverage.tolist(),
+            strict=True,
+        )
         results: list[Result] = []
-        for row, (instant, top, main, share) in enumerate(zip(*columns, strict=True)):
+        for row, (instant, top, main, share) in enumerate(rows):
             if top == top:
-                names = [self._names[index] for index in main]
+                names = [self._names[column] for column in main]
                 result = AnomalyResult(to_datetime(instant), top, top >= 1, names, coverage=share)
             else:
-                result = AnomalyResult(to_datetime(instant), None, None, [], REASONS[seen.reason[row].min()], share)
-            if len(self._group_names) > 1:
-                verdicts = zip(self._group_names, score[row].tolist(), seen.reason[row].tolist(), strict=True)
-                result.groups = {name: REASONS[reason] or value for name, value, reason in verdicts}
+                result = AnomalyResult(to_datetime(instant), None, None, [], REASONS[checked.reason[row].min()], share)
+            if len(self._spec.groups) > 1:
+                each = zip(self._spec.groups, by_group[row].tolist(), checked.reason[row].tolist(), strict=True)
+                result.groups = {group.name: REASONS[reason] or value for group, value, reason in each}
+            if any_lasting[row]:
+                result.lasting = [self._names[column] for column in np.flatnonzero(lasting[row]).tolist()]
             results.append(result)
         return results
 
 
-def _main(by_sensor: NDArray) -> list[list[int]]:
-    """Each row's main contributors, highest first: those that reach half of the highest, or the threshold."""
-    by_sensor = by_sensor.round(3)  # so that float noise, which varies with the batch, rarely decides a tie
-    order = np.argsort(-by_sensor, axis=1, kind="stable")[:, :_MOST_NAMED]
-    top = np.take_along_axis(by_sensor, order, axis=1)
-    counts = ((top > 0) & (top >= np.minimum(top[:, :1] / 2, 1))).sum(axis=1)
+def _main(score: NDArray, onset: NDArray[np.int64]) -> list[list[int]]:
+    """Each row's main contributors: those in alarm, and those that reach half of the highest score.
+
+    The one whose alarm began first leads, as a cause comes before its effects. The others follow by score.
+    """
+    alarmed = onset < NEVER
+    first = alarmed & (onset == onset.min(axis=1, keepdims=True))
+    leader = np.arange(score.shape[1]) == np.where(first, score, -1).argmax(axis=1)[:, None]
+    rank = np.where(leader & first, np.inf, score)
+    order = np.argsort(-rank, axis=1, kind="stable")[:, :_MOST_NAMED]
+    top = np.take_along_axis(rank, order, axis=1)
+    counts = ((top > 0) & (top >= np.minimum(score.max(axis=1, keepdims=True) / 2, 1))).sum(axis=1)
     return [row[:count] for row, count in zip(order.tolist(), counts.tolist(), strict=True)]

@@ -5,25 +5,22 @@ about as much. A window's shape has no direction, so it also has to lie near a t
 level.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.bundle.manifest import Manifest
+from edge_runtime.expectation.model import Expectation
 from edge_runtime.stream.local_clock import time_of_week
-from edge_runtime.tasks.anomaly.features import Features
-from edge_runtime.tasks.anomaly.running import RELEASE, Latest
-from edge_runtime.tasks.anomaly.spec import Channel, Kind
+from edge_runtime.stream.running import Latest
+from edge_runtime.tasks.anomaly.checks import Checked, Checks
+from edge_runtime.tasks.anomaly.spec import RELEASE, Kind
+from edge_runtime.tasks.anomaly.tuning import TUNING
 from edge_runtime.teaching.examples import NORMAL, Example
 from edge_runtime.teaching.prototypes import Episode, Prototypes
-from edge_runtime.times import DAY, MINUTE, micros
+from edge_runtime.times import DAY, MINUTE
 
-_MARGIN = 1.35
-_SLACK = 0.4
-"""A repeat may go this factor, and then this much, further than its example."""
-_STIRRED = 0.4
+_NOTICEABLE = 0.4
 _EXCUSED_SCORE = 0.3
 _SAME_HOUR = 90 * MINUTE
 _MOST_STEPS = 256
@@ -41,24 +38,34 @@ class _Pattern:
     windows: NDArray
     """(examples, scales * points). Empty for a switch."""
     window_columns: NDArray[np.intp]
-    stirred: Latest
+    last_excused: Latest
+    """When a level of this pattern was last seen."""
 
 
-class Taught:
-    def __init__(self, channels: Sequence[Channel], reach: NDArray, features: Features, manifest: Manifest) -> None:
-        """`reach` is, for each shape channel, how far a window may lie from a normal one."""
-        self._sensor, self._kind, span, _ = np.array(channels).T
-        self._linger = span * micros(manifest.step)
-        self._reach, self._timezone = reach, manifest.timezone
-        self._prototypes, self._patterns = Prototypes(), list[_Pattern]()
+class TaughtNormals:
+    """The patterns that were taught as normal."""
+
+    def __init__(self, checks: Checks, model: Expectation) -> None:
+        features = checks.features
+        self._checks = checks
+        self._sensor = checks.sensor
+        self._kind = checks.kind
+        self._linger = checks.span * model.step
+        self._timezone = model.timezone
+        self._prototypes = Prototypes()
+        self._patterns: list[_Pattern] = []
         self._windows = features.columns.get("window", slice(0, 0))
         self._window_columns = {}
         if features.tracks:
             columns = np.arange(self._windows.start, self._windows.stop).reshape(features.shapes["window"])
             self._window_columns = dict(zip(features.tracks.sensors.tolist(), columns.swapaxes(0, 1), strict=True))
 
-    def add(self, example: Example, time: NDArray[np.int64], deviation: NDArray, features: NDArray) -> None:
-        vectors = np.concatenate([deviation, np.nan_to_num(features[:, self._windows])], axis=1)
+    def vectors(self, checked: Checked) -> NDArray[np.float32]:
+        """What is kept of each step of an example: its deviations, and then its windows."""
+        return np.concatenate([checked.deviation, np.nan_to_num(checked.features[:, self._windows])], axis=1)
+
+    def add(self, example: Example, time: NDArray[np.int64], vectors: NDArray) -> None:
+        deviation = vectors[:, : len(self._sensor)]
         extremes = np.concatenate([deviation.argmin(axis=0), deviation.argmax(axis=0)])
         extremes = extremes[np.abs(np.concatenate([deviation.min(axis=0), deviation.max(axis=0)])) >= RELEASE]
         spread = np.linspace(0, len(time) - 1, np.clip(_MOST_FLOATS // vectors.shape[1], 16, _MOST_STEPS))
@@ -70,41 +77,43 @@ class Taught:
         if self._prototypes.remove(example_id):
             self._rebuild()
 
-    def excused(self, time: NDArray[np.int64], deviation: NDArray, raised: NDArray, features: NDArray) -> NDArray:
-        """`deviation`, capped well under the threshold wherever a sensor repeats a taught pattern.
+    def excuse(self, time: NDArray[np.int64], checked: Checked, felt: NDArray) -> NDArray[np.bool_]:
+        """Caps `felt`, the deviations against present thresholds, wherever a sensor repeats a taught pattern.
 
-        `raised` is each channel's present threshold.
+        Marks those (rows, columns).
         """
-        if not self._patterns:
-            return deviation
-        capped = deviation.copy()
+        excused = np.zeros((len(time), len(self._checks.sensors)), bool)
         for pattern in self._patterns:
-            own = deviation[:, pattern.channels]
-            if (stirred := np.abs(own).max(axis=1) >= _STIRRED).any():
-                rows = stirred & self._repeats(pattern, time, own, raised[pattern.channels], features)
-                capped[rows, pattern.channels] = own[rows].clip(-_EXCUSED_SCORE, _EXCUSED_SCORE)
-        return capped
+            own = checked.deviation[:, pattern.channels]
+            if (noticeable := np.abs(own).max(axis=1) >= _NOTICEABLE).any():
+                rows = noticeable & self._repeats(pattern, time, own, felt[:, pattern.channels], checked.features)
+                excused[rows, self._checks.column[pattern.channels.start]] = True
+        if self._patterns:
+            np.copyto(felt, felt.clip(-_EXCUSED_SCORE, _EXCUSED_SCORE), where=excused[:, self._checks.column])
+        return excused
 
     def _repeats(
-        self, pattern: _Pattern, time: NDArray[np.int64], own: NDArray, raised: NDArray, features: NDArray
+        self, pattern: _Pattern, time: NDArray[np.int64], own: NDArray, felt: NDArray, features: NDArray
     ) -> NDArray:
         kind = self._kind[pattern.channels]
         within = (own > pattern.low) & (own < pattern.high)
-        unusual, shape = np.abs(own) >= RELEASE * raised, kind == Kind.SHAPE
+        unusual, shape = np.abs(felt) >= RELEASE, kind == Kind.SHAPE
         if (kind == Kind.ODD_HOUR).any():
             apart = (time_of_week(time, self._timezone)[:, None] - pattern.hours + DAY // 2) % DAY - DAY // 2
             within[:, kind == Kind.ODD_HOUR] = (np.abs(apart) <= _SAME_HOUR).any(axis=1)[:, None]
         fits = (within | ~unusual).all(axis=1)
         if not shape.any():
             return fits
-        taught_side = np.where(own > 0, pattern.high, -pattern.low) >= _MARGIN * RELEASE + _SLACK
-        stirred = fits & (taught_side & (np.abs(own) >= _STIRRED) & ~shape).any(axis=1)
+        taught_side = (
+            np.where(own > 0, pattern.high, -pattern.low) >= TUNING.taught_margin * RELEASE + TUNING.taught_slack
+        )
+        noticeable = fits & (taught_side & (np.abs(own) >= _NOTICEABLE) & ~shape).any(axis=1)
         channel = pattern.channels.start + int(shape.argmax())
-        follows = pattern.stirred.since(time, stirred[:, None])[:, 0] <= self._linger[channel]
+        follows = pattern.last_excused.since(time, noticeable[:, None])[:, 0] <= self._linger[channel]
         in_doubt = np.flatnonzero(fits & ~follows & unusual[:, shape].any(axis=1))
         windows = _centred(np.nan_to_num(features[in_doubt[:, None, None], pattern.window_columns]))
         squares = (windows**2).sum(axis=1)[:, None] - 2 * windows @ pattern.windows.T + (pattern.windows**2).sum(axis=1)
-        fits[in_doubt] = squares.min(axis=1) <= self._reach[channel] ** 2 * windows.shape[1]
+        fits[in_doubt] = squares.min(axis=1) <= self._checks.reach[channel] ** 2 * windows.shape[1]
         return fits
 
     def _rebuild(self) -> None:
@@ -118,7 +127,14 @@ class Taught:
             numbers = np.flatnonzero(self._sensor == sensor)
             channels = slice(int(numbers[0]), int(numbers[-1]) + 1)
             own = deviation[:, channels]
-            low, high = _MARGIN * own.min(axis=0).clip(max=0) - _SLACK, _MARGIN * own.max(axis=0).clip(min=0) + _SLACK
+            low, high = (
+                TUNING.taught_margin * own.min(axis=0).clip(max=0) - TUNING.taught_slack,
+                TUNING.taught_margin * own.max(axis=0).clip(min=0) + TUNING.taught_slack,
+            )
+            # A move that was normal is normal on the way back too.
+            is_move = np.isin(self._kind[channels], (Kind.SURPRISE, Kind.CHANGE, Kind.SHARED))
+            reach = np.maximum(high, -low)
+            low, high = np.where(is_move, -reach, low), np.where(is_move, reach, high)
             hours = clock[(own[:, self._kind[channels] == Kind.ODD_HOUR] >= RELEASE).any(axis=1)]
             columns = self._window_columns.get(sensor, np.zeros((0, 1), np.intp))
             windows = _centred(episode.vectors[:, len(self._sensor) - self._windows.start + columns])

@@ -1,6 +1,6 @@
 """One sensor's label from step to step, and what the alert policy is told of it."""
 
-from dataclasses import dataclass
+import msgspec
 
 from edge_runtime.tasks.faults.spec import DESCRIBED, WINDOW
 from edge_runtime.tasks.results import Concern
@@ -20,33 +20,42 @@ _SAID = {
 }
 
 
-@dataclass(slots=True)
-class Case:
+class Case(msgspec.Struct):
+    """One sensor's label, and for how long it has been flagged."""
+
     name: str
-    lasting: int
-    step: int
     label: str | None = None
     flagged_for: int = 0
     """Steps in which the sensor was there and not `normal`, since it last was."""
     back_for: int = WINDOW
     """Steps since it was missing, as far as it has been flagged all that time."""
-    _needed: int = 0
-    _lasted: bool = False
-    _paused: bool = False
-    _before_pause: int = 0
+    needed: int = 0
+    """The steps that its fault must last to open an alert."""
+    lasted: bool = False
+    paused: bool = False
+    before_pause: int = 0
+    """The steps of its fault that the alert policy has not counted."""
 
     @property
     def key(self) -> str:
         return f"faults/{self.name}"
 
-    def note(self, time: int, label: str, mending: bool) -> Concern | None:
+    def repeat_concern(self) -> None:
+        """Has the next step raise its concern again, for a policy that may have lost it."""
+        self.paused = True
+
+    def note(self, time: int, label: str, mending: bool, lasting: int, step: int) -> Concern | None:
         """Takes a step's label. While `mending`, the jump back at the end of a bias looks like the start of another."""
-        flagged, news = label != NORMAL, label != self.label or self._paused
+        flagged = label != NORMAL
+        news = label != self.label or self.paused
         if label != self.label:
-            self._needed = max(self.lasting, 0 if label in _STEADY and not mending else _OUTLASTS_ONE_EVENT)
-        self.label, self._paused, self.flagged_for = label, False, self.flagged_for + 1 if flagged else 0
-        self._lasted = flagged and (self._lasted or self.flagged_for > self._needed)
-        self.back_for, self._before_pause = (self.back_for + 1, self._before_pause) if flagged else (WINDOW, 0)
+            self.needed = max(lasting, 0 if label in _STEADY and not mending else _OUTLASTS_ONE_EVENT)
+        self.label = label
+        self.paused = False
+        self.flagged_for = self.flagged_for + 1 if flagged else 0
+        self.lasted = flagged and (self.lasted or self.flagged_for > self.needed)
+        self.back_for = self.back_for + 1 if flagged else WINDOW
+        self.before_pause *= flagged
         if not news:
             return None
         said = _SAID.get(label) or f"shows the fault that was taught as {label}"
@@ -56,15 +65,17 @@ class Case:
             active=flagged,
             message=f"{self.name} {said}." if flagged else "",
             sensors=(self.name,),
-            open_after=max(0, self._needed - self._before_pause) * self.step,
-            clear_after=_CLEAR_AFTER * self.step,
+            open_after=max(0, self.needed - self.before_pause) * step,
+            clear_after=_CLEAR_AFTER * step,
+            since=time - self.flagged_for * step if flagged else None,
         )
 
     def missing(self, time: int) -> Concern | None:
         """Silence has an alert of its own. It ends no fault that has lasted, and does not make one last."""
         if self.flagged_for:
             self.back_for = 0
-        if not self.flagged_for or self._lasted or self._paused:
+        if not self.flagged_for or self.lasted or self.paused:
             return None
-        self._paused, self._before_pause = True, self.flagged_for
+        self.paused = True
+        self.before_pause = self.flagged_for
         return Concern(key=self.key, time=time, active=False)

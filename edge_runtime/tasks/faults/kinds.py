@@ -7,17 +7,12 @@ from numpy.typing import NDArray
 
 from edge_runtime.errors import KithError
 from edge_runtime.tasks.faults.spec import BUILT_IN, Spec
+from edge_runtime.tasks.faults.tuning import TUNING
 from edge_runtime.teaching.examples import NORMAL, UNKNOWN, Example
 from edge_runtime.teaching.prototypes import Prototypes
 
 MAX_TAUGHT_KINDS = 100
 STUCK = BUILT_IN.index("stuck")
-_PREFERENCE = 1.5
-"""The head start, in log odds, of the user's own word over a shipped kind that fits as well."""
-_CAUTION = 3.0
-"""The most that `normal` gains, in log odds, in conditions that training never saw, such as another season."""
-_HEALTHY_SHARE = 0.001
-"""The most that a taught kind may claim of the healthy windows that ship with the bundle."""
 
 
 def squared_distances(embedded: NDArray, centres: NDArray) -> NDArray:
@@ -68,10 +63,10 @@ class Kinds:
         odds = np.full((*frozen.shape, len(self._centres) + 1), -self._spec.reach)
         odds[..., :-1] = self._bonus.clip(max=0) - squared_distances(embedded, self._centres)
         odds[..., STUCK] = np.where(frozen, odds[..., STUCK], -np.inf)
-        odds[..., 0] += self._margin + _CAUTION * (1 - familiar)
+        odds[..., 0] += self._margin + TUNING.caution * (1 - familiar)
         for column, excused in self._excused.items():
             nearest = squared_distances(embedded[:, column], excused).min(-1)
-            odds[:, column, 0] = np.maximum(odds[:, column, 0], self._spec.scatter / 2 + _PREFERENCE - nearest)
+            odds[:, column, 0] = np.maximum(odds[:, column, 0], self._spec.scatter / 2 + TUNING.preference - nearest)
         # A bonus helps to name a fault, never to find one.
         odds[..., :-1] += self._bonus.clip(min=0) * (odds.argmax(-1) > 0)[..., None]
         chance = np.exp(odds - odds.max(-1, keepdims=True))
@@ -93,7 +88,7 @@ class Kinds:
                 self._centres[row] += (mean - self._centres[row]) * weight / (weight + self._spec.shipped_weight)
             else:
                 # A mean of few episodes is off by this much, on average, so its own windows would seem too far.
-                self._centres[row], self._bonus[row] = mean, self._spec.scatter / weight + _PREFERENCE
+                self._centres[row], self._bonus[row] = mean, self._spec.scatter / weight + TUNING.preference
                 self._relate(label, row, means)
             if overreach := self._overreach(row):
                 self._bonus[row] = -overreach
@@ -114,7 +109,7 @@ class Kinds:
         distance = squared_distances(healthy, self._centres[[0, row]])
         lead = distance[:, 0] - distance[:, 1] - self._margin.min()
         lead[self.oddness(healthy) > self._margin.min()] = -1  # those were flagged before the lesson too
-        return max(0.0, float(np.quantile(lead, 1 - _HEALTHY_SHARE)))
+        return max(0.0, float(np.quantile(lead, 1 - TUNING.healthy_share)))
 
     def _settle_normal(self) -> None:
         """What was taught as normal is excused on that sensor. Averaged into all of `normal`, it would vanish."""

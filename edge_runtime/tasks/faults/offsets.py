@@ -1,29 +1,25 @@
 """A bias shows in a window only while its onset does. From then on the residual against the neighbours must tell."""
 
 import math
-from collections import Counter
 from collections.abc import Container
-from dataclasses import dataclass, field
 from statistics import median
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from edge_runtime.tasks.faults.spec import DESCRIBED, WINDOW, Watched
+from edge_runtime.tasks.faults.tuning import TUNING
 from edge_runtime.teaching.examples import NORMAL, UNKNOWN
 
 MEMORY = 3 * WINDOW
 """Steps of residual that are kept."""
 SMOOTHING = 8
 _EDGE = 3
-_CONFIRMED = 16
-_PERSISTENT = 36
-_LONGEST_SMOOTHING = 120
-"""Long enough to average a room's day out, and short enough that a median is back within a window."""
-_SUSTAINED = 60
 
 
-def _level(residuals: NDArray) -> float:
+def level_of(residuals: NDArray) -> float:
+    """The median of those that are known, or NaN."""
     known = [value for value in residuals.tolist() if value == value]
     return median(known) if known else math.nan
 
@@ -31,19 +27,18 @@ def _level(residuals: NDArray) -> float:
 def _jump(residuals: NDArray, ago: int = 0) -> float:
     """Between two short medians: too short for a trend to hide it, and too long for one odd reading to make it."""
     end = len(residuals) - ago
-    return _level(residuals[end - _EDGE : end]) - _level(residuals[end - 2 * _EDGE : end - _EDGE])
+    return level_of(residuals[end - _EDGE : end]) - level_of(residuals[end - 2 * _EDGE : end - _EDGE])
 
 
-@dataclass(slots=True)
-class Offset:
+class Offset(msgspec.Struct):
     """Follows one sensor from a window that shows it moving off, until it is back or may merely have wandered."""
 
-    watched: Watched
     outstanding: float
     """The sensor's last jump that has not been seen to go back, even if it could no longer be proved."""
     steps: int = 0
-    votes: Counter[tuple[str, str]] = field(default_factory=Counter)
-    """How often each label was given at the onset, with whether it is a kind of bias or of drift."""
+    votes: dict[str, int] = {}
+    shapes: dict[str, str] = {}
+    """How often each label was given at the onset, and whether it is a kind of bias or of drift."""
     near: float = 0.0
     far: float = 0.0
     """Where the residual stood just before the fault, and for longer before that."""
@@ -52,7 +47,7 @@ class Offset:
     """Steps left in which the jump back still shows in the window, and must not be taken for a new fault."""
     over: bool = False
 
-    def follow(self, label: str, shape: str | None, residuals: NDArray) -> str:
+    def follow(self, label: str, shape: str | None, residuals: NDArray, watched: Watched) -> str:
         """The label to report, given the window's own, whether that is like a bias or a drift, and MEMORY residuals."""
         if self.resting:
             self.resting -= 1
@@ -60,49 +55,56 @@ class Offset:
             return label
         self.steps += 1
         if shape and self.steps <= DESCRIBED:
-            self.votes[label, shape] += 1
-        if self.steps < _CONFIRMED:
+            self.votes[label] = self.votes.get(label, 0) + 1
+            self.shapes[label] = shape
+        if self.steps < TUNING.confirmed:
             self.over = not shape
             return label
-        (held, held_shape), _ = self.votes.most_common(1)[0]
-        sudden = held_shape == "bias"
-        if self.steps == _CONFIRMED:
-            onset = -_CONFIRMED - (2 * SMOOTHING if sudden else DESCRIBED - SMOOTHING)
-            self.near, self.far = _level(residuals[onset - SMOOTHING : onset]), _level(residuals[:onset])
-            jumps = [_jump(residuals, ago) for ago in range(_CONFIRMED - SMOOTHING, -onset)]
+        held = max(self.votes, key=self.votes.__getitem__)
+        sudden = self.shapes[held] == "bias"
+        if self.steps == TUNING.confirmed:
+            onset = -TUNING.confirmed - (2 * SMOOTHING if sudden else DESCRIBED - SMOOTHING)
+            self.near = level_of(residuals[onset - SMOOTHING : onset])
+            self.far = level_of(residuals[:onset])
+            jumps = [_jump(residuals, ago) for ago in range(TUNING.confirmed - SMOOTHING, -onset)]
             self.size = max(np.nan_to_num(jumps).tolist(), key=abs) if sudden else 0.0
         if not sudden:
-            self.size = max(self.size, _level(residuals[-SMOOTHING:]) - self.near, key=abs)
-        was_the_way_back = self.steps == _CONFIRMED and abs(self.size + self.outstanding) < abs(self.outstanding) / 2
+            self.size = max(self.size, level_of(residuals[-SMOOTHING:]) - self.near, key=abs)
+        was_the_way_back = (
+            self.steps == TUNING.confirmed and abs(self.size + self.outstanding) < abs(self.outstanding) / 2
+        )
         if was_the_way_back or _jump(residuals) * self.size < -0.65 * self.size**2:
-            self.resting, self.outstanding = WINDOW, 0.0
+            self.resting = WINDOW
+            self.outstanding = 0.0
             return label
-        if sudden and self.steps == _PERSISTENT:
+        if sudden and self.steps == TUNING.persistent:
             self.outstanding = self.size
-        off = self._still_off(sudden, _level(residuals[-min(self.steps, _LONGEST_SMOOTHING) :]))
+        off = self._still_off(sudden, level_of(residuals[-min(self.steps, TUNING.longest_smoothing) :]), watched)
         self.over = not (off or shape)
         fading = label in (NORMAL, UNKNOWN) or (shape and self.steps > DESCRIBED)
         return held if off and fading else label
 
     def keep_only(self, labels: Container[str]) -> None:
         """Votes for a name that was undone go to the built-in kind that it was like."""
-        for label, shape in [vote for vote in self.votes if vote[0] not in labels]:
-            self.votes[shape, shape] += self.votes.pop((label, shape))
+        for label in [label for label in self.votes if label not in labels]:
+            shape = self.shapes.pop(label)
+            self.votes[shape] = self.votes.get(shape, 0) + self.votes.pop(label)
+            self.shapes[shape] = shape
 
-    def _still_off(self, sudden: bool, level: float) -> bool:
+    def _still_off(self, sudden: bool, level: float, watched: Watched) -> bool:
         if abs(level) < abs(self.near) / 2:  # it moved to where training says that it belongs
             return False
         shift, size = (level - self.far) * math.copysign(1, self.size), abs(self.size)
         # A healthy residual wanders further the longer one waits, so a small offset proves less and less.
-        wander = min(self.watched.wander * (self.steps / DESCRIBED) ** 0.25, self.watched.ceiling)
+        wander = min(watched.wander * (self.steps / DESCRIBED) ** 0.25, watched.ceiling)
         if sudden:  # a residual that has gone far past the jump is being moved by something else
             return size >= wander and size / 3 <= shift <= 2 * size
         # Sun on one room parts it from the others just as a drift does, so a drift needs more proof than a jump.
-        return shift >= max(size / 4, wander if self.votes.total() >= _PERSISTENT else self.watched.ceiling)
+        return shift >= max(size / 4, wander if sum(self.votes.values()) >= TUNING.persistent else watched.ceiling)
 
 
 def is_beyond(residuals: NDArray, low: float, high: float) -> bool:
-    return (level := _level(residuals)) < low or level > high
+    return (level := level_of(residuals)) < low or level > high
 
 
 def out_of_bounds(residuals: NDArray, low: NDArray, high: NDArray) -> NDArray[np.bool_]:
@@ -111,4 +113,4 @@ def out_of_bounds(residuals: NDArray, low: NDArray, high: NDArray) -> NDArray[np
     if not side.any():
         return np.zeros((len(residuals) - WINDOW + 1, residuals.shape[1]), bool)
     total = np.concatenate([np.zeros_like(side[:1]), side]).cumsum(0)
-    return np.abs(total[WINDOW:] - total[:-WINDOW]) >= _SUSTAINED
+    return np.abs(total[WINDOW:] - total[:-WINDOW]) >= TUNING.sustained

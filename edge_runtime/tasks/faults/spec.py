@@ -19,8 +19,6 @@ class Watched(msgspec.Struct, frozen=True, kw_only=True):
     """One judged sensor. Residuals are in its own unit."""
 
     sensor: int
-    patience: int | None
-    """Steps of one repeated value after which it may be stuck. None for a sensor that reports on change."""
     margin: float = 0.0
     """The head start of `normal`, in log odds, that keeps this sensor's false flags rare."""
     wander: float = 0.0
@@ -28,10 +26,12 @@ class Watched(msgspec.Struct, frozen=True, kw_only=True):
     ceiling: float = 0.0
     """How far it moves at all."""
     bound: float | None = None
-    """A residual that no healthy window came near to sustaining. None without neighbours."""
+    """A residual that no healthy window came near to sustaining. None unless it follows its neighbours tightly."""
 
 
 class Spec(msgspec.Struct, frozen=True, kw_only=True):
+    """The task's share of the manifest."""
+
     watched: tuple[Watched, ...]
     reach: float
     """The squared distance from every prototype beyond which a window is `unknown`."""

@@ -1,128 +1,116 @@
 """Labels every measurement at every step, and says so when a label changes."""
 
-from collections.abc import Hashable
+import copy
+import math
+from collections.abc import Collection
 
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from edge_runtime.bundle.bundle import Bundle
-from edge_runtime.errors import KithError
-from edge_runtime.stream.step_grid import all_steps
-from edge_runtime.stream.steps import Steps
+from edge_runtime.expectation.comparison import Comparison
+from edge_runtime.expectation.model import Expectation
 from edge_runtime.stream.windows import Windows
-from edge_runtime.tasks.base import Task
+from edge_runtime.tasks.base import Judge, Verdicts
 from edge_runtime.tasks.faults.case import Case
-from edge_runtime.tasks.faults.changes import Changes
-from edge_runtime.tasks.faults.evidence import Evidence
+from edge_runtime.tasks.faults.diagnosis import Diagnosis
+from edge_runtime.tasks.faults.embedding import embed, embed_example
+from edge_runtime.tasks.faults.evidence import Evidence, EvidenceRows
 from edge_runtime.tasks.faults.kinds import Kinds
-from edge_runtime.tasks.faults.offsets import MEMORY, Offset, is_beyond, out_of_bounds
-from edge_runtime.tasks.faults.spec import CHANNELS, DESCRIBED, FROZEN, SEEN, WARMING, WINDOW, Spec
-from edge_runtime.tasks.results import Concern, Output, Result
-from edge_runtime.teaching.examples import NORMAL, Example, covered
-from edge_runtime.times import micros, to_datetime
+from edge_runtime.tasks.faults.offsets import MEMORY, SMOOTHING, is_beyond, level_of, out_of_bounds
+from edge_runtime.tasks.faults.result import FaultResult
+from edge_runtime.tasks.faults.spec import CHANNELS, DESCRIBED, FROZEN, WARMING, WINDOW, Spec
+from edge_runtime.tasks.faults.tuning import TUNING
+from edge_runtime.tasks.results import Concern, Output
+from edge_runtime.tasks.state import TaskState
+from edge_runtime.teaching.examples import NORMAL, UNKNOWN, Example
+from edge_runtime.times import NEVER, to_datetime
 
-SUSPECT_AFTER = 24
-"""Steps of fault after which a sensor no longer informs its neighbours' estimates."""
-STEADIED = 4
-"""A verdict is on the mean of this many embeddings, so that a close call does not flicker."""
 _REPEAT_EVERY = 12
-_WINDOWS_PER_EXAMPLE = 128
+_GROWN_AFTER = DESCRIBED - 6
 
 
-class FaultResult(Result, tag="faults"):
-    sensor: str
-    label: str
-    confidence: float
-    """How far the label leads the next likeliest: 0 is a toss-up."""
+class Faults(Judge):
+    """An encoder embeds each sensor's window of evidence, and the nearest prototype names it."""
 
-    def subject(self) -> str:
-        return self.sensor
-
-    def gist(self) -> Hashable:
-        return self.label
-
-
-class Faults(Task):
-    judges_sensors = True
-
-    def __init__(self, bundle: Bundle) -> None:
+    def __init__(self, bundle: Bundle, model: Expectation) -> None:
+        self._bundle = bundle
+        self._model = model
         self._spec = spec = bundle.spec("faults", Spec)
-        self._sensors, self._seconds = bundle.manifest.sensors, bundle.manifest.step
-        self._step, count = micros(self._seconds), len(spec.watched)
-        self.names = [self._sensors[each.sensor].name for each in spec.watched]
-        self._cases = [Case(name, spec.lasting, self._step) for name in self.names]
-        self.keys, self.subjects = [case.key for case in self._cases], self.names
-        self.kinds = Kinds(spec, self.names, bundle.arrays["faults.prototypes"], bundle.arrays["faults.healthy"])
+        count, prototypes = len(spec.watched), bundle.arrays["faults.prototypes"]
+        self.names = [model.sensors[each.sensor].name for each in spec.watched]
+        self._diagnoses = [Diagnosis(Case(name)) for name in self.names]
+        self.keys = [each.case.key for each in self._diagnoses]
+        self.subjects = self.names
+        self.kinds = Kinds(spec, self.names, prototypes, bundle.arrays["faults.healthy"])
         self._encoder = bundle.graph("faults")
-        self._evidence = Evidence(bundle.graph("faults.neighbours"), spec.watched)
-        self._changes = Changes(self._sensors, self._seconds)
+        self._evidence = Evidence(bundle.graph("faults.evidence"), spec.watched, model)
         self._windows = Windows(WINDOW, (count, CHANNELS), fill=0)
-        self._recent = Windows(STEADIED, (count, bundle.arrays["faults.prototypes"].shape[1]), dtype=float)
+        self._recent = Windows(TUNING.steadied, (count, prototypes.shape[1]), dtype=float)
         self._residuals = Windows(MEMORY, (count,))
         self._discounted = Windows(WINDOW, (count,))
+        self._latest_residuals = np.full((1, count), np.nan, np.float32)
         self._bound = np.array([each.bound or np.inf for each in spec.watched])
-        self._offsets: dict[int, Offset] = {}
-        self._outstanding = [0.0] * count
-        self._was_in_bounds = [False] * count
+        self._published: list[str | None] = [None] * count
+        """Each sensor's last label, or the reason for its having none."""
         self._unsettled = set(range(count))
         """Sensors that need a closer look at each step: all but those last reported as plain `normal`."""
-        self._unannounced = False
         self._taken = 0
-        self._time = 0
+        self._restored_until = -NEVER
 
-    def on_steps(self, steps: Steps, distrusted: NDArray[np.bool_], out: Output) -> None:
-        moves = self._changes.of(steps)
-        if not self._taken and steps.time[-1] < out.wanted_from - WARMING * self._step:
-            return  # so long ago, all that matters is since when each value has repeated
-        rows, residual, familiar = self._evidence.rows(steps.value, moves, distrusted)
-        embedded = self._recent.push(self._embed(self._windows.push(rows)))
-        embedded = np.nanmean(embedded, axis=1) if self._taken < STEADIED else embedded.mean(axis=1)
-        kind, confidence = self.kinds.judge(embedded, rows[..., FROZEN] > 0, familiar)
-        residuals = self._residuals.extend(residual)
-        low, high = self.kinds.accepted[0] - self._bound, self.kinds.accepted[1] + self._bound
-        discounted = self._discounted.extend(residual * familiar)
-        astray = out_of_bounds(discounted, low, high)
-        value = steps.value[:, self._evidence.columns]
-        present, odd, labels = ~np.isnan(value), (kind > 0) | astray, self.kinds.labels
-        for row, time in enumerate(steps.time.tolist()):
-            self._taken, self._time = self._taken + 1, time
-            if self._taken == 2 * WINDOW:
-                self._was_in_bounds = [not case.flagged_for for case in self._cases]
-            wanted = time >= out.wanted_from
-            everyone = wanted and (self._unannounced or time // self._step % _REPEAT_EVERY == 0)
-            self._unannounced = not wanted
-            self._unsettled.update(odd[row].nonzero()[0].tolist())
-            for column in range(len(self.names)) if everyone else sorted(self._unsettled):
-                case = self._cases[column]
-                if not present[row, column]:
-                    if concern := case.missing(time):
-                        out.concerns.append(concern)
-                    continue
-                if case.back_for < WINDOW and case.label in self.kinds.offsets:  # no window has filled since the gap
-                    since = discounted[row + WINDOW - 1 - case.back_for : row + WINDOW, column]
-                    astray[row, column] |= is_beyond(since, low[column], high[column])
-                before, seen = case.label, labels[kind[row, column]]
-                label = self._follow(column, seen, astray[row, column], residuals[row : row + MEMORY, column])
-                offset = self._offsets.get(column)
-                if concern := case.note(time, label, mending=bool(offset and offset.resting)):
-                    out.concerns.append(self._with_values(concern, column, value[row, column], residual[row, column]))
-                if label == NORMAL and not offset:
-                    self._unsettled.discard(column)
-                if wanted and (label != before or everyone):
-                    sure = confidence[row, column] if label == seen else self._sure_of(column, residual[row, column])
-                    out.results.append(FaultResult(to_datetime(time), case.name, label, round(float(sure), 3)))
+    def judge(self, seen: Comparison, verdicts: Verdicts, out: Output) -> None:
+        time, step = seen.steps.time, self._model.step
+        rows = self._evidence.push(seen)
+        windows = self._windows.push(rows.channels)
+        residuals = self._residuals.extend(rows.residual)
+        discounted = self._discounted.extend(rows.residual * rows.familiar)
+        self._latest_residuals = residuals
+        judged_from = max(self._restored_until + 1, out.wanted_from - WARMING * step if not self._taken else -NEVER)
+        if time[-1] < judged_from - TUNING.steadied * step:
+            return
+        embedded = self._recent.push(embed(self._encoder, windows))
+        if time[-1] < judged_from:
+            return
+        embedded = np.nanmean(embedded, axis=1) if self._taken < TUNING.steadied else embedded.mean(axis=1)
+        if not self._taken and self._restored_until > -NEVER:
+            for column, diagnosis in enumerate(self._diagnoses):
+                diagnosis.resume(residuals[: MEMORY - 1, column])
+        self._label(seen, rows, embedded, residuals, discounted, verdicts, out)
 
-    def suspects(self) -> NDArray[np.bool_]:
-        suspects = np.zeros(len(self._sensors), bool)
-        suspects[self._evidence.columns] = [case.flagged_for >= SUSPECT_AFTER for case in self._cases]
-        return suspects
+    def end_block(self, following: int) -> None:
+        flagged = [each.case.flagged_for >= TUNING.suspect_after for each in self._diagnoses]
+        self._evidence.distrusted[self._evidence.columns] = flagged
+
+    def accept(self, sensors: Collection[int], out: Output) -> None:
+        for column in np.flatnonzero(np.isin(self._evidence.columns, list(sensors))).tolist():
+            diagnosis = self._diagnoses[column]
+            if diagnosis.case.flagged_for:
+                diagnosis.accept(self._latest_residuals[:, column])
+                out.concerns.append(Concern(key=diagnosis.case.key, time=out.now, active=False))
+
+    def save_state(self) -> TaskState:
+        by_sensor = {}
+        for column, diagnosis in enumerate(self._diagnoses):
+            level = level_of(self._latest_residuals[-SMOOTHING:, column])
+            if self._taken:
+                diagnosis.residual = level if math.isfinite(level) else None
+            by_sensor[diagnosis.case.name] = (
+                copy.deepcopy(diagnosis) if diagnosis.offset else replace(diagnosis, case=replace(diagnosis.case))
+            )
+        return TaskState(version=self.state_version, time=self._model.time, by_sensor=by_sensor)
+
+    def restore_state(self, state: TaskState) -> None:
+        saved = state.sensors_as(Diagnosis)
+        self._diagnoses = [saved.get(name, fresh) for name, fresh in zip(self.names, self._diagnoses, strict=True)]
+        self._restored_until = state.time
+        self.end_block(state.time)
 
     def learn(self, example: Example) -> None:
-        time, embedded, residual = self.embed_example(example)
+        time, embedded, residual = embed_example(self._bundle, self._spec, example)
         if example.label != NORMAL:
             # The windows that show the fault best: those in which it has had time to grow, and does look odd.
-            grown = time >= min(time[-1], time[0] + (DESCRIBED - 6) * self._step)
+            grown = time >= min(time[-1], time[0] + _GROWN_AFTER * self._model.step)
             odd = self.kinds.oddness(embedded) > 0
             keep = next(rows for rows in (grown & odd, odd, grown) if rows.any())
             time, embedded, residual = time[keep], embedded[keep], residual[keep]
@@ -130,58 +118,81 @@ class Faults(Task):
 
     def forget(self, example_id: str) -> None:
         self.kinds.forget(example_id)
-        for offset in self._offsets.values():
-            offset.keep_only(self.kinds.labels)
+        for diagnosis in self._diagnoses:
+            if diagnosis.offset:
+                diagnosis.offset.keep_only(self.kinds.labels)
 
-    def embed_example(self, example: Example) -> tuple[NDArray, NDArray, NDArray]:
-        """The times of steps in the interval at which its sensor reported, their embeddings and their residuals."""
-        if example.sensor not in self.names:
-            raise KithError(f"the bundle does not judge {example.sensor!r}: it judges measurements that vary")
-        column, nothing = self.names.index(example.sensor), f"{example.sensor} has no readings in that interval"
-        if not len(example.context.readings):
-            raise KithError(nothing)
-        steps = all_steps(example.context, self._step)
-        moves = Changes(self._sensors, self._seconds).of(steps)
-        rows, residual, familiar = self._evidence.rows(steps.value, moves, np.zeros(len(self._sensors), bool))
-        inside = np.flatnonzero(covered(example, steps, self._step) & (rows[:, column, SEEN] > 0))
-        if not len(inside):
-            raise KithError(nothing)
-        inside = inside[:: -1 - (len(inside) - 1) // _WINDOWS_PER_EXAMPLE][::-1]
-        windows = Windows(WINDOW, (1, CHANNELS), fill=0).push(rows[:, [column]])[inside]
-        return steps.time[inside], self._embed(windows)[:, 0], (residual * familiar)[inside, column]
+    def _label(
+        self,
+        seen: Comparison,
+        rows: EvidenceRows,
+        embedded: NDArray,
+        residuals: NDArray,
+        discounted: NDArray,
+        verdicts: Verdicts,
+        out: Output,
+    ) -> None:
+        """`residuals` and `discounted` start with the rows before these steps."""
+        kind, confidence = self.kinds.judge(embedded, rows.channels[..., FROZEN] > 0, rows.familiar)
+        accepted = np.array([each.accepted for each in self._diagnoses])
+        low = np.minimum(self.kinds.accepted[0], accepted) - self._bound
+        high = np.maximum(self.kinds.accepted[1], accepted) + self._bound
+        astray = out_of_bounds(discounted, low, high)
+        odd, labels, step = (kind > 0) | astray | ~rows.judged, self.kinds.labels, self._model.step
+        for row, time in enumerate(seen.steps.time.tolist()):
+            self._taken += 1
+            if self._taken == 2 * WINDOW:
+                for each in self._diagnoses:
+                    each.was_in_bounds |= not each.case.flagged_for
+            wanted = time >= out.wanted_from
+            everyone = wanted and time // step % _REPEAT_EVERY == 0
+            self._unsettled.update(odd[row].nonzero()[0].tolist())
+            for column in range(len(self.names)) if everyone else sorted(self._unsettled):
+                diagnosis, sensor = self._diagnoses[column], self._evidence.columns[column]
+                case, label, reason, sure = diagnosis.case, UNKNOWN, "", 0.0
+                if rows.judged[row, column]:
+                    if case.back_for < WINDOW and case.label in self.kinds.offsets:  # no window has filled since a gap
+                        since = discounted[row + WINDOW - 1 - case.back_for : row + WINDOW, column]
+                        astray[row, column] |= is_beyond(since, low[column], high[column])
+                    recent, shown = residuals[row : row + MEMORY, column], labels[kind[row, column]]
+                    watched, vouched = self._spec.watched[column], self._vouched(column, time)
+                    label = diagnosis.label(shown, astray[row, column], recent, watched, self.kinds, vouched)
+                    sure = float(confidence[row, column]) if label == shown else self._sure_of(column, recent[-1])
+                    mending = bool(diagnosis.offset and diagnosis.offset.resting)
+                    concern = case.note(time, label, mending, self._spec.lasting, step)
+                else:
+                    reason = "not running" if seen.machine[row, sensor] else "no readings"
+                    concern = case.missing(time)
+                if concern:
+                    out.concerns.append(self._with_values(concern, column, seen, rows, row))
+                verdicts.suspects[row, sensor] = verdicts.troubled[row, sensor] = (
+                    case.flagged_for >= TUNING.suspect_after
+                )
+                if wanted and ((reason or label) != self._published[column] or everyone):
+                    self._published[column] = reason or label
+                    out.results.append(FaultResult(to_datetime(time), case.name, label, round(sure, 3), reason))
+                if diagnosis.is_plain and self._published[column] == NORMAL:
+                    self._unsettled.discard(column)
 
-    def _embed(self, windows: NDArray) -> NDArray:
-        """(steps, WINDOW, sensors, CHANNELS) to (steps, sensors, dimensions)."""
-        by_sensor = windows.transpose(0, 2, 3, 1)
-        at_once = max(1, 256 // by_sensor.shape[1])
-        parts = [
-            self._encoder.run(by_sensor[start : start + at_once].reshape(-1, CHANNELS, WINDOW))[0]
-            for start in range(0, len(windows), at_once)
-        ]
-        return np.concatenate(parts, dtype=float).reshape(*by_sensor.shape[:2], -1)
-
-    def _follow(self, column: int, label: str, astray: bool, residuals: NDArray) -> str:
-        """The window's label, unless an offset that began before the window says more."""
-        shape = self.kinds.offsets.get(label)
-        if shape and column not in self._offsets:
-            self._offsets[column] = Offset(self._spec.watched[column], self._outstanding[column])
-        if offset := self._offsets.get(column):
-            began = self._time - offset.steps * self._step
-            if not offset.resting and any(began <= end < self._time for end in self.kinds.vouched.get(column, ())):
-                offset.resting = WINDOW
-            label = offset.follow(label, shape, residuals)
-            if offset.over:
-                self._outstanding[column] = self._offsets.pop(column).outstanding
-        if label == NORMAL and astray:  # no onset was seen: it crept there, or was there when the engine started
-            return "drift" if self._was_in_bounds[column] else "bias"
-        return label
+    def _vouched(self, column: int, time: int) -> bool:
+        offset = self._diagnoses[column].offset
+        began = time - (offset.steps if offset else 0) * self._model.step
+        return any(began <= end < time for end in self.kinds.vouched.get(column, ()))
 
     def _sure_of(self, column: int, residual: float) -> float:
-        wander = self._spec.watched[column].wander
-        return abs(residual) / (abs(residual) + wander) if abs(residual) > 0 else 0.0
+        size = abs(float(residual))
+        return size / (size + self._spec.watched[column].wander) if size > 0 else 0.0
 
-    def _with_values(self, concern: Concern, column: int, value: float, residual: float) -> Concern:
+    def _with_values(self, concern: Concern, column: int, seen: Comparison, rows: EvidenceRows, row: int) -> Concern:
         """The reading, and what it should be if the neighbours know that."""
-        name, known = self.names[column], self._spec.watched[column].bound and residual == residual
-        seen, expected = (float(f"{each:.7g}") for each in (value, value - residual))
-        return replace(concern, seen={name: seen}, expected={name: expected} if known else {})
+        if not concern.active:
+            return concern
+        name, watched, offset = self.names[column], self._spec.watched[column], self._diagnoses[column].offset
+        value = float(seen.steps.value[row, watched.sensor])
+        expected = float(self._model.expected(seen).value[row, watched.sensor])
+        if offset and offset.size:  # an accepted or settled change has moved the model's baseline
+            expected = value - (float(rows.residual[row, column]) - offset.near)
+        elif watched.bound:
+            expected = value - float(rows.residual[row, column])
+        known = {name: float(f"{expected:.7g}")} if math.isfinite(expected) else {}
+        return replace(concern, seen={name: float(f"{value:.7g}")}, expected=known)

@@ -12,7 +12,7 @@ from edge_runtime.data.sensors import Sensor
 from edge_runtime.engine.engine import Engine
 from edge_runtime.errors import KithError
 from edge_runtime.tasks.anomaly import AnomalyResult
-from edge_runtime.tasks.faults.task import FaultResult
+from edge_runtime.tasks.faults.result import FaultResult
 from edge_runtime.tasks.fill import FillResult
 from edge_runtime.tasks.results import Result
 from edge_runtime.times import HOUR, to_instant

@@ -3,7 +3,6 @@ import math
 import pytest
 import torch
 
-from edge_runtime.errors import KithError
 from training.core.fit import Plan, fit
 
 
@@ -23,5 +22,5 @@ def test_training_stops_early_and_keeps_the_best_weights():
 
 def test_a_run_that_diverges_is_an_error():
     model = torch.nn.Linear(1, 1)
-    with pytest.raises(KithError, match="diverged"):
+    with pytest.raises(ArithmeticError, match="diverged"):
         fit("t", model, lambda: model.weight.sum(), lambda: math.nan, Plan(steps=10))

@@ -7,8 +7,8 @@ from typing import cast
 
 import numpy as np
 
+from edge_runtime.tasks.faults.result import FaultResult
 from edge_runtime.tasks.faults.spec import WINDOW, Spec
-from edge_runtime.tasks.faults.task import FaultResult
 from edge_runtime.teaching.examples import NORMAL
 from edge_runtime.times import micros, to_instant
 from training.report.drawing import QUIET, Figure, Pen, Picture, unit_axis
@@ -40,7 +40,7 @@ def _flags(results: Sequence[FaultResult], end: int) -> list[_Flag]:
     flags: list[_Flag] = []
     running: dict[str, _Flag] = {}
     for result in results:
-        if result.label != NORMAL:
+        if result.label != NORMAL and not result.reason:
             if result.sensor not in running:
                 flags.append(running.setdefault(result.sensor, _Flag(result.sensor, to_instant(result.time), end)))
             running[result.sensor].labels.append(result.label)

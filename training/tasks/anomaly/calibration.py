@@ -5,14 +5,13 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.tasks.anomaly.running import RELEASE
-from edge_runtime.tasks.anomaly.spec import Kind
+from edge_runtime.tasks.anomaly.spec import ABOUT_TIME, RELEASE, Kind
+from training.tasks.anomaly.tuning import TUNING
 
 SHOWN = 3
 """Held-out time shows a budget when it would be allowed this many alerts. Below that the tail is estimated."""
-_FEW_CYCLES = 4.0
-"""A few cycles cannot show how much cycles vary, so the tail beyond them is taken to be longer."""
-_LEAST = 0.8
+
+_STRETCHES = 10
 _JUST_ABOVE = 1.002
 
 
@@ -26,35 +25,47 @@ def threshold(scores: NDArray, clears_in: int, allowed: float, cycle: int = 0) -
     """The threshold at which `scores`, a step each, would on average raise `allowed` alerts."""
     peaks = np.maximum.reduceat(scores, np.arange(0, len(scores), clears_in))
     if allowed >= SHOWN:
-        return max(_LEAST, _level(peaks, int(allowed) + 1) * _JUST_ABOVE)
+        return max(TUNING.lowest_shown, _level(peaks, int(allowed) + 1) * _JUST_ABOVE)
     # By Rice's formula, the height of a Gaussian signal's peaks grows with the root of the logarithm of their rarity.
     rarer = math.log(SHOWN / allowed)
     estimate = _level(peaks, SHOWN) * math.sqrt(1 + rarer / math.log(max(len(scores) / SHOWN, 20)))
     if allowed >= 0.5:  # enough to tell a tail that is heavier than that
         estimate = max(estimate, _level(peaks, max(2, int(allowed) + 1)) * _JUST_ABOVE)
     # The less the history shows, the less it may undercut the limits that each view derived for itself.
-    estimate = max(estimate, min(1.0, _LEAST * math.exp(0.15 * rarer)))
+    estimate = max(
+        estimate,
+        min(1.0, TUNING.lowest_estimated * math.exp(0.15 * rarer)),
+        TUNING.lowest_estimated + TUNING.short_history_slope * rarer,
+    )
     return estimate * room(allowed, cycle, len(scores))
 
 
 def room(allowed: float, cycle: int, steps: int) -> float:
     """The factor on the threshold of a shape of which so many steps were seen."""
-    return 1 + _FEW_CYCLES * max(0, math.log(SHOWN / allowed)) * cycle / steps
+    return 1 + TUNING.few_cycles * max(0, math.log(SHOWN / allowed)) * cycle / steps
 
 
-def gains(deviation: NDArray, kind: NDArray, clears_in: int, allowed: float, cycle: int) -> NDArray[np.float32]:
+def gains(deviation: NDArray, channels: NDArray, clears_in: int, allowed: float, cycle: int, day: int) -> NDArray:
     """For one group's held-out (rows, channels) deviations: the factors that put each channel's threshold at 1.
 
-    Each kind of channel gets an equal share of the budget, so that a heavy-tailed one cannot deafen the others.
+    A sensor's own recurring peaks raise only its own threshold, so that a heavy-tailed one cannot deafen the others.
     """
+    kind = channels[:, 1]
+    size = np.abs(deviation)
+    peaks = np.sort(np.maximum.reduceat(size, np.arange(0, len(size), min(day, len(size) // _STRETCHES))), axis=0)
+    own = np.maximum(peaks[-2 - len(peaks) // TUNING.days_per_exception], 1)
+    own[(kind == Kind.SHAPE) | np.isin(kind, ABOUT_TIME)] = 1
     kinds, of_channel = np.unique(kind, return_inverse=True)
-    scores = np.stack([np.abs(deviation[:, kind == each]).max(axis=1) for each in kinds], axis=1)
-    share, cycles = allowed / len(kinds), np.where(kinds == Kind.SHAPE, cycle, 0).tolist()
+    scores = np.stack([(size[:, kind == each] / own[kind == each]).max(axis=1) for each in kinds], axis=1)
+    share = allowed / min(len(kinds), TUNING.independent_kinds)
+    cycles = np.where(kinds == Kind.SHAPE, cycle, 0).tolist()
     thresholds = np.array([threshold(each, clears_in, share, n) for each, n in zip(scores.T, cycles, strict=True)])
+    thresholds = np.where(kinds == Kind.SHAPE, thresholds, np.minimum(thresholds, TUNING.highest_for_a_kind))
     if allowed >= SHOWN:  # kinds often alert together, which leaves some of the budget unspent
         together = threshold((scores / thresholds).max(axis=1), clears_in, allowed)
-        thresholds = np.maximum(thresholds * together, _LEAST)
-    return (1 / thresholds[of_channel]).astype(np.float32)
+        thresholds = np.maximum(thresholds * min(together, TUNING.highest_together), TUNING.lowest_shown)
+    thresholds = np.where(np.isin(kinds, ABOUT_TIME), np.maximum(thresholds, TUNING.lowest_estimated), thresholds)
+    return (1 / (thresholds[of_channel] * own)).astype(np.float32)
 
 
 def _level(peaks: NDArray, alerts: int) -> float:

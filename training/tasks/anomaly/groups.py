@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
-import numpy as np
-from numpy.typing import NDArray
-
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.errors import KithError
-from edge_runtime.tasks.anomaly.gate import Gate
+from edge_runtime.expectation import NAME
+from edge_runtime.expectation.spec import RunSensor
 from edge_runtime.tasks.anomaly.spec import Group
+from training.core.fit import seed_everything
+from training.core.job import Job
+from training.models.expectation.fitting import FittedExpectation, Pace, fit_expectation
 from training.tasks.anomaly.settings import Settings
 
 
@@ -23,12 +24,9 @@ def resolve_groups(settings: Settings, sensors: Sequence[Sensor]) -> list[Group]
             raise KithError(
                 f"anomaly.groups.{name}.run_sensor: there is no sensor {given.run_sensor!r}; check its name"
             )
-        run_sensor = names.index(given.run_sensor) if given.run_sensor else None
-        if run_sensor is not None:
-            owner[run_sensor] = ""
-        groups[name] = Group(
-            name=name, sensors=[], run_sensor=run_sensor, running_above=given.running_above, settle=float(given.settle)
-        )
+        if given.run_sensor:
+            owner[names.index(given.run_sensor)] = ""
+        groups[name] = Group(name=name, sensors=[])
     for name, given in settings.groups.items():
         for index in _matching(given.sensors, names, f"anomaly.groups.{name}.sensors"):
             if owner.setdefault(index, name) not in ("", name):
@@ -42,11 +40,27 @@ def resolve_groups(settings: Settings, sensors: Sequence[Sensor]) -> list[Group]
     return list(groups.values())
 
 
-def running(group: Group, time: NDArray[np.int64], value: NDArray) -> NDArray[np.bool_]:
-    """The steps in which the group runs and has settled."""
-    if group.run_sensor is None:
-        return np.ones(len(time), bool)
-    return Gate([group]).reasons(time, value, np.arange(len(time))[:, None] == 0)[:, 0] == 0
+def expectation_of(job: Job) -> FittedExpectation:
+    """The site's one expectation model, which the settings of this task shape. It is fitted for the first who asks."""
+    history, fitted = job.shared.get(NAME, (None, None))
+    if history is not job.history:
+        settings, sensors = job.site.task("anomaly", Settings), job.history.sensors
+        names = [sensor.name for sensor in sensors]
+        run_sensors = [
+            RunSensor(
+                sensor=names.index(given.run_sensor),
+                sensors=group.sensors,
+                above=given.running_above,
+                settle=float(given.settle),
+            )
+            for group in resolve_groups(settings, sensors)
+            if (given := settings.groups.get(group.name)) and given.run_sensor
+        ]
+        seed_everything(job.site.general.seed)
+        fitted = fit_expectation(job, run_sensors, Pace.of(job.step, settings.accept_after))
+        seed_everything(job.site.general.seed)  # so that no task depends on who asked first
+        job.shared[NAME] = job.history, fitted
+    return fitted
 
 
 def _matching(patterns: Iterable[str], names: list[str], key: str) -> list[int]:

@@ -10,13 +10,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from edge_runtime.tasks.anomaly.spec import Kind
+from training.tasks.anomaly.tuning import TUNING
+
 _LEAST_ROWS = 30
 _MOST_CELLS = 2**21
 _TAIL = 1e-3
-_WANDER = 6.0
-"""A feature that only wandered, from one stretch of the history to the next, gets this much more room."""
 _STRETCHES = 12
-_CONFIRMED_FROM = 2
+_CONFIRMED_FROM = 16
 
 
 class NormalRange(nn.Module):
@@ -28,7 +29,9 @@ class NormalRange(nn.Module):
     per_high: Tensor
     """The inverses of the limits. 0 for a feature that training saw too little of."""
 
-    def __init__(self, means: NDArray, spans: list[int], chance: float, least: NDArray, deadband: NDArray) -> None:
+    def __init__(
+        self, means: NDArray, spans: list[int], chance: float, least: NDArray, deadband: NDArray, kind: Kind
+    ) -> None:
         """`chance` is that of a Gaussian feature passing its limit in one step. `least` is a sensor's lowest limit."""
         super().__init__()
         steps = np.array(spans)[:, None]
@@ -42,20 +45,26 @@ class NormalRange(nn.Module):
         plain = np.sqrt(variance) * (1 - np.clip(independent / 100 - 1, 0, 4) / 8)
         stretches = np.stack([_mean(part) for part in np.array_split(means[:, 0], _STRETCHES)])
         wandering = np.clip(_variance(stretches) / np.maximum(variance[0], 1e-12), 0, 1) ** 2
-        reach = _sigmas(np.minimum(chance * steps, 0.01)) * (1 + _WANDER * wandering)
+        reach = _sigmas(np.minimum(chance * steps, 0.01)) * (1 + TUNING.room_for_wander * wandering)
         for name, seen in (("per_low", middle - low), ("per_high", high - middle)):
             limit = np.hypot(reach * np.maximum(seen / _sigmas(tail), plain), least)
             self.register_buffer(name, _tensor(np.where(count >= _LEAST_ROWS, 1 / limit, 0)))
+        if kind == Kind.UNREST:  # nobody minds a sensor that is easier to predict than it was
+            self.per_low.zero_()
+        if kind == Kind.NOISE:  # UNREST sees more noise, and better
+            self.per_high.zero_()
+        self.confirmed = [number for number, span in enumerate(spans) if number and span >= _CONFIRMED_FROM]
         self.register_buffer("middle", _tensor(middle))
         self.register_buffer("deadband", _tensor(deadband))
 
     def forward(self, means: Tensor) -> tuple[Tensor, Tensor]:
         off = torch.where(means.isnan(), 0, means - self.middle)
-        if off.shape[1] > _CONFIRMED_FROM:
-            # A long mean counts only as far as the next shorter one bears it out, so a spike does not linger in it.
-            long, shorter = off[:, _CONFIRMED_FROM:], 2 * off[:, _CONFIRMED_FROM - 1 : -1]
-            confirmed = torch.minimum(torch.maximum(long, shorter.clamp(max=0)), shorter.clamp(min=0))
-            off = torch.cat([off[:, :_CONFIRMED_FROM], confirmed], dim=1)
+        # A long mean counts only as far as the next shorter one bears it out, so a spike does not linger in it.
+        means_so_far = list(off.unbind(1))
+        for number in self.confirmed:
+            shorter = TUNING.borne_out * means_so_far[number - 1]
+            means_so_far[number] = means_so_far[number].maximum(shorter.clamp(max=0)).minimum(shorter.clamp(min=0))
+        off = torch.stack(means_so_far, 1)
         deviation = (off - self.deadband).relu() * self.per_high - (-off - self.deadband).relu() * self.per_low
         return deviation.flatten(1), (0 * off + self.middle).flatten(1)
 

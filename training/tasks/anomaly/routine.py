@@ -138,9 +138,9 @@ class Spells(nn.Module):
     per_longest: Tensor
     commonest: Tensor
 
-    def __init__(self, held: NDArray, shown: NDArray, step: float, least: float, accepted_after: float) -> None:
+    def __init__(self, held: NDArray, shown: NDArray, step: float, least: float) -> None:
         super().__init__()
-        self.step, self.accepted_after = step, accepted_after
+        self.step = step
         rows, columns = np.nonzero(np.isfinite(shown))
         values, sensors = shown[rows, columns].clip(0, _MOST_VALUES).astype(np.intp), shown.shape[1]
         shape = int(values.max(initial=1)) + 2, sensors  # the last row is for values beyond all that were seen
@@ -154,5 +154,6 @@ class Spells(nn.Module):
 
     def forward(self, held: Tensor, shown: Tensor) -> tuple[Tensor, Tensor]:
         per_longest = _look_up(self.per_longest, _known(shown).clamp(0, len(self.per_longest) - 1))
-        deviation = ((_known(held) + self.step) * per_longest).sqrt() * (held < self.accepted_after)
+        share = (_known(held) + self.step) * per_longest
+        deviation = share.minimum(share.sqrt())
         return deviation, 0 * deviation + self.commonest

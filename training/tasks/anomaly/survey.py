@@ -7,105 +7,152 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from edge_runtime.errors import KithError
-from edge_runtime.tasks.anomaly.running import BLOCKS
-from edge_runtime.tasks.anomaly.spec import MAX_WINDOW, Group, Spec, Track
-from edge_runtime.times import spoken
+from edge_runtime.expectation.gate import Gate
+from edge_runtime.expectation.model import Expectation
+from edge_runtime.expectation.spec import ModelledSensor
+from edge_runtime.tasks.anomaly.spec import MAX_WINDOW, Group, Kind, Means, Spec, Track
+from edge_runtime.times import SECOND, spoken
+from training.core.budget import false_alarms_per_week
 from training.core.job import Job, NotEnoughData
-from training.tasks.anomaly.groups import resolve_groups, running
+from training.models.expectation.fitting import FittedExpectation
+from training.models.expectation.members import JUDGED
+from training.models.expectation.tuning import TUNING as FITTING
+from training.tasks.anomaly.groups import resolve_groups
 from training.tasks.anomaly.settings import Settings
+from training.tasks.anomaly.tuning import TUNING
 
 LEAST_STEPS = 100
 DAY_S = 86400.0
-TRACKED = ("measurement", "counter")
-_SPANS = 1, 4, 16, 64
+_SPANS = {
+    Kind.LEVEL: (1, 4, 16, 64, 256),
+    Kind.RELATION: (1, 4, 16, 64),
+    Kind.NOISE: (16, 64),
+    Kind.SURPRISE: (1, 4, 16),
+    Kind.CHANGE: (2, 8),
+    Kind.UNREST: (4, 16, 64),
+    Kind.SHARED: (4, 16),
+}
 _POINTS = {"default": 24, "rrn": 64}
-_ACCEPT_AFTER_S, _ACCEPT_AFTER_STEPS = 2 * DAY_S, (32, 7200)
-_ACCEPT_AFTER_CELLS = 400_000
-"""Bounds what a large, fast site must replay to warm up."""
 _CYCLE_ROWS = 2**15
-_NO_CYCLE = 72
-"""The longest window of a sensor that does not repeat."""
 _FLAT_STEPS = 16
-_NEGLIGIBLE_CHANGE = 0.05
 _ERAS = 10
+_LEAST_PEERS = 3
 
 
 @dataclass(frozen=True)
-class Survey:
+class Traits:
+    """What the history shows of one track."""
+
+    quantum: float
+    """Its smallest change, in standard units."""
+    flatness: float
+    """The share of its time in which it did not change at all."""
+    drifts: bool
+    """Whether the history was too short to show its range."""
+    cycle: int
+    """In steps, or 0 if it has none."""
+
+
+@dataclass(frozen=True)
+class TrackSurvey:
     spec: Spec
     """For training, whose groups may have had fewer sensors than they have now."""
     groups: list[Group]
     """For the gateway."""
-    quantum: NDArray
-    """Each track's smallest change, in units of its scale."""
-    flatness: NDArray
-    """The share of each track's time in which it did not change at all."""
-    wanders: NDArray[np.bool_]
-    """Whether the history was too short to show the track's range."""
-    cycles: list[int]
-    """In steps, or 0 for a track that has none."""
+    traits: list[Traits]
     lookback: float
     """Seconds that bring the features to those of a stream that never stopped."""
     left_out: list[str]
 
+    def each(self, trait: str) -> NDArray:
+        return np.array([getattr(traits, trait) for traits in self.traits])
 
-def survey(job: Job, settings: Settings) -> Survey:
-    steps, sensors = job.steps, job.history.sensors
+
+def survey(job: Job, fitted: FittedExpectation, settings: Settings) -> TrackSurvey:
+    steps, sensors, model = fitted.steps, job.history.sensors, fitted.start()
     if settings.window and settings.window > MAX_WINDOW * job.step:
         most = spoken(MAX_WINDOW * job.step)
         raise KithError(f"anomaly.window may be {MAX_WINDOW} steps ({most}) at most; shorten it, or raise site.step")
-    accept_after = settings.accept_after
-    if accept_after is None:
-        wanted = min(_ACCEPT_AFTER_S / job.step, max(1440, _ACCEPT_AFTER_CELLS / len(sensors)))
-        accept_after = np.clip(wanted, *_ACCEPT_AFTER_STEPS) * job.step
-    block = int(np.ceil(2 * accept_after / job.step / BLOCKS))
-    groups, earlier_groups, switches, found, left_out, rows = [], [], [], [], [], 0
+    runs = Gate(model.spec.run_sensors, len(sensors)).states(steps, np.arange(len(steps)) == 0) == 0
     present = ~np.isnan(steps.value)
+    heard = (present & runs).sum(axis=0)
+    known = np.array([sensor.kind not in JUDGED or index in model.member_of for index, sensor in enumerate(sensors)])
+    groups, earlier_groups, left_out = [], [], []
     for group in resolve_groups(settings, sensors):
-        watched, kept = running(group, steps.time, steps.value), []
-        if group.run_sensor is not None and not watched.any():
+        if group.sensors and not runs[:, group.sensors[0]].any():
             raise KithError(
                 f"anomaly.groups.{group.name}: it never ran for long enough to settle, judging by "
-                f"{sensors[group.run_sensor].name}; check `running_above` and `settle`, or give more history"
+                f"{settings.groups[group.name].run_sensor}; check `running_above` and `settle`, or give more history"
             )
-        for index in group.sensors:
-            column = np.where(watched, steps.value[:, index], np.nan)
-            if (known := int(np.isfinite(column).sum())) < LEAST_STEPS:
-                left_out.append(sensors[index].name)
-                continue
-            kept.append(index)
-            rows = max(rows, known)
-            if sensors[index].kind in TRACKED:
-                found.append(_track(index, column, settings, job.step, block))
-            else:
-                switches.append(index)
+        kept = [index for index in group.sensors if heard[index] >= LEAST_STEPS and known[index]]
+        left_out += [sensors[index].name for index in sorted({*group.sensors} - {*kept})]
         if kept:
+            switches = [index for index in kept if sensors[index].kind not in JUDGED]
             group = _with_busiest(replace(group, sensors=kept), switches, steps.changes)
-            now, earlier = _quorums(present[:, kept][watched])
+            now, earlier = _quorums(present[:, kept][runs[:, kept[0]]])
             groups.append(replace(group, quorum=now))
             earlier_groups.append(replace(group, quorum=earlier))
     if not groups:
         raise NotEnoughData(
             f"it needs {LEAST_STEPS} steps of {spoken(job.step)} from at least one sensor that it watches"
         )
-    spans = [span for span in _SPANS if span == 1 or (20 * span <= rows and span * job.step <= DAY_S)]
+
+    watched = [index for group in groups for index in group.sensors]
+    found = [
+        _track(model.member(index), np.where(runs[:, index], steps.value[:, index], np.nan), settings, job.step)
+        for index in watched
+        if sensors[index].kind in JUDGED
+    ]
+    tracks, traits = [track for track, _ in found], [traits for _, traits in found]
+    day = fitted.pace.day / SECOND
+    steady_accept_after = max(2 * day, TUNING.least_steady_accept_steps * job.step)
+    accept_after = (
+        max(day, TUNING.least_accept_steps * job.step)
+        if len(steps) * job.step >= FITTING.days_to_tell * day
+        else steady_accept_after
+    )
+    if settings.accept_after is not None:
+        accept_after = steady_accept_after = settings.accept_after
     spec = Spec(
         groups=earlier_groups,
-        tracks=[each[0] for each in found],
-        switches=switches,
-        spans=spans,
-        noise_spans=[span for span in (16, 64) if span == 16 or 20 * span <= rows],
+        tracks=tracks,
+        switches=[index for index in watched if sensors[index].kind not in JUDGED],
+        means=_means(tracks, traits, model, int(heard[watched].max()), job.step, settings.method),
         points=_POINTS[settings.method],
-        block=block,
-        margin=_margin(3.5 * len(found), job.site.alerts.false_alarms_per_week),
-        horizon=float(max(min(DAY_S, len(steps) * job.step / 2), min(accept_after, 7 * DAY_S), 4 * job.step)),
+        accept_after=float(accept_after),
+        steady_accept_after=float(steady_accept_after),
+        day=day,
+        lowest=TUNING.lowest,
+        margin=_margin(len(tracks), false_alarms_per_week(job, "anomaly")),
+        joint_margin=_margin(TUNING.joint_counts_as, false_alarms_per_week(job, "anomaly")),
+        budget=job.site.alerts.false_alarms_per_week,
+        horizon=float(max(min(DAY_S, len(steps) * job.step / 2), min(2 * day, 7 * DAY_S), 4 * job.step)),
         clear_after=float(settings.clear_after) if settings.clear_after is not None else _clear_after(job.step),
     )
-    quantum, flatness, wanders, cycles = np.array([each[1:] for each in found]).reshape(-1, 4).T
-    longest = max([*spec.noise_spans, *(max(track.windows) for track in spec.tracks)])
-    lookback = ((BLOCKS + 1) * block * bool(found) + 2 * longest + 8) * job.step + max(each.settle for each in groups)
-    lookback = max(lookback, spec.horizon + 8 * job.step) if switches else lookback
-    return Survey(spec, groups, quantum, flatness, wanders > 0, cycles.astype(int).tolist(), lookback, left_out)
+    longest = max([max(_SPANS[Kind.LEVEL]), *(max(track.windows) for track in tracks)])
+    lookback = (2 * longest + 8) * job.step + max((each.settle for each in model.spec.run_sensors), default=0)
+    lookback = max(lookback, spec.horizon + 8 * job.step) if spec.switches else lookback
+    return TrackSurvey(spec, groups, traits, lookback, left_out)
+
+
+def _means(
+    tracks: list[Track], traits: list[Traits], model: Expectation, rows: int, step: float, method: str
+) -> list[Means]:
+    """A long span needs a history that holds it many times. The RRN reads windows alone."""
+    everyone = list(range(len(tracks)))
+    if method == "rrn":
+        return [Means(kind=Kind.LEVEL, spans=[1], tracks=everyone)]
+    members = [model.member_of[track.sensor] for track in tracks]
+    peers = [len({*model.relations.peers[member].tolist()} - {member}) for member in members]
+    watched = dict.fromkeys(_SPANS, everyone)
+    # A lone quantum would be many times the spread of a flat sensor.
+    watched[Kind.RELATION] = [number for number in everyone if traits[number].flatness < 0.9]
+    watched[Kind.SHARED] = [number for number in everyone if peers[number] >= _LEAST_PEERS]
+    return [
+        Means(kind=kind, spans=[spans[0], *(n for n in spans[1:] if 20 * n <= rows and n * step <= DAY_S)], tracks=some)
+        for kind, spans in _SPANS.items()
+        if (some := watched[kind])
+    ]
 
 
 def cycles_of(column: NDArray) -> list[int]:
@@ -121,9 +168,11 @@ def cycles_of(column: NDArray) -> list[int]:
         return []
     likeness /= likeness[0]
     rise = (likeness - np.minimum.accumulate(likeness))[1:-1]
-    inner, chance = likeness[1:-1], 4 / np.sqrt(known.sum())
+    inner = likeness[1:-1]
+    # A series that merely wanders also resembles itself, the more so the fewer such lags it holds.
+    chance = np.maximum(4, TUNING.cycle_by_chance * np.sqrt(np.arange(1, len(inner) + 1))) / np.sqrt(known.sum())
     peaks = 1 + np.flatnonzero(
-        (inner > likeness[:-2]) & (inner >= likeness[2:]) & (np.minimum(rise, inner) > max(0.1, chance))
+        (inner > likeness[:-2]) & (inner >= likeness[2:]) & (np.minimum(rise, inner) > np.maximum(0.1, chance))
     )
     if not len(peaks):
         return []
@@ -134,57 +183,36 @@ def cycles_of(column: NDArray) -> list[int]:
     return [first, best] if best > 2.5 * first and likeness[best] > likeness[first] + 0.05 else [first]
 
 
-def _track(
-    index: int, column: NDArray, settings: Settings, step: float, block: int
-) -> tuple[Track, float, float, bool, int]:
-    """The track, and its entries for the `quantum`, `flatness`, `wanders` and `cycles` of a Survey."""
-    known = column[np.isfinite(column)].astype(np.float64)
-    low, centre, high = np.quantile(known, [0.002, 0.5, 0.998], method="nearest")
-    changes = np.abs(np.diff(known))
-    quantum = _quantum(changes[changes > 0], float(centre))
+def _track(member: ModelledSensor, column: NDArray, settings: Settings, step: float) -> tuple[Track, Traits]:
+    known = (column[np.isfinite(column)].astype(np.float64) - member.centre) / member.scale
+    low, high = np.quantile(known, [0.002, 0.998], method="nearest")
     known = known.clip(low - (high - low), high + (high - low))
-    scale = max(float(known.std()), quantum)
-    changes = np.abs(np.diff(known)) / scale
+    changes, quantum = np.abs(np.diff(known)), member.resolution / member.scale
     flat = changes[: len(changes) // _FLAT_STEPS * _FLAT_STEPS].reshape(-1, _FLAT_STEPS).max(axis=1) == 0
-    wandering = np.var([part.mean() for part in np.array_split(known, 12)]) / scale**2
-
+    drift = np.var([part.mean() for part in np.array_split(known, 12)])
     cycles = cycles_of(column) if high > low else []
-    latest = slice(-BLOCKS * block, None)
     track = Track(
-        sensor=index,
-        centre=float(centre),
-        scale=scale,
-        level=_usual((known[latest] - centre) / scale, block),
-        roughness=_usual(changes[latest], block),
-        least_roughness=float(0.1 * changes.mean() + quantum / scale / 4 + _NEGLIGIBLE_CHANGE),
+        sensor=member.sensor,
+        roughness=float(changes.mean()),
+        least_roughness=float(0.1 * changes.mean() + quantum / 4 + TUNING.negligible_change),
         windows=_windows(cycles, len(known), settings, step),
     )
-    return track, quantum / scale, float(flat.mean()), bool(wandering > 0.25), cycles[0] if cycles else 0
+    return track, Traits(quantum, float(flat.mean()), bool(drift > 0.25), cycles[0] if cycles else 0)
 
 
 def _windows(cycles: list[int], rows: int, settings: Settings, step: float) -> list[int]:
     """A quarter, a half and a whole cycle; of two cycles, the short one takes the quarter's place. The RRN has one."""
-    longest = settings.window / step if settings.window else cycles[-1] if cycles else round(min(_NO_CYCLE, rows / 12))
+    longest = (
+        settings.window / step
+        if settings.window
+        else cycles[-1]
+        if cycles
+        else round(min(TUNING.window_without_cycle, rows / 12))
+    )
     windows = [cycles[0] if len(cycles) > 1 and not settings.window else longest / 4, longest / 2, longest]
     if settings.method == "rrn":
         windows = [longest if settings.window else longest / 2]
     return [max(_POINTS[settings.method], round(min(window, rows / 3))) for window in windows]
-
-
-def _usual(values: NDArray, block: int) -> float:
-    """As the gateway's baseline would have it."""
-    if not block or len(values) < BLOCKS * block // 2:
-        return float(values.mean())
-    return float(np.median([part.mean() for part in np.array_split(values, BLOCKS)]))
-
-
-def _quantum(changes: NDArray, centre: float) -> float:
-    """The smallest change that the sensor reports. For one that never changed, its last decimal place."""
-    if len(changes):
-        smallest = float(np.quantile(changes, 0.02))
-    else:
-        smallest = 10.0 ** -len(np.format_float_positional(np.float32(centre), trim="-").partition(".")[2])
-    return max(smallest, 1e-6 * abs(centre), 1e-30)
 
 
 def _quorums(present: NDArray[np.bool_]) -> tuple[float, float]:
@@ -202,9 +230,9 @@ def _with_busiest(group: Group, switches: list[int], changes: NDArray) -> Group:
     return replace(group, busiest=max(own, key=lambda index: changes[:, index].sum())) if len(own) > 1 else group
 
 
-def _margin(series: float, per_week: float) -> float:
-    """The more series share the budget, the more rarely each may pass its own recent peaks."""
-    return float(np.clip(np.log(7 * max(series, 1) / per_week) / 2.8, 1.3, 3.5))
+def _margin(tracks: int, per_week: float) -> float:
+    """The more tracks share the budget, the more rarely each may pass its own recent peaks."""
+    return max(2.0, TUNING.margin + TUNING.margin_slope * float(np.log(max(tracks, 1) / per_week)))
 
 
 def _clear_after(step: float) -> float:

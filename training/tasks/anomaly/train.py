@@ -7,37 +7,34 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from edge_runtime.bundle.graph import FrozenGraph, Graph
 from edge_runtime.bundle.manifest import Score, TaskEntry
 from edge_runtime.errors import KithError
 from edge_runtime.settings import plain
-from edge_runtime.tasks.anomaly.habituation import DAYS, day_of
 from edge_runtime.tasks.anomaly.spec import Kind, Spec
 from edge_runtime.times import micros, spoken, to_datetime
 from export.freeze import freeze
 from training.core.blackouts import blackouts
+from training.core.budget import false_alarms_per_week
 from training.core.job import Job, NotEnoughData, Part
+from training.core.listing import listed
 from training.core.replay import replay
+from training.models.expectation.fitting import FittedExpectation
 from training.tasks.anomaly import reconstruction
 from training.tasks.anomaly.calibration import SHOWN, gains, room
 from training.tasks.anomaly.detector import Detector, View, shape_channels, switch_views, track_views
 from training.tasks.anomaly.evaluate import evaluate
-from training.tasks.anomaly.glitches import Mended, without_glitches
-from training.tasks.anomaly.neighbours import fit_neighbours
+from training.tasks.anomaly.groups import expectation_of
 from training.tasks.anomaly.routine import ABSENCE
 from training.tasks.anomaly.sample import Sample, take_sample
 from training.tasks.anomaly.settings import Settings
-from training.tasks.anomaly.survey import DAY_S, LEAST_STEPS, Survey, survey
+from training.tasks.anomaly.survey import DAY_S, LEAST_STEPS, TrackSurvey, survey
+from training.tasks.anomaly.tuning import TUNING
 from training.tasks.anomaly.window_memory import WindowMemory
 
 _WEEK_S = 7 * DAY_S
 _FOLDS = 4
 _TRIAL_SHARE = 0.8
 _TRIAL_CELLS = 2**19
-_SAMPLE_FLOATS = 2**25
-_NEIGHBOUR_FLOATS = 2**23
-_NAMED = 5
-_ORDINARY = 0.6
 
 
 def train(job: Job) -> Part:
@@ -47,69 +44,53 @@ def train(job: Job) -> Part:
     return replace(part, entry=msgspec.structs.replace(part.entry, scores=_trial_scores(job, settings)))
 
 
-def build(given: Job, settings: Settings) -> Part:
-    job = without_glitches(given)
-    found = survey(job, settings)
-    spec, graphs, neighbours = _with_neighbours(job, found, settings)
-    estimate = Graph(graphs["anomaly.neighbours"].model) if graphs else None
-    sample = take_sample(job, spec, estimate, found.lookback, _SAMPLE_FLOATS)
+def build(job: Job, settings: Settings) -> Part:
+    fitted = expectation_of(job)
+    found = survey(job, fitted, settings)
+    spec, steps = found.spec, fitted.steps
+    sample = take_sample(fitted, spec, round(found.lookback / job.step))
     if len(sample) < LEAST_STEPS // 2:
         raise NotEnoughData("its sensors are rarely all heard at once; put those that are in groups of their own")
     fit_views = _rrn_views if settings.method == "rrn" else _default_views
-    detector, held_out, judged = fit_views(job, settings, found, spec, sample)
+    detector, held_out, judged = fit_views(job, settings, found, len(steps) * job.step / DAY_S, sample)
 
     judged = judged & ~_absences(spec, sample[len(sample) - len(judged) :])
     weeks = judged.sum(axis=0) * job.step / _WEEK_S
-    detector.gain = torch.from_numpy(_gains(job, found, detector.channels, held_out, judged))
+    present = (~np.isnan(steps.value)).sum(axis=0)
+    gain = _gains(job, found, present, detector.channels, held_out, judged)
+    gain[_needless(fitted, found, detector.channels)] = 0
+    if len(steps) * job.step >= 7 * spec.day:
+        gain[_seasonal(fitted, detector.channels)] = 0
+    detector.gain = torch.from_numpy(gain)
 
     real = sample.features[np.linspace(0, len(sample) - 1, 24).astype(int)]
-    graphs["anomaly"] = freeze(detector, {"features": real}, ["deviation", "usual"])
+    graphs = {"anomaly": freeze(detector, {"features": real}, ["deviation", "usual"])}
     arrays = {
         "anomaly.channels": detector.channels,
         "anomaly.reach": _reach(detector, spec),
-        "anomaly.ordinary": _ordinary(detector),
+        "anomaly.usual_peak": _usual_peak(detector, held_out, round(spec.day / job.step)),
     }
-    lookback = found.lookback + (DAYS + 1) * day_of(spec) * job.step * bool(spec.tracks)
-    spec, notes = msgspec.structs.replace(spec, groups=found.groups), _notes(job, found, weeks)
-    return Part(TaskEntry(lookback=lookback, spec=plain(spec), neighbours=neighbours, notes=notes), graphs, arrays)
-
-
-def _with_neighbours(
-    job: Job, found: Survey, settings: Settings
-) -> tuple[Spec, dict[str, FrozenGraph], dict[str, list[str]]]:
-    spec = found.spec
-    if len(spec.tracks) < 2 or settings.method == "rrn":
-        return spec, {}, {}
-    bare = [msgspec.structs.replace(track, windows=[1]) for track in spec.tracks]
-    levels_only = msgspec.structs.replace(spec, tracks=bare, switches=[], spans=[1], noise_spans=[1], points=1)
-    sample = take_sample(job, levels_only, None, found.lookback, _NEIGHBOUR_FLOATS // 4)
-    if len(sample) < LEAST_STEPS // 2:
-        return spec, {}, {}
-    departures, sensors = sample.part("level")[:, 0], [track.sensor for track in spec.tracks]
-    estimate, related = fit_neighbours(departures, sample.layout.group_of[sensors])
-    related &= found.flatness < 0.9  # a lone quantum would be many times the spread of a flat sensor
-    if not related.any():
-        return spec, {}, {}
-    real = departures[np.linspace(0, len(sample) - 1, 24).astype(int)]
-    graph = freeze(estimate, {"departure": real, "distrusted": np.zeros_like(real)}, ["estimate", "spread"])
-    tracks = [
-        msgspec.structs.replace(each, related=bool(flag)) for each, flag in zip(spec.tracks, related, strict=True)
-    ]
-    named = estimate.named([job.history.sensors[index] for index in sensors]).items()
-    neighbours = {name: others for (name, others), flag in zip(named, related, strict=True) if flag}
-    return msgspec.structs.replace(spec, tracks=tracks), {"anomaly.neighbours": graph}, neighbours
+    watched = {job.history.sensors[track.sensor].name for track in spec.tracks}
+    entry = TaskEntry(
+        lookback=found.lookback,
+        spec=plain(msgspec.structs.replace(spec, groups=found.groups)),
+        neighbours={name: others for name, others in fitted.part.entry.neighbours.items() if name in watched},
+        notes=_notes(job, found, weeks),
+    )
+    return Part(entry, graphs, arrays, fitted.part)
 
 
 def _default_views(
-    job: Job, settings: Settings, found: Survey, spec: Spec, sample: Sample
+    job: Job, settings: Settings, found: TrackSurvey, days: float, sample: Sample
 ) -> tuple[Detector, NDArray, NDArray]:
     """Each quarter of the time is held out in turn, and judged by views that were fitted on the rest."""
-    checks = 2 * max(1, len(spec.tracks)) * len(spec.spans)
-    chance = job.site.alerts.false_alarms_per_week * job.step / _WEEK_S / checks
+    spec = found.spec
+    checks = 2 * max(1, len(spec.tracks)) * 4
+    chance = false_alarms_per_week(job, "anomaly") * job.step / _WEEK_S / checks
 
     def fitted(rows: Sample) -> Detector:
         views = track_views(rows, found, spec, chance) if spec.tracks else []
-        return Detector(views + _switch_views(job, spec, rows), sample.layout)
+        return Detector(views + _switch_views(job, spec, days, rows), sample.layout)
 
     fold = np.arange(len(sample)) * _FOLDS // len(sample)
     held_out = [fitted(sample[fold != each]).deviations(sample.features[fold == each]) for each in range(_FOLDS)]
@@ -117,8 +98,9 @@ def _default_views(
 
 
 def _rrn_views(
-    job: Job, settings: Settings, found: Survey, spec: Spec, sample: Sample
+    job: Job, settings: Settings, found: TrackSurvey, days: float, sample: Sample
 ) -> tuple[Detector, NDArray, NDArray]:
+    spec = found.spec
     cut = int(len(sample) * reconstruction.TRAINED_SHARE)
     earlier, later, views = sample[:cut], sample[cut:], []
     group = sample.layout.group_of[[track.sensor for track in spec.tracks]]
@@ -128,12 +110,11 @@ def _rrn_views(
             earlier.part("window"), later.part("window"), tracks, settings, steps
         )
         views.append(View(module, ("window",), shape_channels(sample.layout, spec, tracks)))
-    detector = Detector(views + _switch_views(job, spec, earlier), sample.layout)
+    detector = Detector(views + _switch_views(job, spec, days, earlier), sample.layout)
     return detector, detector.deviations(later.features), later.judged
 
 
-def _switch_views(job: Job, spec: Spec, sample: Sample) -> list[View]:
-    days = len(job.steps) * job.step / DAY_S
+def _switch_views(job: Job, spec: Spec, days: float, sample: Sample) -> list[View]:
     return switch_views(sample, spec, job.step, days) if spec.switches else []
 
 
@@ -148,30 +129,59 @@ def _absences(spec: Spec, sample: Sample) -> NDArray[np.bool_]:
     return absent & ~absent.all(axis=0)
 
 
-def _gains(job: Job, found: Survey, channels: NDArray, held_out: NDArray, judged: NDArray) -> NDArray[np.float32]:
+def _gains(
+    job: Job, found: TrackSurvey, present: NDArray, channels: NDArray, held_out: NDArray, judged: NDArray
+) -> NDArray[np.float32]:
     """Groups share the site's budget equally."""
-    spec, (sensor, kind), gain = found.spec, channels.T[:2], np.ones(len(channels), np.float32)
-    per_step = job.site.alerts.false_alarms_per_week / len(spec.groups) * job.step / _WEEK_S
+    spec = found.spec
+    sensor, kind = channels.T[:2]
+    gain = np.ones(len(channels), np.float32)
+    per_step = false_alarms_per_week(job, "anomaly") / len(spec.groups) * job.step / _WEEK_S
     clears_in = max(1, round(spec.clear_after / job.step))
-    cycle = {track.sensor: steps or track.windows[0] for track, steps in zip(spec.tracks, found.cycles, strict=True)}
-    present = (~np.isnan(job.steps.value)).sum(axis=0)
+    found_cycles = zip(spec.tracks, found.each("cycle").tolist(), strict=True)
+    cycles = {track.sensor: steps or track.windows[0] for track, steps in found_cycles}
     for group, rows in zip(spec.groups, judged.T, strict=True):
-        if rows.any():
-            own, typical = np.isin(sensor, group.sensors), [cycle[each] for each in group.sensors if each in cycle]
-            deviation, allowed = held_out[np.ix_(rows, own)], per_step * rows.sum()
-            gain[own] = gains(deviation, kind[own], clears_in, allowed, int(np.median(typical or 1)))
+        if not rows.any():
+            continue
+        own = np.isin(sensor, group.sensors)
+        tracked = [index for index in group.sensors if index in cycles]
+        typical_cycle = int(np.median([cycles[index] for index in tracked] or 1))
+        deviation = held_out[np.ix_(rows, own)]
+        allowed = per_step * len(deviation)
+        gain[own] = gains(deviation, channels[own], clears_in, allowed, typical_cycle, round(spec.day / job.step))
+        typical_room = room(allowed, typical_cycle, len(deviation))
+        for index in tracked:
+            its_own = sensor == index
+            gain[its_own & (kind == Kind.SHAPE)] /= max(1, room(allowed, cycles[index], len(deviation)) / typical_room)
             # A sensor that came late, or left early, was hardly ever both learned from and held out.
-            heard = present[group.sensors]
-            for index, steps in zip(group.sensors, heard.tolist(), strict=True):
-                if index in cycle and steps < heard.max() / 2:
-                    gain[(sensor == index) & (kind == Kind.SHAPE)] /= room(per_step * steps, cycle[index], steps)
+            if present[index] < present[group.sensors].max() / 2:
+                factor = room(per_step * present[index], cycles[index], present[index])
+                gain[its_own] /= np.where(kind[its_own] == Kind.SHAPE, factor, factor**0.5)
     return gain
 
 
-def _ordinary(detector: Detector) -> NDArray[np.float32]:
-    """The deviation that each channel rarely passes. A shape's threshold may lie very far beyond it."""
-    gain = np.where(detector.channels[:, 1] == Kind.SHAPE, detector.gain.numpy(), 1)
-    return (_ORDINARY * gain.clip(0.01, 1)).astype(np.float32)
+def _seasonal(fitted: FittedExpectation, channels: NDArray) -> NDArray[np.bool_]:
+    """The long means of sensors that wander. They measure the weather."""
+    sensor, kind, span = channels.T[:3]
+    wanderers = [member.sensor for member in fitted.start().spec.members if member.wanders]
+    return np.isin(sensor, wanderers) & (kind <= Kind.RELATION) & (span > TUNING.longest_wandering_mean)
+
+
+def _needless(fitted: FittedExpectation, found: TrackSurvey, channels: NDArray) -> NDArray[np.bool_]:
+    """A switch that a measurement mirrors is judged through that. A sensor that nearly always rests has no shape."""
+    sensor, kind = channels.T[:2]
+    mirrored = [member.sensor for member in fitted.start().spec.members if member.cluster is not None]
+    flat = [
+        track.sensor for track, traits in zip(found.spec.tracks, found.traits, strict=True) if traits.flatness > 0.9
+    ]
+    by_habit = np.isin(kind, (Kind.ODD_HOUR, Kind.QUIET)) & np.isin(sensor, mirrored)
+    return by_habit | ((kind == Kind.SHAPE) & np.isin(sensor, flat))
+
+
+def _usual_peak(detector: Detector, held_out: NDArray, day: int) -> NDArray[np.float32]:
+    deviation, days = held_out * detector.gain.numpy(), np.arange(0, len(held_out), day)
+    peaks = np.stack([np.maximum.reduceat(side, days).clip(0, 1.5) for side in (deviation, -deviation)], axis=1)
+    return peaks.mean(axis=0).clip(max=0.8)
 
 
 def _reach(detector: Detector, spec: Spec) -> NDArray[np.float32]:
@@ -186,7 +196,7 @@ def _reach(detector: Detector, spec: Spec) -> NDArray[np.float32]:
 def _trial_scores(job: Job, settings: Settings) -> list[Score]:
     time, history = job.steps.time[~blackouts(job, whole_site=True)], job.history
     since = int(time[int(len(time) * _TRIAL_SHARE)])
-    earlier = replace(job, history=history.between(history.start, since - 1))
+    earlier = replace(job, history=history.between(history.start, since - 1), shared={})
     if not len(earlier.history.readings):
         return []
     try:
@@ -202,8 +212,8 @@ def _trial_scores(job: Job, settings: Settings) -> list[Score]:
     return evaluate(later, bundle, results, since)
 
 
-def _notes(job: Mended, found: Survey, weeks: NDArray) -> list[str]:
-    budget, notes = job.site.alerts.false_alarms_per_week, []
+def _notes(job: Job, found: TrackSurvey, weeks: NDArray) -> list[str]:
+    budget, notes = false_alarms_per_week(job, "anomaly"), []
     held_out, needed = spoken(weeks.min() * _WEEK_S), SHOWN * len(weeks) / budget
     if weeks.min() < needed:
         notes.append(
@@ -212,15 +222,9 @@ def _notes(job: Mended, found: Survey, weeks: NDArray) -> list[str]:
         )
     else:
         notes.append(f"the threshold meets a false-alarm budget of {budget:g} a week on {held_out} of held-out time")
-    if cycles := [cycle for cycle in found.cycles if cycle]:
+    if cycles := [cycle for cycle in found.each("cycle").tolist() if cycle]:
         typical = spoken(sorted(cycles)[len(cycles) // 2] * job.step)
-        notes.append(f"{len(cycles)} of {len(found.cycles)} measurements repeat, typically every {typical}")
-    if job.glitched:
-        notes.append(f"a few wild readings were not learned as normal, in: {_listed(job.glitched)}")
+        notes.append(f"{len(cycles)} of {len(found.traits)} measurements repeat, typically every {typical}")
     if found.left_out:
-        notes.append(f"not watched, for want of {LEAST_STEPS} steps with readings: {_listed(found.left_out)}")
+        notes.append(f"not watched, for want of {LEAST_STEPS} steps with readings: {listed(found.left_out)}")
     return notes
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if len(names) > _NAMED else "")

@@ -9,18 +9,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from training.tasks.anomaly.tuning import TUNING
+
 _FLOATS = 2**18
 _SIZES = 32, 1536
-_LEVEL_WEIGHT = 0.3
-_CALM = 0.3
-"""No window is expected to repeat more exactly than this share of the sensor's typical distance."""
-_LOCALITY = 0.75
-"""How far the distance usual near a window, rather than the sensor's typical one, is the yardstick."""
-_NEGLIGIBLE = 0.03
-"""A distance, in the sensor's standard deviations, that matters to nobody however exactly the history repeated."""
-_LEAST_LIMIT = 0.6
-_POOLING = 1.5
-"""The power of the mean over time scales."""
 _FAR = 1e15
 
 
@@ -42,14 +34,14 @@ class WindowMemory(nn.Module):
         super().__init__()
         _, self.scales, self.sensors, points = windows.shape
         size = min(memory_size(self.scales, self.sensors, points), len(windows))
-        self.register_buffer("centring", torch.tensor(1 - _LEVEL_WEIGHT * ~wanders, dtype=torch.float32)[:, None])
+        self.register_buffer("centring", torch.tensor(1 - TUNING.level_weight * ~wanders, dtype=torch.float32)[:, None])
         drawn, kept = _drawn(windows, size)
         memory = self._centred(torch.from_numpy(drawn)).contiguous()
         unused = torch.from_numpy(kept < 0)
         bias = (-0.5 * memory.square().sum(2)).masked_fill(unused, -_FAR)[:, None]
 
         times, gaps = torch.from_numpy(when[kept].astype(np.int32)), apart.ravel().tolist()
-        floors = np.tile(np.hypot(quantum / 2, _NEGLIGIBLE), self.scales).tolist()
+        floors = np.tile(np.hypot(quantum / 2, TUNING.negligible_distance), self.scales).tolist()
         rows = [_repeats(*each) for each in zip(memory, bias, times, gaps, floors, strict=True)]
         strictness, typical, distance = (torch.stack(column) for column in zip(*rows, strict=True))
         # One product then gives every squared distance, already weighed by its window's strictness.
@@ -58,9 +50,9 @@ class WindowMemory(nn.Module):
         usual = (distance * strictness).view(self.scales, self.sensors, size)
         middle, edge = usual.nanquantile(torch.tensor([0.5, 0.98]), dim=2).nan_to_num()
         live = (strictness.amax(1) > 0).view(self.scales, self.sensors).sum(0).clamp(min=1)
-        limit = ((edge - middle).sum(0) / live).clamp(min=_LEAST_LIMIT)
+        limit = ((edge - middle).sum(0) / live).clamp(min=TUNING.least_shape_limit)
         self.register_buffer("typical", middle[..., None])
-        self.register_buffer("per_limit", 1 / (live ** (1 / _POOLING) * limit))
+        self.register_buffer("per_limit", 1 / (live ** (1 / TUNING.pooling) * limit))
         self.reach = (typical.view(self.scales, self.sensors).mean(0) * (1 + limit)).numpy()
         """How far each sensor's windows may lie from a normal one, roughly, before they deviate."""
 
@@ -73,7 +65,7 @@ class WindowMemory(nn.Module):
         squares = torch.cat([query, energy, torch.ones_like(energy)], 2) @ self.memory
         strangeness = squares.amin(2).relu().sqrt()
         excess = torch.where(void, 0, strangeness.view(self.scales, self.sensors, -1) - self.typical)
-        deviation = excess.relu().pow(_POOLING).sum(0).pow(1 / _POOLING).T * self.per_limit
+        deviation = excess.relu().pow(TUNING.pooling).sum(0).pow(1 / TUNING.pooling).T * self.per_limit
         return deviation, torch.zeros_like(deviation)
 
     def _centred(self, windows: Tensor) -> Tensor:
@@ -103,4 +95,4 @@ def _repeats(memory: Tensor, bias: Tensor, when: Tensor, apart: int, least: floa
         return torch.zeros(len(memory)), torch.tensor(0.0), distance * torch.nan
     typical, nearby = distance.nanmean(), distance[similar].nanmean(1).nan_to_num(float(distance.nanmean()))
     typical, nearby = ((each.square() + least**2).sqrt() for each in (typical, nearby))
-    return (nearby / typical + _CALM) ** -_LOCALITY / typical, typical, distance
+    return (nearby / typical + TUNING.calm) ** -TUNING.locality / typical, typical, distance

@@ -5,32 +5,24 @@ import warnings
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.data.sensors import Sensor
 from edge_runtime.tasks.faults.offsets import SMOOTHING
 from edge_runtime.tasks.faults.spec import DESCRIBED, WINDOW
 from edge_runtime.times import SECOND, WEEK
+from training.tasks.faults.tuning import TUNING
 
-FALSE_FLAG_SHARE = 0.006
-_WORST_SENSOR_SHARE = 0.015
-_LEAST_MARGIN = 3.5
-"""Log odds of 1 to 70. Faults are rare, and the future holds sights that a short history does not."""
-_LEAST_PATIENCE = 24
 SHORTEST_LASTING, _LONGEST_LASTING = DESCRIBED // 2, 6 * DESCRIBED
-
-
-def patience(sensor: Sensor, repeats: int) -> int | None:
-    """Twice the longest that it held one value when healthy. Holding still is what an on-change sensor is for."""
-    return None if sensor.period is None else max(_LEAST_PATIENCE, 2 * repeats)
 
 
 def margins(oddness: NDArray, sensor: NDArray, held_out: NDArray[np.bool_], count: int) -> NDArray:
     """One margin for the site, raised for each sensor whose healthy life looks like faults, such as a power meter."""
-    own = np.full(count, _LEAST_MARGIN)
+    own = np.full(count, TUNING.least_margin)
     for column in np.unique(sensor):
-        own[column] = max(own[column], np.quantile(oddness[sensor == column], 1 - _WORST_SENSOR_SHARE))
+        own[column] = max(own[column], np.quantile(oddness[sensor == column], 1 - TUNING.worst_sensor_share))
     # Those sensors have spent their share. They must not also make the others less sensitive.
     tame = own[sensor] <= 2 * np.median(own)
-    site = max(np.quantile(oddness[rows], 1 - FALSE_FLAG_SHARE) for rows in (tame, tame & held_out) if rows.any())
+    site = max(
+        np.quantile(oddness[rows], 1 - TUNING.false_flag_share) for rows in (tame, tame & held_out) if rows.any()
+    )
     return np.maximum(own, site)
 
 

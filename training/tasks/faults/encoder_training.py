@@ -10,6 +10,7 @@ from edge_runtime.tasks.faults.spec import BUILT_IN
 from training.core.fit import Plan, device, fit
 from training.tasks.faults.encoder import FaultEncoder
 from training.tasks.faults.episodes import Episodes
+from training.tasks.faults.tuning import TUNING
 
 _CHECK_EPISODES = 16
 
@@ -23,7 +24,7 @@ def train_encoder(earlier: Episodes, later: Episodes, steps: int) -> FaultEncode
     def loss(windows: object) -> Tensor:
         return episode_loss(encoder(torch.as_tensor(windows, device=where)), labels, encoder.squared_reach())
 
-    plan = Plan(steps, learning_rate=5e-3, weight_decay=0.05, checks=4, averaging=0.99)
+    plan = Plan(steps, TUNING.learning_rate, TUNING.weight_decay, checks=4, averaging=TUNING.averaging)
     fit("faults", encoder, lambda: loss(next(stream)), lambda: sum(float(loss(x)) for x in checks) / len(checks), plan)
     return encoder.cpu()
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from edge_runtime.tasks.faults.spec import BUILT_IN, EXPECTED, FROZEN, OWN, SEEN, SHARED, SUPPORT, UNREST, WINDOW
 from training.tasks.faults import shapes
+from training.tasks.faults.tuning import TUNING
 
 COUNTS = {"normal": 106, "bias": 30, "drift": 44, "spike": 16, "noise": 9, "stuck": 3}
 """Windows of each kind in an episode. Most go to the hardest call, between `normal` and `drift`."""
@@ -125,6 +126,7 @@ class Episodes:
     def _sized(self, shape: NDArray) -> NDArray:
         """In usual changes per step: mostly near the limit of what can be seen, and some gross."""
         rng, each = self._rng, (len(shape), 1)
-        gross = rng.random(each) < 0.12
-        size = np.where(gross, shapes.log_uniform(rng, 30, 2000, each), shapes.log_uniform(rng, 3, 30, each))
+        small, large = TUNING.fault_sizes
+        gross = rng.random(each) < TUNING.gross_share
+        size = np.where(gross, shapes.log_uniform(rng, large, 2000, each), shapes.log_uniform(rng, small, large, each))
         return shape * size * rng.choice([-1, 1], each)

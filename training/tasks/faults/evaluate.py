@@ -10,8 +10,8 @@ from edge_runtime.bundle.manifest import Score
 from edge_runtime.data.history import History
 from edge_runtime.data.readings import Readings
 from edge_runtime.stream.step_grid import all_steps
+from edge_runtime.tasks.faults.result import FaultResult
 from edge_runtime.tasks.faults.spec import WINDOW, Spec
-from edge_runtime.tasks.faults.task import FaultResult
 from edge_runtime.tasks.results import Result
 from edge_runtime.teaching.examples import NORMAL
 from edge_runtime.times import micros, to_instant
@@ -27,9 +27,10 @@ _BASELINE = "a limit on the jump between readings"
 
 
 def label_grid(results: Sequence[Result], names: Sequence[str], time: NDArray) -> NDArray:
-    """(steps, sensors) of the label in force; `normal` before a sensor's first result."""
+    """(steps, sensors) of the last label that was judged; `normal` before a sensor's first."""
     column = {name: n for n, name in enumerate(names)}
     found = [result for result in results if isinstance(result, FaultResult) and result.sensor in column]
+    found = [result for result in found if not result.reason]
     newest = np.zeros((len(time) + 1, len(names)), np.intp)
     rows = time.searchsorted(np.array([to_instant(result.time) for result in found], np.int64))
     newest[rows, np.array([column[result.sensor] for result in found], np.intp)] = np.arange(1, len(found) + 1)

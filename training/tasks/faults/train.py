@@ -10,28 +10,30 @@ from numpy.typing import NDArray
 from edge_runtime.bundle.graph import Graph
 from edge_runtime.bundle.manifest import TaskEntry
 from edge_runtime.errors import KithError
+from edge_runtime.expectation.model import Expectation
 from edge_runtime.settings import plain
-from edge_runtime.tasks.faults.changes import Changes, Moves
-from edge_runtime.tasks.faults.evidence import Evidence
+from edge_runtime.tasks.faults.changes import Changes
+from edge_runtime.tasks.faults.evidence import Evidence, graph_inputs
 from edge_runtime.tasks.faults.kinds import Kinds
 from edge_runtime.tasks.faults.spec import BUILT_IN, OWN, WARMING, WINDOW, Spec, Watched
 from export.freeze import freeze
 from training.core.blackouts import blackouts
+from training.core.budget import false_alarms_per_week
 from training.core.job import Job, NotEnoughData, Part
 from training.core.replay import results_of
+from training.tasks.anomaly.groups import expectation_of
 from training.tasks.faults import calibration
 from training.tasks.faults.encoder_training import train_encoder
 from training.tasks.faults.episodes import SHOTS, Episodes, Healthy
 from training.tasks.faults.evaluate import evaluate, flagged_runs
-from training.tasks.faults.neighbours import FaultNeighbours
+from training.tasks.faults.evidence import INPUTS, OUTPUTS, EvidenceScaling
 from training.tasks.faults.settings import Settings
+from training.tasks.faults.tuning import TUNING
 
 LEAST_STEPS = 5 * WINDOW
 _HELD_OUT = 0.15
 _MOST_CELLS = 600_000
-_BLOCKS = 12
-_MOST_EPISODES = 3500
-_MOST_LOOKBACK_STEPS = 20_000
+_STRETCHES = 12
 _HEALTHY_SHIPPED = 2048
 
 
@@ -40,23 +42,30 @@ def train(job: Job) -> Part:
     recorded = np.flatnonzero(~blackouts(job))
     if len(recorded) < LEAST_STEPS:
         raise NotEnoughData(f"it needs {LEAST_STEPS} steps of history, and this has {len(recorded)}")
-    moves = Changes(sensors, job.step).of(job.steps)
-    longest_repeats, kept = moves.repeats.max(0).tolist(), recorded[_kept_rows(len(recorded), len(sensors))]
-    value, moves = job.steps.value[kept], moves.at(kept)
-    cut = len(kept) - max(WINDOW + 24, int(_HELD_OUT * len(kept)))
-    columns, notes = _judged(job, settings, moves.at(slice(cut)))
-    watched = [Watched(sensor=n, patience=calibration.patience(sensors[n], longest_repeats[n])) for n in columns]
+    fitted = expectation_of(job)
+    model = fitted.start()
+    compared = [
+        seen for rows in _stretches(len(fitted.steps), len(sensors)) for seen in fitted.through(model, rows, False)
+    ]
+    changes, nobody = Changes(sensors, job.step), np.zeros(len(sensors), bool)
+    offered = [graph_inputs(seen, changes.of(seen.steps, seen.machine > 0)[0], nobody) for seen in compared]
+    given = {name: np.concatenate([each[name] for each in offered]) for name in INPUTS}
+    count = len(given["change"])
+    cut = count - max(WINDOW + 24, int(_HELD_OUT * count))
+    columns, notes = _judged(job, settings, given["change"][:cut], model)
+    watched = [Watched(sensor=index) for index in columns]
 
-    neighbours = FaultNeighbours(value[:cut], moves.change[:cut], sensors, np.array(columns), settings.neighbours)
+    scaling = EvidenceScaling({name: each[:cut] for name, each in given.items()}, columns, model, settings.neighbours)
     sample = np.linspace(0, cut - 1, 16).astype(int)
-    given = value[sample], moves.change[sample], moves.repeats[sample].astype(np.float32), np.zeros_like(value[sample])
-    inputs = dict(zip(("value", "change", "repeats", "distrusted"), given, strict=True))
-    graphs = {"faults.neighbours": freeze(neighbours, inputs, ("compared", "residual", "founded", "at_rest"))}
-    evidence = Evidence(Graph(graphs["faults.neighbours"].model), watched)
-    rows, residual, _ = evidence.rows(value, moves, np.zeros(len(sensors), bool))
-    healthy = _healthy(rows, neighbours.followed())
+    graphs = {"faults.evidence": freeze(scaling, {name: each[sample] for name, each in given.items()}, OUTPUTS)}
+    evidence = Evidence(Graph(graphs["faults.evidence"].model), watched, model)
+    rows, residual, *_ = map(np.concatenate, zip(*map(evidence.push, compared), strict=True))
+    healthy = _healthy(rows, _followed(model, columns) * settings.neighbours)
 
-    seed, steps = job.site.general.seed, settings.steps or int(np.clip(healthy.ends().size // 8, 800, _MOST_EPISODES))
+    seed, steps = (
+        job.site.general.seed,
+        settings.steps or int(np.clip(healthy.ends().size // 8, TUNING.fewest_episodes, TUNING.most_episodes)),
+    )
     earlier, later = (replace(healthy, rows=part) for part in np.split(healthy.rows, [cut], axis=2))
     episodes = Episodes(earlier, seed, settings.made_up_kinds)
     checks = Episodes(later if later.ends().size else earlier, seed + 1, settings.made_up_kinds)
@@ -79,41 +88,41 @@ def train(job: Job) -> Part:
     arrays = {"faults.prototypes": shipped, "faults.healthy": embedded[:_HEALTHY_SHIPPED].astype(np.float16)}
     oddness = Kinds(spec, [], shipped, embedded).oddness(embedded)
     margins = calibration.margins(oddness, sensor, start + WINDOW > cut, len(watched))
-    spec = _calibrated(spec, margins, residual, neighbours.explained())
+    tight = [model.member(index).cluster is not None and settings.neighbours for index in columns]
+    spec = _calibrated(spec, margins, residual, tight)
 
-    names = {sensors[n].name for n in columns}
+    names = {sensors[index].name for index in columns}
     entry = TaskEntry(
-        lookback=_lookback(job, watched),
+        lookback=WARMING * job.step,
         spec=plain(spec),
-        neighbours={name: others for name, others in neighbours.level.named(sensors).items() if name in names},
+        neighbours={name: others for name, others in fitted.part.entry.neighbours.items() if name in names},
         notes=notes,
     )
-    held_out = min(len(kept) - cut, int(4000 * effort))
-    return _scored(job, settings, spec, Part(entry, graphs, arrays), job.steps.time[recorded], held_out)
+    held_out = min(count - cut, int(4000 * effort))
+    return _scored(job, settings, spec, Part(entry, graphs, arrays, fitted.part), job.steps.time[recorded], held_out)
 
 
-def _lookback(job: Job, watched: list[Watched]) -> float:
-    """Far enough for a restarted engine to know again that a sensor is stuck, even one that rests every night."""
-    periods = (max(job.step, job.history.sensors[each.sensor].period or 0) for each in watched)
-    stuck_after = max((each.patience or 0) * period for each, period in zip(watched, periods, strict=True))
-    return float(np.clip(2 * stuck_after, WARMING * job.step, _MOST_LOOKBACK_STEPS * job.step))
+def _stretches(rows: int, sensors: int) -> list[slice]:
+    """All rows, or stretches spread over a long history. Evidence is made of changes, so the joins do no harm."""
+    length = max(_MOST_CELLS // sensors, 4 * LEAST_STEPS) // _STRETCHES
+    if rows <= length * _STRETCHES:
+        return [slice(0, rows)]
+    return [slice(start, start + length) for start in np.linspace(0, rows - length, _STRETCHES).astype(int).tolist()]
 
 
-def _kept_rows(rows: int, sensors: int) -> NDArray[np.intp]:
-    """All rows, or blocks spread over a long history. Evidence is made of changes, so the joins do no harm."""
-    block = max(_MOST_CELLS // sensors, 4 * LEAST_STEPS) // _BLOCKS
-    if rows <= block * _BLOCKS:
-        return np.arange(rows)
-    return (np.linspace(0, rows - block, _BLOCKS).astype(np.intp)[:, None] + np.arange(block)).ravel()
+def _followed(model: Expectation, columns: list[int]) -> NDArray[np.float32]:
+    """For each sensor, the share of a change that its estimate follows when all its peers make it too."""
+    members, relations = [model.member_of[index] for index in columns], model.relations
+    return np.abs(relations.weights[members]).sum(axis=1).clip(max=1) * relations.peer_gains[members].any(axis=1)
 
 
-def _judged(job: Job, settings: Settings, moves: Moves) -> tuple[list[int], list[str]]:
+def _judged(job: Job, settings: Settings, change: NDArray, model: Expectation) -> tuple[list[int], list[str]]:
     """The sensors to judge, and a note on the measurements that cannot be."""
     sensors = job.history.sensors
     if strangers := set(settings.ignore) - {sensor.name for sensor in sensors}:
         raise KithError(f"faults.ignore: the history has no sensor {min(strangers)!r}; check its spelling")
     wanted = [n for n, each in enumerate(sensors) if each.kind == "measurement" and each.name not in settings.ignore]
-    varies = (np.abs(moves.change) > 0).sum(0) >= 10
+    varies = ((np.abs(change) > 0).sum(0) >= 10) & np.isin(range(len(sensors)), model.inputs.sensors)
     columns = [n for n in wanted if varies[n]]
     if not columns:
         raise NotEnoughData(f"it needs a measurement that varies before the last {_HELD_OUT:.0%} of the history")
@@ -135,7 +144,7 @@ def _embed_healthy(encoder: Graph, healthy: Healthy, most: int, seed: int) -> tu
     return np.concatenate(parts), sensor, start
 
 
-def _calibrated(spec: Spec, margins: NDArray, residual: NDArray, explained: NDArray) -> Spec:
+def _calibrated(spec: Spec, margins: NDArray, residual: NDArray, tight: list[bool]) -> Spec:
     wander, ceiling, bound = (limit.tolist() for limit in calibration.residual_limits(residual))
     watched = tuple(
         msgspec.structs.replace(
@@ -143,7 +152,7 @@ def _calibrated(spec: Spec, margins: NDArray, residual: NDArray, explained: NDAr
             margin=float(margins[n]),
             wander=wander[n],
             ceiling=ceiling[n],
-            bound=bound[n] if explained[n] and bound[n] else None,
+            bound=bound[n] if tight[n] and bound[n] else None,
         )
         for n, each in enumerate(spec.watched)
     )
@@ -157,7 +166,7 @@ def _scored(job: Job, settings: Settings, spec: Spec, part: Part, time: NDArray[
     recent = Job(job.site, job.history.between(first, job.history.end), job.step)
     bundle = job.bundle({"faults": part})
     results = results_of(bundle, recent.history)
-    budget = job.site.alerts.false_alarms_per_week / 2
+    budget = false_alarms_per_week(job, "faults")
     steps = calibration.lasting(flagged_runs(recent, bundle, results, since), held_out * job.step, budget)
     spec = msgspec.structs.replace(
         spec, lasting=steps if settings.lasting is None else round(settings.lasting / job.step)

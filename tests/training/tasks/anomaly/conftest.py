@@ -1,5 +1,6 @@
 import pytest
 
+from tests.training.tasks.anomaly import rooms
 from tests.training.tasks.anomaly.simulated import history_of, plant, trained
 
 
@@ -12,3 +13,9 @@ def bundle():
 @pytest.fixture
 def later():
     return plant(1200, seed=1)
+
+
+@pytest.fixture(scope="package")
+def home_bundle():
+    """The simulated house of `rooms`."""
+    return rooms.train(rooms.house(0))

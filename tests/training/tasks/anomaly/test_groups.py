@@ -34,7 +34,7 @@ def test_stops_and_surges_do_not_widen_what_counts_as_normal(gated, later):
     for name in ("pump/flow", "pump/current", "pump/pressure"):
         columns[name][500:540] = 0
     (past,) = run(gated, history_of(columns, kinds=KINDS)).alerts
-    assert (past.alert.key, past.opened) == ("anomaly/pump", at(500))
+    assert past.alert.key.startswith("anomaly/pump") and past.opened == at(500)
 
 
 def test_each_group_has_its_own_alert(gated, later):
@@ -42,7 +42,7 @@ def test_each_group_has_its_own_alert(gated, later):
     columns["tank/temperature"][450:650] += 3
     columns["pump/flow"][550:580] += 40
     alerts = [(past.alert.key, past.alert.sensors[0]) for past in run(gated, history_of(columns, kinds=KINDS)).alerts]
-    assert alerts == [("anomaly/site", "tank/temperature"), ("anomaly/pump", "pump/flow")]
+    assert alerts == [("anomaly/site/tank/temperature", "tank/temperature"), ("anomaly/pump/pump/flow", "pump/flow")]
 
 
 def test_a_missing_run_sensor_is_a_stated_reason(gated, later):
@@ -60,16 +60,12 @@ def test_a_measurement_can_be_the_run_sensor(later):
     assert run(bundle, metered(later)).results[350].groups["pump"] == "not running"
 
 
-def test_grouping_by_place_keeps_neighbours_apart_and_ignores_what_it_is_told_to(later):
+def test_grouping_by_place_scores_each_place_and_ignores_what_it_is_told_to(later):
     def split(columns):
         columns["motor/current"] = columns.pop("pump/current")
         return history_of(columns)
 
     bundle = trained(split(plant(1000)), group_by="place", ignore=["tank/*"])
-    assert bundle.manifest.tasks["anomaly"].neighbours == {
-        "pump/flow": ["pump/pressure"],
-        "pump/pressure": ["pump/flow"],
-    }
     later["tank/temperature"][500:] += 50
     seen = run(bundle, split(later))
     assert set(seen.results[-1].groups) == {"pump", "press", "motor"} and not seen.alerts

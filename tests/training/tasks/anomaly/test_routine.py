@@ -70,7 +70,10 @@ def test_no_movement_all_morning(bundle, later):
 
 def test_a_long_silence_does_not_hide_a_door_in_the_night(bundle, later):
     events = [each for each in later if each[0] < hour(1, 0)] + pulse(DOOR, hour(2, 3)) + [(hour(2, 6), LEAK, 0)]
-    assert [past.alert.key for past in run(bundle, history_of(events)).alerts] == ["anomaly/site/quiet", "anomaly/site"]
+    assert [past.alert.key for past in run(bundle, history_of(events)).alerts] == [
+        "anomaly/site/quiet",
+        "anomaly/site/door",
+    ]
 
 
 def test_a_dead_sensor_is_one_alert(bundle, later):

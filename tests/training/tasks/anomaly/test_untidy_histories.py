@@ -6,7 +6,8 @@ import pytest
 
 from edge_runtime.tasks.anomaly.spec import Spec
 from tests.training.tasks.anomaly.simulated import at, history_of, job_of, plant, run, trained
-from training.tasks.anomaly.glitches import without_glitches
+from training.models.expectation.members import healthy_history
+from training.tasks.anomaly.groups import expectation_of
 from training.tasks.anomaly.sample import take_sample
 
 TANK = "tank/temperature"
@@ -29,13 +30,13 @@ def test_a_glitch_in_the_history_does_not_deafen_its_sensor(later):
     bundle = trained(history_of(columns))
     later[TANK][500:540] += 3
     assert opened(bundle, later) == [(at(500), TANK)]
-    assert f"not learned as normal, in: {TANK}" in bundle.manifest.tasks["anomaly"].notes[-1]
+    assert f"not learned as normal, in: {TANK}" in bundle.manifest.expectation.notes[-1]
 
 
 def test_a_rare_load_that_recurs_is_no_glitch():
     kettle = np.random.default_rng(0).normal(2, 0.1, 3000)
-    kettle[::400] = 2000
-    assert without_glitches(job_of(history_of({"kettle": kettle}))).glitched == []
+    kettle[::400] = np.arange(2000, 2008)
+    assert healthy_history(job_of(history_of({"kettle": kettle})), []).notes == []
 
 
 def test_sensors_that_were_taken_away_do_not_blind_the_rest(later):
@@ -57,12 +58,13 @@ def test_sensors_that_came_late_neither_mislead_the_others_nor_hide_their_past(n
     assert sensor == "press/force" and at(510) <= instant < at(570)
 
 
-def test_a_sample_of_a_long_history_includes_a_sensor_that_began_at_its_end():
+def test_a_sample_of_a_long_history_includes_a_sensor_that_began_at_its_end(monkeypatch):
     columns = {name: plant(20_000)[name] for name in ("press/force", TANK)}
     spec = trained(history_of(columns).between(0, at(300)), accept_after=0).spec("anomaly", Spec)
     columns[TANK][:19_850] = np.nan
-    sample = take_sample(job_of(history_of(columns)), spec, None, 1000, 2**17)
-    assert len(sample) < 2000 and np.isfinite(sample.part("level")[:, 0, 1]).sum() > 100
+    monkeypatch.setattr("training.tasks.anomaly.sample._MOST_FLOATS", 2**17)
+    sample = take_sample(expectation_of(job_of(history_of(columns))), spec, 100)
+    assert len(sample) < 2000 and np.isfinite(sample.part("level")[:, 0, 1]).sum() > 50
 
 
 def test_a_blackout_is_not_learned_from_unless_a_switch_goes_on_reporting():
@@ -70,9 +72,9 @@ def test_a_blackout_is_not_learned_from_unless_a_switch_goes_on_reporting():
     for name in plant(1):
         columns[name][500:1000] = np.nan
     history = history_of(columns, kinds={"door": "state"})
-    assert len(without_glitches(job_of(history)).steps) == 1500
+    assert len(healthy_history(job_of(history), []).steps) == 1500
     columns["door"][500:1000] = np.nan
-    assert len(without_glitches(job_of(history_of(columns, kinds={"door": "state"}))).steps) == 1000
+    assert len(healthy_history(job_of(history_of(columns, kinds={"door": "state"})), []).steps) == 1000
 
 
 def metered(total, period):

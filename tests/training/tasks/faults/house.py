@@ -51,7 +51,10 @@ class House:
 def only_faults(bundle):
     table = {name: getattr(bundle.manifest, name) for name in bundle.manifest.__struct_fields__}
     manifest = type(bundle.manifest)(**table | {"tasks": {"faults": bundle.manifest.tasks["faults"]}})
-    mine = [{k: v for k, v in parts.items() if k.startswith("faults")} for parts in (bundle.graphs, bundle.arrays)]
+    mine = [
+        {k: v for k, v in parts.items() if k.startswith(("faults", "expectation"))}
+        for parts in (bundle.graphs, bundle.arrays)
+    ]
     return Bundle(manifest, *mine)
 
 

@@ -1,21 +1,18 @@
+from itertools import groupby
+
+import msgspec
 import numpy as np
 import pytest
 
-from edge_runtime.agent.parts.warming import Warming
 from edge_runtime.alerts.policy import AlertPolicy
-from edge_runtime.data.history import History
-from edge_runtime.data.readings import Readings
-from edge_runtime.data.sensors import Sensor
 from edge_runtime.engine.engine import Engine
-from edge_runtime.tasks.faults.task import FaultResult
-from edge_runtime.times import MINUTE, micros, to_instant
+from edge_runtime.tasks.faults.result import FaultResult
+from edge_runtime.tasks.state import TaskState
+from edge_runtime.times import micros, to_instant
 from tests.support.commands import kith
 from tests.support.streams import roughly, run_in_pieces
 from tests.training.tasks.faults.house import BEDROOM, HALL, PIPE, hum
-from training.config.site import Site
-from training.core.job import Job
 from training.demo.home import FREEZER, STEP
-from training.tasks.pipeline import train_bundle
 
 FAULTS = {
     "bias": np.full(48, 0.8),
@@ -87,9 +84,9 @@ def test_only_a_lasting_fault_takes_a_sensor_out_of_its_neighbours_estimates(hou
     days.measured[BEDROOM][100:] += 1.0
     history, names = days.history(), np.array([sensor.name for sensor in house.bundle.manifest.sensors])
     engine.feed(history.between(0, int(days.time[112])).readings)
-    assert not engine.distrusted.any()
+    assert not engine.stepping.distrusted.any()
     engine.feed(history.between(int(days.time[112]) + 1, history.end).readings)
-    assert names[engine.distrusted].tolist() == [BEDROOM]
+    assert names[engine.stepping.distrusted].tolist() == [BEDROOM]
 
 
 def test_one_spike_is_labelled_but_opens_no_alert(house):
@@ -120,25 +117,15 @@ def test_an_offset_with_no_onset_in_sight_outlasts_a_gap_unless_it_was_mended(ho
     assert set(labels[72:450]) == {"bias"} and set(labels[450:]) == {"normal"}
 
 
-def test_a_restart_remembers_that_a_sensor_which_rests_every_night_is_stuck():
-    minute = np.arange(3500)
-    light = np.random.default_rng(0).normal(100, 5, len(minute)) * (minute % 800 < 400) * (minute < 1700)
-    sensors = (Sensor(name="light", period=60, max_age=240),)
-    history = History(sensors, Readings.of(minute * MINUTE, 0 * minute, light))
-    site = Site.from_table({"faults": {"steps": 60}})
-    bundle = train_bundle(Job(site, history.between(0, 1600 * MINUTE), 60), ["faults"])
-    warming = Warming(Engine(bundle))
-    warming.take([history.between(history.end - micros(bundle.lookback), history.end)], history.end - MINUTE)
-    assert "may be stuck" in warming.verdicts["faults/light"].message
-
-
-def test_a_periodic_sensor_that_repeats_itself_is_stuck_but_a_quiet_on_change_sensor_is_not(house):
+def test_a_sensor_that_keeps_one_value_while_the_others_move_on_is_stuck(house):
     days = house.later()
     days.measured[BEDROOM][100:] = days.measured[BEDROOM][100]
     days.measured[PIPE][100:] = np.nan
     labels = days.labels()
     assert set(labels[BEDROOM][140:]) == {"stuck"}
-    assert "stuck" not in labels[PIPE]
+    assert (labels[PIPE][140], labels[PIPE][-1]) == ("normal", "stuck"), (
+        "it reports on change, so it may rest for longer"
+    )
 
 
 def test_a_gap_is_no_fault_and_neither_is_the_jump_across_it(house):
@@ -146,6 +133,34 @@ def test_a_gap_is_no_fault_and_neither_is_the_jump_across_it(house):
     days.measured[BEDROOM][100:200] = np.nan
     assert abs(days.measured[BEDROOM][200] - days.measured[BEDROOM][99]) > 0.5
     assert set(days.labels()[BEDROOM]) == {"normal"}
+
+
+def test_a_sensor_that_is_no_longer_judged_says_so_and_not_its_last_label(house):
+    days = house.later()
+    days.measured[BEDROOM][100:] += 1
+    days.measured[BEDROOM][200:300] = np.nan
+    days.labels()
+    said = [(each.label, each.reason) for each in days.results if each.sensor == BEDROOM]
+    changes = [each for each, _ in groupby(said)]
+    assert changes[-3:] == [("bias", ""), ("unknown", "no readings"), ("bias", "")]
+
+
+def test_a_restart_remembers_an_onset_that_warming_does_not_reach_and_accepting_ends_the_fault(house):
+    days, engine = house.later(1100), Engine(house.bundle)
+    days.measured[FREEZER][100:] += 2
+    history, stop = days.history(), int(days.time[900])
+    engine.feed(history.between(0, stop).readings)
+    saved = msgspec.json.decode(msgspec.json.encode(engine.save_state()), type=dict[str, TaskState])
+    labels = []
+    for states in ({}, saved):
+        engine = Engine(house.bundle)
+        engine.restore_state(states)
+        out = engine.feed(history.between(stop - micros(house.bundle.lookback), int(days.time[950])).readings)
+        labels.append([each.label for each in out.results if each.sensor == FREEZER][-1])
+    assert labels == ["normal", "bias"]
+    assert [(each.key, each.active) for each in engine.accept([FREEZER]).concerns] == [(f"faults/{FREEZER}", False)]
+    later = engine.feed(history.between(int(days.time[950]) + 1, history.end).readings).results
+    assert {each.label for each in later if each.sensor == FREEZER} == {"normal"}
 
 
 def test_an_untaught_shape_is_unknown(house):
@@ -180,7 +195,7 @@ def test_a_freezer_that_warms_alone_is_suspected_and_still_raises_its_own_alerts
     assert set(house.every_task.manifest.tasks) == {"faults", "anomaly", "fill", "forecast", "activity"}
     about_it = [alert for alert in alerts_of(days) if FREEZER in alert.sensors]
     still_open = {alert.key: alert for alert in {a.id: a for a in about_it}.values() if alert.state == "open"}
-    assert {f"faults/{FREEZER}", "anomaly/site", f"limit/{FREEZER}/above"} <= set(still_open)
+    assert {f"faults/{FREEZER}", f"anomaly/site/{FREEZER}", f"limit/{FREEZER}/above"} <= set(still_open)
     crossed = days.time[np.argmax(days.measured[FREEZER] > -12)]
     limit = still_open[f"limit/{FREEZER}/above"]
     assert to_instant(still_open[f"faults/{FREEZER}"].time) < to_instant(limit.time) < crossed + 12 * STEP

@@ -53,7 +53,7 @@ def trained(table, sensors=SENSORS, **settings):
 def forecasts(bundle, table, since, first=0, distrusted=()):
     """The results from row `since` on, of an engine that is fed `table` from row `first`."""
     engine = Engine(bundle)
-    engine.distrusted[[NAMES.index(name) for name in distrusted]] = True
+    engine.stepping.distrusted[[NAMES.index(name) for name in distrusted]] = True
     out = engine.feed(readings_of(table[first:], first), wanted_from=instant(since))
     return out.results + engine.finish().results
 

@@ -1,0 +1,1 @@
+"""Fits the expectation model, which `edge_runtime.expectation` runs."""
