@@ -50,7 +50,10 @@ class Cellar:
         sensor = Sensor(name="cellar/water", high=0.5)
         self._live, self._words = live, [saved(recording_bundle(sensor, step=60), live.folder / "site.kith"), *options]
         self._instant = 4_102_444_800 * 10**6  # later than the start of `kith serve`, whenever this runs
-        self.agent = live.agent(*self._words, "--set", "clock=data")
+        self.start()
+
+    def start(self):
+        self.agent = self._live.agent(*self._words, "--set", "clock=data")
 
     def read(self, value, announced):
         heard = self._live.listener.heard
@@ -128,8 +131,11 @@ def test_with_keys_but_no_root_key_it_recovers_an_alert_that_the_broker_lost(liv
     served.stop()
     cellar.read(1, "open")
     cellar.read(0, "cleared")
+    cellar.agent.stop()  # a running agent would send again what the broker took just before it died
     live.broker.stop()
     live.broker.start()
+    live.listener = live.listen()
+    cellar.start()
     served.start()
     assert "cellar/water is above 0.5" in webhook.wait("Critical, since cleared: gw")["message"]
 
