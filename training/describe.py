@@ -23,7 +23,7 @@ def sensor_table(sensors: Sequence[Sensor]) -> str:
     rows = [
         (
             sensor.name,
-            sensor.kind,
+            sensor.kind + ", ignored" * sensor.ignored,
             sensor.unit,
             f"every {spoken(sensor.period)}" if sensor.period else "on change",
             spoken(sensor.max_age) if sensor.max_age else "none",

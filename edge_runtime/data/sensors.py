@@ -33,6 +33,8 @@ class Sensor(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The lowest and highest number that can be a reading. Any other is a fault of the sensor."""
     missing: tuple[float, ...] = ()
     """The error codes that the user declared. `validity.error_codes` adds the well-known ones."""
+    ignored: bool = False
+    """It is not read, and the tasks take it for missing. It is listed because the graphs were trained with it."""
     angle: bool = False
     """Its readings wrap around: in radians if its unit is `rad`, and otherwise in degrees."""
     usual: tuple[float, float, float] | None = None

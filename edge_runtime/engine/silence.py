@@ -40,7 +40,11 @@ class SilenceWatch:
         for row in range(len(readings)) if every_row else batch.gaps:
             index = int(readings.sensor[row])
             origin = readings.origin[row]
-            if origin >= UNHEARD or (row not in gaps and index not in self._unconfirmed):
+            if (
+                origin >= UNHEARD
+                or self._sensors[index].ignored
+                or (row not in gaps and index not in self._unconfirmed)
+            ):
                 continue
             gone = bool(np.isnan(readings.value[row])) and row not in batch.invalid  # an error code is no silence
             if not gone and origin == RETAINED and self._sensors[index].max_age:

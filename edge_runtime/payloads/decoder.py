@@ -52,6 +52,8 @@ class Decoder:
         groups: dict[tuple[str, str], list[Channel]] = defaultdict(list)
         defaults: dict[str, Channel] = {}
         for index, sensor in enumerate(sensors):
+            if sensor.ignored:
+                continue
             if (source := sensor.source) and source.broker == broker:
                 self._channels.append(channel := Channel(index, sensor, source))
                 layout: str = "sparkplug" if source.is_sparkplug else source.format if source.field else "single"

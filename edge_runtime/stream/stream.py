@@ -59,6 +59,7 @@ class Stream:
         self._momentary = np.array([sensor.kind == "event" for sensor in sensors], bool)
         columns = self.value, self.heard, self.deadlines.at, self.deadlines.max_age, self._momentary
         self._cells = [each.data for each in columns]
+        self._ignored = np.flatnonzero([sensor.ignored for sensor in sensors]).tolist()
         self._validity = Validity(sensors)
         self._safe = list(zip(self._validity.safe_low.tolist(), self._validity.safe_high.tolist(), strict=True))
 
@@ -66,6 +67,10 @@ class Stream:
         """Takes the next readings. `now` moves time on past them, for a site that has gone quiet."""
         if self.now == -NEVER:
             self._start(readings, now)
+        if self._ignored:  # a history or a recording may still have their values
+            readings = replace(
+                readings, value=np.where(np.isin(readings.sensor, self._ignored), np.nan, readings.value)
+            )
         if len(readings.time) <= _FEW and (batch := self._few(readings, now)):
             return batch
         readings, own_time = self._in_order(readings)

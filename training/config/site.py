@@ -102,7 +102,7 @@ class Site:
             name: typed(given, SensorSettings, where, f'sensors."{name}"') for name, given in tables.sensors.items()
         }
         for task in set(TASKS) & set(table):
-            typed(table[task], _settings_of(task), where, task)
+            typed(table[task], settings_class(task), where, task)
         for rule in tables.alerts.rules:
             if rule.task not in TASKS:
                 raise KithError(f"{where}: the rule {rule.name!r} needs a task out of {', '.join(TASKS)}")
@@ -132,7 +132,7 @@ class Site:
 
     def task_files(self, tasks: Iterable[str] = TASKS) -> list[Path]:
         """Those that these tasks' settings name, as they are written there."""
-        values = (each for task in tasks for each in msgspec.structs.astuple(self.task(task, _settings_of(task))))
+        values = (each for task in tasks for each in msgspec.structs.astuple(self.task(task, settings_class(task))))
         return [value for value in values if isinstance(value, Path)]
 
     def own_files(self) -> list[Path]:
@@ -141,7 +141,7 @@ class Site:
         return [path for path in (*self.configs, *named) if path and path.exists()]
 
 
-def _settings_of(task: str) -> Any:
+def settings_class(task: str) -> Any:
     return import_module(f"training.tasks.{task}.settings").Settings
 
 

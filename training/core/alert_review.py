@@ -1,8 +1,7 @@
-"""The alerts that a history would have raised, and how they compare with known incidents."""
+"""The alerts that a history would have raised, by a bundle or by fixed limits."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from statistics import median
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from edge_runtime.alerts.alert import Alert
 from edge_runtime.alerts.policy import AlertPolicy
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.tasks.results import Concern, Contact, Edges
-from edge_runtime.times import NEVER, SECOND, micros, to_instant
+from edge_runtime.times import NEVER, micros, to_instant
 from training.core.job import Job
 
 _LIMIT_MARGIN = 0.25
@@ -23,17 +22,6 @@ class PastAlert:
     alert: Alert
     opened: int
     cleared: int = NEVER
-
-
-@dataclass(frozen=True)
-class Catch:
-    incidents: int
-    caught: int
-    """Incidents during which an alert was open."""
-    median_lead_s: float | None
-    """From the first such alert's opening to the incident's start. Negative is late."""
-    false_alerts: int
-    """Alerts that were open during no incident."""
 
 
 class AlertLog:
@@ -55,13 +43,6 @@ class AlertLog:
                 past.alert = alert
 
 
-def catch(alerts: Sequence[PastAlert], incidents: Sequence[tuple[int, int]]) -> Catch:
-    during = [[past for past in alerts if past.opened <= end and past.cleared >= start] for start, end in incidents]
-    leads = [(start - found[0].opened) / SECOND for (start, _), found in zip(incidents, during, strict=True) if found]
-    true_alerts = {past.alert.id for found in during for past in found}
-    return Catch(len(incidents), len(leads), median(leads) if leads else None, len(alerts) - len(true_alerts))
-
-
 def fixed_limit_alerts(job: Job, since: int) -> list[PastAlert]:
     """The baseline: an alert while a measurement is outside fixed limits."""
     steps, sensors, log = job.steps, job.history.sensors, AlertLog(AlertPolicy(""))
@@ -72,6 +53,7 @@ def fixed_limit_alerts(job: Job, since: int) -> list[PastAlert]:
             key=f"limit/{sensors[column].name}",
             time=int(steps.time[row]),
             active=bool(outside[row, column]),
+            sensors=(sensors[column].name,),
             clear_after=micros(_LIMIT_CLEARS_AFTER_STEPS * job.step),
         )
         for row, column in Edges(len(sensors)).find(outside)

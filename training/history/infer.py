@@ -41,6 +41,7 @@ def declared(name: str, given: SensorSettings, hint: Hint) -> Sensor:
         high=given.high,
         lasting=float(given.lasting),
         valid=given.valid,
+        ignored=given.ignore,
         angle=bool(given.angle),
         source=given.source or hint.source,
     )

@@ -44,8 +44,8 @@ def write_training_report(path: Path, name: str, bundle: Bundle, job: Job) -> No
     write_report(path, [Entry(name, replay_end(bundle, job))])
 
 
-def write_report(path: Path, entries: Sequence[Entry]) -> None:
-    """The first entry is the subject, and a second is compared with it."""
+def write_report(path: Path, entries: Sequence[Entry], advice: str = "") -> None:
+    """The first entry is the subject, and a second is compared with it. `advice` says which to deploy."""
     pen = Pen(entries[0].evaluation.bundle.manifest.timezone)
     facts, pictures = _subject(entries, pen)
     scripts = [file.read_text("utf-8") for file in (plotly_js(), ASSETS / "plots.js", ASSETS / "report.js")]
@@ -57,6 +57,7 @@ def write_report(path: Path, entries: Sequence[Entry]) -> None:
     page = templates.get_template("report.html").render(
         **facts,
         entries=entries,
+        advice=advice,
         pictures=pictures,
         figures=figures,
         scripts=scripts,

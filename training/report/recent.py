@@ -60,4 +60,5 @@ def replay_end(bundle: Bundle, job: Job) -> Evaluation:
                 results[result.task].append(result)
     scores = {task: entry.scores for task, entry in manifest.tasks.items()}
     alerts = [past for past in log.alerts if past.opened >= since]
-    return Evaluation(bundle, job, since, {task: results[task] for task in manifest.tasks}, scores, alerts)
+    by_task = {task: results[task] for task in manifest.tasks}
+    return Evaluation(bundle, job, since, by_task, scores, alerts, [], History(history.sensors, readings))

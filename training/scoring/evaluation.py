@@ -9,6 +9,7 @@ import msgspec
 from edge_runtime.alerts.policy import AlertPolicy
 from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.bundle.manifest import Score
+from edge_runtime.data.history import History
 from edge_runtime.errors import KithError
 from edge_runtime.tasks.results import Result
 from edge_runtime.times import iso, micros, to_datetime
@@ -31,6 +32,10 @@ class Evaluation:
     results: dict[str, list[Result]]
     scores: dict[str, list[Score]]
     alerts: list[PastAlert]
+    """Those that opened from `since` on."""
+    already_open: list[PastAlert]
+    replayed: History
+    """The time scored, and the time before it that warmed the engine."""
 
 
 class _Sample:
@@ -63,14 +68,18 @@ def unseen_from(bundle: Bundle, job: Job) -> int:
     return trained_on[1] + 1
 
 
-def evaluate(bundle: Bundle, job: Job, since: int) -> Evaluation:
+def evaluate(bundle: Bundle, job: Job, since: int, warming: int = 0) -> Evaluation:
+    """`warming` is the time to replay before `since`, where that should be more than the bundle looks back."""
     history = job.history.for_sensors(bundle.manifest.sensors)
     job = replace(job, history=history, step=bundle.manifest.step)
     first, log = to_datetime(since), AlertLog(AlertPolicy(bundle.digest))
     samples: dict[str, _Sample] = defaultdict(_Sample)
     is_long = history.end - since > _STEPS_SCORED_IN_FULL * micros(bundle.manifest.step)
     sampled = is_long and not any(rule.task in _STEP_BY_STEP for rule in bundle.manifest.alerts.rules)
-    for out in replay(bundle, history.between(since - micros(bundle.lookback), history.end), sampled=sampled):
+    replayed = history.read(
+        max(history.start, since - max(warming, micros(bundle.lookback))), history.end, history.sensors
+    )
+    for out in replay(bundle, replayed, sampled=sampled):
         log.take(out.concerns, out.now, out.contacts)
         for result in out.results:
             if result.time >= first:
@@ -80,4 +89,6 @@ def evaluate(bundle: Bundle, job: Job, since: int) -> Evaluation:
         task: import_module(f"training.tasks.{task}.evaluate").evaluate(job, bundle, given, since)
         for task, given in results.items()
     }
-    return Evaluation(bundle, job, since, results, scores, [each for each in log.alerts if each.opened >= since])
+    alerts = [past for past in log.alerts if past.opened >= since]
+    already_open = [past for past in log.alerts if past.opened < since <= past.cleared]
+    return Evaluation(bundle, job, since, results, scores, alerts, already_open, replayed)

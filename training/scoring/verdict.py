@@ -10,9 +10,10 @@ import msgspec
 from edge_runtime.bundle.manifest import Score
 from edge_runtime.data.severity import Severity
 from edge_runtime.times import NEVER, WEEK, spoken, to_datetime
-from training.core.alert_review import Catch, PastAlert, catch, fixed_limit_alerts
+from training.core.alert_review import PastAlert, fixed_limit_alerts
 from training.describe import score_table, table
 from training.scoring.evaluation import Evaluation
+from training.scoring.incidents import Catch, Incident, catch, within
 
 _ALERTS_SHOWN = 50
 
@@ -62,7 +63,7 @@ class Verdict(msgspec.Struct, frozen=True, kw_only=True):
         return "\n\n".join(sections)
 
 
-def verdict_of(evaluations: Iterable[Evaluation], incidents: Sequence[tuple[int, int]] | None = None) -> Verdict:
+def verdict_of(evaluations: Iterable[Evaluation], incidents: Sequence[Incident] | None = None) -> Verdict:
     scores: dict[str, dict[str, list[Score]]] = defaultdict(lambda: defaultdict(list))
     ours: list[PastAlert] = []
     fixed: list[PastAlert] = []
@@ -76,7 +77,7 @@ def verdict_of(evaluations: Iterable[Evaluation], incidents: Sequence[tuple[int,
         spans.append((evaluation.since, evaluation.job.history.end))
     start, end = spans[0][0], spans[-1][1]
     weeks = max(end - start, 1) / WEEK
-    scored = [(first, last) for first, last in incidents or () if last >= start and first <= end]
+    scored = within(incidents or (), start, end)
     return Verdict(
         start=to_datetime(start),
         end=to_datetime(end),

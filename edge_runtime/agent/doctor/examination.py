@@ -39,7 +39,7 @@ def examine(config: GatewayConfig, named: Path | None, seconds: float) -> Iterat
         yield Finding("FAIL", "bundle", str(error))
     yield runtime
     yield machine.check_clock(manifest.trained_on[1] if manifest and manifest.trained_on else 0)
-    sensors = manifest.sensors if manifest else ()
+    sensors = tuple(sensor for sensor in manifest.sensors if not sensor.ignored) if manifest else ()
     with closing(Listening(config, sensors)) as listening:
         listening.listen(seconds)
         yield from listening.findings()

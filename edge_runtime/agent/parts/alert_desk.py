@@ -60,7 +60,7 @@ class AlertDesk(Service):
     def catch_up(self, engine: Engine, verdicts: Sequence[Concern], contacts: Sequence[Contact]) -> None:
         """Brings the alerts in line with a new engine, given its last word on each condition."""
         self.policy.model = engine.bundle.digest
-        names = {sensor.name for sensor in engine.bundle.manifest.sensors}
+        names = {sensor.name for sensor in engine.bundle.manifest.sensors if not sensor.ignored}
 
         def is_gone(concern: Concern) -> bool:
             if concern.sensors and names.isdisjoint(concern.sensors):

@@ -91,12 +91,13 @@ class StatusBoard:
         if engine:
             manifest = engine.bundle.manifest
             newest = int(engine.stream.heard.max())
-            missing = np.flatnonzero(np.isnan(engine.stream.value))
+            is_read = np.array([not sensor.ignored for sensor in manifest.sensors])
+            missing = np.flatnonzero(np.isnan(engine.stream.value) & is_read)
             fields |= {
                 "site": manifest.site,
                 "timezone": manifest.timezone,
                 "tasks": list(manifest.tasks),
-                "sensors": len(manifest.sensors),
+                "sensors": int(is_read.sum()),
                 "sensors_missing": len(missing),
                 "missing": [manifest.sensors[index].name for index in missing[:_NAMES_LISTED]],
                 "last_reading": iso(newest) if newest > -NEVER else None,

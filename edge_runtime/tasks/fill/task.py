@@ -50,10 +50,12 @@ class Fill(Task):
         self._manifest = manifest
         self._members = np.array(spec.members, np.intp)
         self._member_names = [sensor.name for sensor in members]
+        self._is_read = np.array([not sensor.ignored for sensor in manifest.sensors])
         self._held = spec.held
         self._held_sensors = np.array([held.sensor for held in spec.held], np.intp)
         self._quanta = 10.0 ** np.array(spec.digits)
-        self._bounds = tightest(bundle.arrays["fill.bounds"], known_bounds(manifest.sensors))
+        learned = bundle.arrays["fill.bounds"]  # (2, sensors); an amendment may have listed more after those
+        self._bounds = tightest(learned, known_bounds(manifest.sensors[: learned.shape[1]]))
         self._is_measurement = np.array([sensor.kind == "measurement" for sensor in members])
         self._max_age = np.array([sensor.max_age or np.inf for sensor in members])
         self._current = Current(manifest.sensors, spec.members, manifest.step)
@@ -86,7 +88,7 @@ class Fill(Task):
             self._self_test.learned_until = state.time // micros(self._manifest.step)
 
     def _fill(self, steps: Steps, distrusted: NDArray[np.bool_], started: int, out: Output) -> None:
-        missing = np.isnan(steps.value) & (steps.time >= out.wanted_from)[:, None]
+        missing = np.isnan(steps.value) & self._is_read & (steps.time >= out.wanted_from)[:, None]
         value = self._angles.split(self._current(steps))
         clock = clock_terms(steps.time, self._manifest.timezone)
         numbers = steps.time // micros(self._manifest.step)

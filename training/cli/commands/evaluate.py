@@ -1,8 +1,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
@@ -12,16 +13,22 @@ from training.cli.options import bundle_argument, config_option, histories_argum
 
 if TYPE_CHECKING:
     from edge_runtime.bundle.bundle import Bundle
+    from training.config.site import Site
     from training.core.job import Job
     from training.scoring.evaluation import Evaluation
+    from training.scoring.incidents import Incident
+    from training.scoring.standing import Standing
     from training.scoring.verdict import Verdict
+
+_READING_KEYS = ("site.timezone", "history.missing")
+"""Here they say how to read the history that is scored."""
 
 
 @click.command("evaluate")
 @bundle_argument
 @histories_argument
 @labels_option
-@click.option("--incidents", type=EXISTING_FILE, help="Known incidents as start,end, to see which alerts catch them.")
+@click.option("--incidents", type=EXISTING_FILE, help="Known incidents as start,end and optionally sensor.")
 @click.option("--folds", type=click.IntRange(1, 20), help="Train the bundle's settings again, by forward chaining.")
 @click.option("--against", type=EXISTING_FILE, metavar="BUNDLE", help="Score this one too, on the same time.")
 @click.option("--report", type=NEW_FILE, metavar="FILE.html", help="Also write verdicts and pictures as one web page.")
@@ -42,23 +49,32 @@ def command(
 ) -> None:
     """Score a bundle beside baselines, and list the alerts that it would have raised.
 
-    Only the time after its training history is scored.
+    Only the time after its training history is scored. --set and --config try the changes of `kith amend` on BUNDLE.
+    With --against, it says which of the two to deploy.
     """
     import msgspec
 
     from edge_runtime.bundle.bundle import Bundle
-    from training.core.loading import load_job, site_of
-    from training.history.label_files import read_intervals
+    from training.amend.settings import settings_in, wanted_site
+    from training.core.loading import load_job
     from training.outputs import REPORT, check_output
+    from training.scoring.comparison import compare, standings
     from training.scoring.evaluation import unseen_from
+    from training.scoring.incidents import read_incidents
     from training.terminal import note
 
     paths = [bundle_path, *filter(None, [against])]
     if report:
         check_output(report, REPORT, [*paths, *histories, *configs, *filter(None, [labels, incidents])])
     bundles = [Bundle.read(path) for path in paths]
-    jobs = [load_job(site_of(bundle, configs, overrides), histories, labels, bundle) for bundle in bundles]
-    known = [(row.start, row.end) for row in read_intervals(incidents, jobs[0].site, ())] if incidents else None
+    sites = [wanted_site(settings_in(bundle.manifest), configs, overrides) for bundle in bundles]
+    if configs or overrides:
+        bundles[0] = _amended(bundles[0], sites[0], trains=bool(folds), has_config=bool(configs))
+    if against:
+        sites[1] = _only_for_reading(sites[1], bundles[1])
+    jobs = [load_job(site, histories, labels, bundle) for site, bundle in zip(sites, bundles, strict=True)]
+    sensors = {sensor.name: sensor for bundle in bundles for sensor in bundle.manifest.sensors}
+    known = read_incidents(incidents, sites[0], list(sensors.values())) if incidents else None
     if folds and len({frozenset(sensor.name for sensor in job.history.sensors) for job in jobs}) > 1:
         raise KithError(f"{against} has other sensors, so its folds would fall elsewhere; compare on later history")
     since = 0 if folds else max(map(unseen_from, bundles, jobs))
@@ -66,37 +82,91 @@ def command(
         raise KithError(f"{against} and {bundle_path} share no time that is new to both; give later history")
     outcomes = [_score(bundle, job, folds, since, known) for bundle, job in zip(bundles, jobs, strict=True)]
 
-    verdicts = [verdict for _, verdict in outcomes]
+    verdicts = [each.verdict for each in outcomes]
     if known and (outside := len(known) - verdicts[0].incidents["this bundle"].incidents):
         note(f"{incidents}: {outside} of {len(known)} incidents are outside the time scored, and are not counted")
+    names = _names(paths)
+    comparison = None
+    if against and folds:
+        comparison = compare(outcomes[0].standing, outcomes[1].standing)
+    elif against:
+        comparison = compare(*standings([each.last for each in outcomes], known or ()))
+    advice = comparison.sentence(*names) if comparison else ""
     if as_json:
-        compared = {"against": verdicts[1]} if against else {}
+        compared = {"against": verdicts[1], "comparison": comparison, "advice": advice} if against else {}
         click.echo(msgspec.json.encode(msgspec.structs.asdict(verdicts[0]) | compared))
+    elif against:
+        texts = [f"{name}: {verdict.as_text()}" for name, verdict in zip(names, verdicts, strict=True)]
+        click.echo("\n\n".join([advice, *texts]))
     else:
-        headings = [f"{path}: " if against else "" for path in paths]
-        click.echo("\n\n".join(head + each.as_text() for head, each in zip(headings, verdicts, strict=True)))
+        click.echo(verdicts[0].as_text())
     if report:
         from training.report.page import Entry, write_report
 
-        names = [path.name if len({each.name for each in paths}) == len(paths) else str(path) for path in paths]
-        write_report(report, [Entry(name, *outcome) for name, outcome in zip(names, outcomes, strict=True)])
+        entries = [Entry(name, each.last, each.verdict) for name, each in zip(names, outcomes, strict=True)]
+        write_report(report, entries, advice)
         click.echo(f"wrote {report}", err=True)
 
 
-def _score(
-    bundle: Bundle, job: Job, folds: int | None, since: int, incidents: list[tuple[int, int]] | None
-) -> tuple[Evaluation, Verdict]:
-    """The last evaluation, and the verdict on them all. Earlier folds' results are not kept."""
+class _Scored(NamedTuple):
+    last: Evaluation
+    """Earlier folds' results are not kept."""
+    verdict: Verdict
+    standing: Standing
+    """With no simulated faults."""
+
+
+def _amended(bundle: Bundle, site: Site, trains: bool, has_config: bool) -> Bundle:
+    from training.amend.amendment import amend
+    from training.amend.settings import needs_training
+    from training.describe import printable
+    from training.terminal import note
+
+    amendment = amend(bundle, site)
+    untried = [] if trains else [key for key in amendment.needs_training if key not in _READING_KEYS]
+    if untried and not has_config:
+        raise KithError(f"{needs_training(untried)}; add --folds 3 to train and score it in turn")
+    if untried:  # a site's file moves on, and is still needed to read its exports
+        note(printable(f"not tried: {needs_training(untried)}"))
+    for line in amendment.changes:
+        note(printable(f"trying {line}"))
+    return amendment.bundle
+
+
+def _only_for_reading(site: Site, bundle: Bundle) -> Site:
+    """The bundle's own settings, with those of `site` that say how to read a history."""
+    from training.amend.settings import settings_in, wanted_site
+
+    own = wanted_site(settings_in(bundle.manifest), (), ())
+    sensors = dict(own.sensors)
+    for name, given in site.sensors.items():
+        if given.history_name:
+            sensors[name] = given
+    return replace(own, timezone=site.timezone, history=site.history, sensors=sensors)
+
+
+def _names(paths: list[Path]) -> list[str]:
+    """For the bundles, the shortest that tell them apart."""
+    for names in ([path.name for path in paths], [str(path) for path in paths]):
+        if len(set(names)) == len(paths):
+            return names
+    return [f"{paths[0].name} with the changes", paths[0].name]
+
+
+def _score(bundle: Bundle, job: Job, folds: int | None, since: int, incidents: list[Incident] | None) -> _Scored:
     from training.scoring.evaluation import evaluate
     from training.scoring.folds import forward_chain
+    from training.scoring.standing import over_folds, standing_of
     from training.scoring.verdict import verdict_of
 
     last: list[Evaluation] = []
+    standings: list[Standing] = []
 
     def evaluations() -> Iterator[Evaluation]:
         for evaluation in forward_chain(bundle, job, folds) if folds else [evaluate(bundle, job, since)]:
             last[:] = [evaluation]
+            standings.append(standing_of(evaluation, incidents or ()))
             yield evaluation
 
     verdict = verdict_of(evaluations(), incidents)
-    return last[0], verdict
+    return _Scored(last[0], verdict, over_folds(standings))

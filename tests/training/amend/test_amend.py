@@ -1,0 +1,136 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from edge_runtime.bundle.bundle import Bundle
+from tests.released.test_format_1 import unpack
+from tests.support.commands import kith
+from training.demo.home import FREEZER, SITE_TOML
+
+HALL = "hall/temperature"
+
+
+def sensors_of(path):
+    return {sensor.name: sensor for sensor in Bundle.read(path).manifest.sensors}
+
+
+def alerts_of(bundle, history, *words):
+    return json.loads(kith("evaluate", bundle, history, "--json", *words).stdout)["alerts"]
+
+
+@pytest.fixture
+def amended(home, tmp_path):
+    """Gives a call that amends the home's bundle into `new.kith`."""
+
+    def amend(*words, toml=None, exits=0):
+        if toml is not None:
+            (tmp_path / "site.toml").write_text(toml, "utf-8")
+            words = (*words, "--config", tmp_path / "site.toml")
+        return kith("amend", home.bundle(), *words, "-o", tmp_path / "new.kith", exits=exits)
+
+    return amend
+
+
+def test_a_new_limit_alerts_the_same_whether_it_is_tried_or_amended(home, amended, tmp_path):
+    change = "--set", f'sensors."{HALL}".high=19.5'
+    assert amended(*change).stdout == f"{HALL}: high none -> 19.5\n"
+    old, new = Bundle.read(home.bundle()), Bundle.read(tmp_path / "new.kith")
+    assert {name: graph.model for name, graph in new.graphs.items()} == {n: g.model for n, g in old.graphs.items()}
+    assert sensors_of(tmp_path / "new.kith")[FREEZER].high == -12
+    raised = alerts_of(tmp_path / "new.kith", home.later)
+    assert ("limit", [HALL]) in [(alert["source"], alert["sensors"]) for alert in raised]
+    assert alerts_of(home.bundle(), home.later, *change) == raised
+
+
+def test_the_config_is_the_truth_about_limits_rules_and_the_budget(home, amended, tmp_path):
+    assert "nothing changed" in amended(toml=SITE_TOML).stderr
+    assert (tmp_path / "new.kith").read_bytes() == home.bundle().read_bytes()
+    said = amended(toml='[alerts]\nfalse_alarms_per_week = 3\n[history]\nfiles = ["later.csv"]').stdout
+    assert said.splitlines() == [
+        "alerts: false_alarms_per_week 1 -> 3",
+        "the rule 'left at night': removed",
+        f"{FREEZER}: high -12 -> none",
+    ]
+    assert sensors_of(tmp_path / "new.kith")[FREEZER].unit == "°C"
+    again = kith("amend", tmp_path / "new.kith", "--set", "site.name=flat", "-o", tmp_path / "new.kith")
+    assert again.stdout == 'site: name "simulated-home" -> "flat"\n'
+
+
+def test_an_empty_value_takes_a_limit_out(amended):
+    assert amended("--set", f'sensors."{FREEZER}".high=').stdout == f"{FREEZER}: high -12 -> none\n"
+
+
+@pytest.mark.parametrize(
+    "change",
+    ["forecast.horizon=5", "site.step=1h", "site.seed=3", f'sensors."{HALL}".kind=counter', f'sensors."{HALL}".unit=K'],
+)
+def test_a_key_that_needs_training_is_refused_by_name(home, amended, tmp_path, change):
+    key = change.partition("=")[0]
+    assert f"{key} needs training" in amended("--set", change, exits=2).stderr
+    assert not (tmp_path / "new.kith").exists()
+    assert f"{key} needs training" in kith("evaluate", home.bundle(), home.later, "--set", change, exits=2).stderr
+
+
+def test_stating_what_training_inferred_is_no_change(amended):
+    stated = f'{SITE_TOML}[sensors."{HALL}"]\nkind = "measurement"\nplace = "hall"\nperiod = "5m"\nmax_age = "1h"'
+    assert amended("--set", "site.step=5m", toml=stated).stdout.startswith(f"{HALL}: max_age ")
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ('sensors."frezer/temperature".high=0', f"but it has {FREEZER!r}"),
+        ('alerts.rules=[{name="x", task="faults", sensor="attic", equals="bias"}]', "names the sensor 'attic'"),
+        (f'sensors."{FREEZER}".low=0', "`low` is above `high`"),
+    ],
+)
+def test_a_mistake_is_named(amended, change, said):
+    assert said in amended("--set", change, exits=2).stderr
+
+
+def test_a_new_sensor_is_watched_and_an_ignored_one_is_never_spoken_of(home, amended, tmp_path):
+    cellar = '[sensors."cellar/temperature"]\nhigh = 15\nsource = { topic = "z2m/cellar", field = "temperature" }\n'
+    amended(toml=f'{SITE_TOML}{cellar}[sensors."{HALL}"]\nignore = true')
+    new = tmp_path / "new.kith"
+    assert list(sensors_of(new)) == [*sensors_of(home.bundle()), "cellar/temperature"]
+    rows = home.later.read_text().splitlines()
+    extra = [row.replace(HALL, "cellar/temperature") for row in rows if HALL in row]
+    (history := tmp_path / "later.csv").write_text("\n".join(rows + extra))
+    named = [alert["sensors"] for alert in alerts_of(new, history)]
+    assert ["cellar/temperature"] in named
+    assert not any(HALL in sensors for sensors in named)
+    results = [json.loads(line) for line in kith("replay", new, history).stdout.splitlines()]
+    assert {result["task"] for result in results} >= {"anomaly", "faults", "forecast", "activity"}
+    assert not any(HALL in result.get("values", ()) for result in results)
+    assert any("cellar/temperature" in result.get("values", ()) for result in results)
+
+
+def test_a_running_gateway_drops_the_alert_of_a_sensor_that_is_now_ignored(live, keys, tmp_path):
+    (config := tmp_path / "site.toml").write_text("[sensors.leak]\nhigh = 0.5\n[sensors.tank]\n")
+    bundle = tmp_path / "site.kith"
+    kith("train", "--config", config, "-o", bundle)
+    live.agent(bundle, "--trust", keys.folder / "trust.json")
+    live.listener.send("leak", 1)
+    live.listener.wait("kith/gw/alerts", lambda alert: alert["state"] == "open")
+    changes = "sensors.leak.ignore=true", "sensors.tank.source.topic=plant/tank", "sensors.tank.low=3"
+    kith("amend", bundle, *(word for change in changes for word in ("--set", change)), "-o", bundle)
+    kith("deploy", bundle, "--keys", keys.folder, "--broker", live.broker.url)
+    assert (
+        "No longer watched"
+        in live.listener.wait("kith/gw/alerts", lambda alert: alert["state"] == "cleared")["message"]
+    )
+    live.listener.publish("plant/tank", "2", retain=True)
+    live.listener.wait("kith/gw/alerts", lambda alert: alert["sensors"] == ["tank"])
+    live.listener.wait("kith/gw/status", lambda status: status.get("sensors") == 1 and not status["missing"])
+
+
+def test_a_bundle_of_format_1_is_amended_without_torch(tmp_path):
+    folder = unpack(tmp_path)
+    program = "import sys; sys.modules['torch'] = None; from training.cli import kith; kith()"
+    words = ["amend", folder / "site.kith", "--set", f'sensors."{FREEZER}".low=-40', "-o", folder / "new.kith"]
+    subprocess.run([sys.executable, "-c", program, *words], check=True)
+    assert sensors_of(folder / "new.kith")[FREEZER].low == -40
+    old, new = (kith("replay", folder / name, folder / "later.csv").stdout for name in ("site.kith", "new.kith"))
+    assert old == new

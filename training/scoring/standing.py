@@ -1,0 +1,96 @@
+"""The few facts about a bundle that decide whether to deploy it."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+import msgspec
+
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.bundle.manifest import Score
+from edge_runtime.times import DAY, WEEK
+from training.scoring.evaluation import Evaluation
+from training.scoring.incidents import Incident, catch, within
+from training.scoring.simulated_faults import Passes, count_caught
+
+_FACTS = ("limit", "silent", "rule")
+"""The sources of alerts that state what the user asked to be told. They are never false."""
+LABELLED = "the activities that were learned from labels"
+
+
+class Standing(msgspec.Struct, frozen=True, kw_only=True):
+    """How a bundle did on some time that it was not trained on."""
+
+    weeks: float
+    budget: float
+    incidents: int
+    incidents_caught: int
+    simulated: int
+    simulated_caught: int
+    false_alerts: int
+    """The models' warnings and critical alerts that are about no known incident, crossed limit, silence or rule."""
+    false_alert_days: float
+    """How long they were open, in all."""
+    abilities: list[str]
+    """Its tasks, and LABELLED if it has those."""
+    sensors: list[str]
+    """Those that its models were trained on."""
+    errors: dict[str, float]
+    """Each task's main error. The keys of two bundles are equal only where the figures can be compared."""
+
+
+def standing_of(evaluation: Evaluation, incidents: Sequence[Incident] = (), simulated: Passes = ()) -> Standing:
+    bundle = evaluation.bundle
+    history = evaluation.job.history
+    since = evaluation.since
+    alerts = [*evaluation.already_open, *evaluation.alerts]
+    incidents = within(incidents, since, history.end)
+    facts = [past for past in alerts if past.alert.source in _FACTS and past.alert.sensors]
+    trouble = [
+        *incidents,
+        *(Incident(past.opened, min(past.cleared, history.end), past.alert.sensors) for past in facts),
+    ]
+    judged = [past for past in alerts if past.alert.source not in _FACTS and past.alert.severity != "info"]
+    false = [past for past in judged if not any(each.is_caught_by(past) for each in trouble)]
+    return Standing(
+        weeks=(history.end - since) / WEEK,
+        budget=bundle.manifest.alerts.false_alarms_per_week,
+        incidents=len(incidents),
+        incidents_caught=catch(alerts, incidents).caught,
+        simulated=sum(map(len, simulated)),
+        simulated_caught=count_caught(bundle, evaluation.replayed, simulated, alerts),
+        false_alerts=len(false),
+        false_alert_days=sum(min(past.cleared, history.end) - max(past.opened, since) for past in false) / DAY,
+        abilities=abilities_of(bundle),
+        sensors=modelled_sensors(bundle),
+        errors=_errors(bundle, evaluation.scores),
+    )
+
+
+def over_folds(folds: Sequence[Standing]) -> Standing:
+    added = ("weeks", "incidents", "incidents_caught", "false_alerts", "false_alert_days")
+    sums = {field: sum(getattr(fold, field) for fold in folds) for field in added}
+    errors = {key: fmean(fold.errors[key] for fold in folds if key in fold.errors) for key in folds[-1].errors}
+    return msgspec.structs.replace(folds[-1], errors=errors, **sums)
+
+
+def abilities_of(bundle: Bundle) -> list[str]:
+    tasks = bundle.manifest.tasks
+    is_labelled = "activity" in tasks and not tasks["activity"].spec.get("inferred")
+    return [*tasks, *([LABELLED] if is_labelled else [])]
+
+
+def modelled_sensors(bundle: Bundle) -> list[str]:
+    manifest = bundle.manifest
+    return [sensor.name for sensor in manifest.sensors if manifest.tasks and sensor.usual and not sensor.ignored]
+
+
+def _errors(bundle: Bundle, scores: dict[str, list[Score]]) -> dict[str, float]:
+    """Of the tasks that raise no alerts. A task's first score is its main one."""
+    manifest = bundle.manifest
+    errors = {}
+    for task in ("fill", "forecast", "activity"):
+        if scores.get(task) and (main := scores[task][0]).baseline:
+            horizon = manifest.tasks[task].spec.get("horizon", 1) * manifest.step
+            key = f"{task}: {main.name}" + (f" over {horizon:g} s" if task != "activity" else "")
+            errors[key] = 100 - main.value if main.higher_is_better else main.value / main.baseline
+    return errors
