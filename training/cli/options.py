@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from edge_runtime.command_line import EXISTING_FILE
+from edge_runtime.errors import KithError
 
 Command = Callable[..., None]
 config_option = click.option("--config", "configs", type=EXISTING_FILE, multiple=True, help="The site's TOML file.")
@@ -30,12 +31,30 @@ port_option = click.option(
 host_option = click.option(
     "--host", default="127.0.0.1", show_default=True, help="The console's. Any address but loopback needs a token."
 )
+tasks_option = click.option(
+    "--task", "tasks", multiple=True, metavar="NAME", help="Default: every task that the data supports."
+)
 _LOGIN = {
     "password_file": "A file that holds the broker's password. Default: KITH_BROKER_PASSWORD.",
     "ca_file": "Your own CA's certificate, for mqtts://.",
     "cert_file": "A client certificate.",
     "key_file": "The client certificate's key.",
 }
+
+
+def checked_tasks(tasks: tuple[str, ...]) -> tuple[str, ...]:
+    from edge_runtime.tasks import TASKS
+
+    if unknown := [name for name in tasks if name not in TASKS]:
+        raise KithError(f"--task {unknown[0]}: the tasks are {', '.join(sorted(TASKS))}; repeat --task for several")
+    return tasks
+
+
+def fleet_options(command: Command) -> Command:
+    text = "Fleet: train on this Dask cluster, such as tcp://host:8786."
+    command = click.option("--scheduler", metavar="ADDRESS", help=text)(command)
+    text = "Fleet: sites at once. Default: one a core."
+    return click.option("--jobs", type=click.IntRange(1), metavar="N", help=text)(command)
 
 
 def duration(text: str) -> float:

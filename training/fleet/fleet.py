@@ -1,12 +1,9 @@
-"""Which sites need training, how many at once, and where their bundles go."""
+"""Which sites need training, and where their bundles go."""
 
-import os
 import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -15,11 +12,8 @@ import msgspec
 from edge_runtime.errors import KithError
 from edge_runtime.files import check_writable, replacing
 from edge_runtime.times import spoken
-from training.fleet.cluster import Cluster
-from training.fleet.order import Order, Outcome, digest_of
-from training.fleet.process import stop_children, train_apart
-
-_MEMORY_PER_JOB = 3 * 2**30
+from training.fleet.order import Order, digest_of
+from training.fleet.trainers import Trainer, in_parallel
 
 
 class Line(NamedTuple):
@@ -46,29 +40,18 @@ class Fleet:
 
     def train(self, configs: Sequence[Path], jobs: int | None = None, scheduler: str | None = None) -> Iterator[Line]:
         """A line for each site, as it ends."""
-        sites = _named(configs)
+        sites = named_sites(configs)
         if self.folder.is_file() or (self.folder.suffix == ".kith" and not self.folder.is_dir()):
             raise KithError(f"each --config is a site of its own, so -o must be a folder, which {self.folder} is not")
         check_writable(self.folder / "any" if self.folder.is_dir() else self.folder)
-        with ExitStack() as stack:
-            trainer: Callable[[Order], Outcome]
-            if scheduler:
-                cluster = stack.enter_context(closing(Cluster(scheduler)))
-                trainer, jobs = cluster.train, jobs or cluster.slots
-            else:
-                jobs = min(jobs or _jobs_that_fit(), len(sites))
-                trainer = partial(train_apart, threads=max(1, _cores() // jobs))
-                stack.callback(stop_children)
-            self.folder.mkdir(exist_ok=True)
-            pool = ThreadPoolExecutor(jobs)
-            stack.callback(pool.shutdown, wait=False, cancel_futures=True)
-            started = [pool.submit(self._site, name, config, trainer) for name, config in sites.items()]
-            for ended in as_completed(started):
-                yield ended.result()
+        return in_parallel(lambda name, trainer: self._site(name, sites[name], trainer), list(sites), jobs, scheduler)
 
-    def _site(self, name: str, config: Path, trainer: Callable[[Order], Outcome]) -> Line:
-        bundle, stamp, began = self.folder / f"{name}.kith", self.folder / f".{name}.json", time.monotonic()
+    def _site(self, name: str, config: Path, trainer: Trainer) -> Line:
+        bundle = self.folder / f"{name}.kith"
+        stamp = self.folder / f".{name}.json"
+        began = time.monotonic()
         try:
+            self.folder.mkdir(exist_ok=True)
             order = Order.of(config, self.overrides, self.tasks, self.report, name)
             fingerprint = order.fingerprint()
             if not self.force and _is_current(stamp, fingerprint, bundle):
@@ -87,13 +70,13 @@ class Fleet:
         return Line(name, "trained", f"{bundle} in {spoken(time.monotonic() - began)}")
 
 
-def _named(configs: Sequence[Path]) -> dict[str, Path]:
+def named_sites(configs: Sequence[Path]) -> dict[str, Path]:
     """north.toml and north/site.toml are both `north`."""
     sites: dict[str, tuple[str, Path]] = {}
     for config in configs:
         name = config.absolute().parent.resolve().name if config.stem.lower() == "site" else config.stem
         if (other := sites.setdefault(name.casefold(), (name, config))[1]).resolve() != config.resolve():
-            raise KithError(f"{other} and {config} would both be written to {name}.kith; rename one")
+            raise KithError(f"{other} and {config} would both be the site {name}; rename one")
     return dict(sites.values())
 
 
@@ -106,13 +89,3 @@ def _is_current(stamp: Path, fingerprint: str, bundle: Path) -> bool:
 def _write(path: Path, content: bytes) -> None:
     with replacing(path) as file:
         file.write(content)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _jobs_that_fit() -> int:
-    if not hasattr(os, "sysconf"):
-        return max(1, _cores() // 2)
-    return max(1, min(_cores(), os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // _MEMORY_PER_JOB))

@@ -15,6 +15,8 @@ from training.config.site import Site
 
 @dataclass(frozen=True)
 class Order:
+    """One site's training, in a form that can be sent to another process or machine."""
+
     site: Site
     histories: tuple[Path, ...]
     labels: Path | None
@@ -26,6 +28,12 @@ class Order:
     def of(cls, config: Path, overrides: Sequence[str], tasks: Sequence[str], report: bool, name: str) -> "Order":
         site = Site.load([config], overrides)
         return cls(site, site.history_files, site.labels_file, tuple(sorted(set(tasks))), report, f"{name}.kith")
+
+    def carry_out(self, folder: Path) -> None:
+        """Called in a process of its own. What it writes into `folder` comes back as the outcome's files."""
+        from training.fleet.train_site import train_site
+
+        train_site(self.site, self.histories, self.labels, self.tasks, folder / self.bundle_name, self.report)
 
     def task_files(self) -> list[Path]:
         return self.site.task_files(self.tasks or TASKS)
@@ -40,6 +48,8 @@ class Order:
 
 @dataclass(frozen=True)
 class Outcome:
+    """What came back from an order."""
+
     files: dict[str, bytes]
     """The bundle and its report, by name."""
     log: str = ""

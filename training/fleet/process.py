@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -26,8 +27,11 @@ def train_apart(order: Order, threads: int = 1) -> Outcome:
             command = [sys.executable, "-P", "-m", __name__, scratch]
             with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=env) as child:
                 _children.add(child)
-                status = child.wait()
-                _children.discard(child)
+                try:
+                    status = child.wait()
+                finally:
+                    child.kill()  # on Ctrl-C, leaving the block would wait for it
+                    _children.discard(child)
             log.seek(0)
             said = log.read().replace(f"{output}{os.sep}", "")
         if not status:
@@ -45,19 +49,17 @@ def stop_children() -> None:
         child.terminate()
 
 
-def _end_with_parent() -> None:
+def _end_with_parent(scratch: Path) -> None:
     os.read(sys.stdin.fileno(), 1)  # the parent never writes, so this returns when it is gone
+    shutil.rmtree(scratch, ignore_errors=True)  # one that was killed has not tidied up
     os._exit(1)
 
 
 def _main(scratch: Path) -> None:
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    from training.fleet.train_site import train_site
-
+    threading.Thread(target=_end_with_parent, args=[scratch], daemon=True).start()
     order: Order = pickle.loads((scratch / "order").read_bytes())
-    output = scratch / "output" / order.bundle_name
     try:
-        train_site(order.site, order.histories, order.labels, order.tasks, output, order.report)
+        order.carry_out(scratch / "output")
     except KithError as error:
         (scratch / "problem").write_text(str(error), "utf-8")
         sys.exit(_REFUSED)

@@ -18,12 +18,21 @@ from training.history.typed_time import parse_time
 
 
 def without_exclusions(history: History, site: Site, notes: list[str]) -> History:
-    """The chosen sensors are missing from each `start`, and have their value of that moment back at each `end`."""
     spans: dict[int, list[tuple[int, int]]] = {}
     for number, exclusion in enumerate(site.history.exclude):
         start, end, chosen = _resolved(exclusion, f"history.exclude[{number}]", history, site)
-        for index in chosen if start <= history.end and end > history.start else ():
-            spans.setdefault(index, []).append((max(start, history.start), end))
+        for index in chosen:
+            spans.setdefault(index, []).append((start, end))
+    kept, count = without_spans(history, spans)
+    notes.append(f"history.exclude: left {counted(count, 'reading')} out of training")
+    return kept
+
+
+def without_spans(history: History, spans: dict[int, list[tuple[int, int]]]) -> tuple[History, int]:
+    """Each sensor is missing from each of its starts, and has its value of that moment back at each end.
+
+    `spans` are by the sensor's position. It also gives the number of readings left out.
+    """
     readings = history.readings
     sensors = list(history.sensors)
     keep = np.ones(len(readings), bool)
@@ -34,7 +43,8 @@ def without_exclusions(history: History, site: Site, notes: list[str]) -> Histor
         time = readings.time[own]
         value = readings.value[own]
         sensor = sensors[index]
-        for start, end in _united(own_spans):
+        inside = [(start, end) for start, end in own_spans if start <= history.end and end > history.start]
+        for start, end in _united([(max(start, history.start), end) for start, end in inside]):
             first, last = time.searchsorted([start, end])
             keep[own[first:last]] = False
             marks.append(Readings.of([start], [index], [np.nan]))
@@ -45,8 +55,8 @@ def without_exclusions(history: History, site: Site, notes: list[str]) -> Histor
         sensors[index] = replace(
             sensor, usual=usual(time, np.where(keep[own], value, np.nan), history.end, sensor.max_age)
         )
-    notes.append(f"history.exclude: left {counted(int((~keep).sum()), 'reading')} out of training")
-    return History(tuple(sensors), Readings.joined([*marks, readings[keep]]).in_time_order())
+    kept = Readings.joined([*marks, readings[keep]]).in_time_order()
+    return History(tuple(sensors), kept), int((~keep).sum())
 
 
 def _resolved(exclusion: Exclusion, where: str, history: History, site: Site) -> tuple[int, int, set[int]]:

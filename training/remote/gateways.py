@@ -68,6 +68,7 @@ class Gateways:
     """A context manager, safe to use from several threads. With keys, every command is signed."""
 
     def __init__(self, broker: BrokerSettings, keys: Keys | None = None) -> None:
+        self.broker = broker
         self.keys = keys
         self.connection = Connection(broker, self._heard)
         self._changed = threading.Condition()

@@ -62,6 +62,11 @@ class Rollout:
             note(f"{name}: accepted its key {key}, which `kith-agent doctor` shows there")
         return names
 
+    def why_unsent(self, name: str) -> str:
+        """Why `deploy` would send this gateway nothing. Empty if it would."""
+        known = KnownGateways(self._keys.folder)
+        return why_not_sealable(known, self._keys.trust.keys.site, name, self._claims().get(name))
+
     def deploy(self, bundle: bytes, names: Sequence[str], force: bool = False) -> Verdicts:
         """A gateway that the bundle cannot be sealed to is sent nothing, and its verdict is a refusal that says why."""
         known = KnownGateways(self._keys.folder)
@@ -204,13 +209,19 @@ class Rollout:
 
     def _highest(self) -> int:
         """Among these keys' releases on the broker. A gateway's own word for it is unsigned, so it is not used."""
-        highest = 0
-        for envelope in {*self._gateways.releases().values()}:
-            with suppress(KithError):
-                release = self._keys.trust.verified("release", Envelope.from_bytes(envelope).signed, Release)
-                if release.trust_version == self._keys.trust.keys.version:
-                    highest = max(highest, release.sequence)
-        return highest
+        version = self._keys.trust.keys.version
+        current = (release for release in signed_releases(self._gateways) if release.trust_version == version)
+        return max((release.sequence for release in current), default=0)
+
+
+def signed_releases(gateways: Gateways) -> list[Release]:
+    """Those on the broker that the client's own keys signed."""
+    assert gateways.keys
+    releases = []
+    for envelope in {*gateways.releases().values()}:
+        with suppress(KithError):
+            releases.append(gateways.keys.trust.verified("release", Envelope.from_bytes(envelope).signed, Release))
+    return releases
 
 
 def _unverified(envelope: bytes) -> Release | None:

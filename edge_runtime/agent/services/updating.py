@@ -17,10 +17,11 @@ from edge_runtime.agent.parts.switching import Switcher
 from edge_runtime.alerts.alert import Change
 from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.commands.limits import MAX_MESSAGE_BYTES
-from edge_runtime.commands.messages import brief
+from edge_runtime.commands.messages import Sealed, brief
 from edge_runtime.data.history import History
 from edge_runtime.engine.engine import Engine
 from edge_runtime.errors import KithError
+from edge_runtime.settings import Section
 from edge_runtime.updates.checks import Checker, recent_readings
 from edge_runtime.updates.gateway_key import own_gateway_key
 from edge_runtime.updates.messages import CHUNKS, Approve, UpdateStatus, release_topic, trust_topic
@@ -134,7 +135,7 @@ class Updating(Service):
             self._run(self._tend)
 
     def commands(self) -> dict[str, Command]:
-        return {"approve": Command(Approve, self._approve)}
+        return {"approve": Command(Approve, self._approve), "bundle": Command(Section, self._send_bundle)}
 
     def status(self) -> dict[str, object]:
         return {"update": self._shown}
@@ -151,6 +152,13 @@ class Updating(Service):
             raise KithError(f"the bundle that waits is {verdict.bundle[:12]}, not {asked.bundle[:12]}")
         self._run(partial(self._updater.approve, verdict.release))
         return {"bundle": verdict.bundle, "release": verdict.release}
+
+    def _send_bundle(self, _: Section) -> Sealed:
+        """For a workstation that no longer has the file."""
+        if (bundle := self._bundle()) is None:
+            raise KithError("the gateway runs no bundle")
+        path = self._slots.path(bundle.digest)
+        return Sealed(path.read_bytes if path.exists() else bundle.to_bytes)
 
     def _run(self, job: Callable[[], object]) -> None:
         self._jobs += 1

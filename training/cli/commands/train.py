@@ -7,19 +7,18 @@ import click
 
 from edge_runtime.command_line import EXISTING_FILE, set_option
 from edge_runtime.errors import KithError
-from training.cli.options import config_option, labels_option
+from training.cli.options import checked_tasks, config_option, fleet_options, labels_option, tasks_option
 
 
 @click.command("train")
 @click.argument("histories", metavar="[HISTORY...]", type=EXISTING_FILE, nargs=-1)
 @config_option
-@click.option("--task", "tasks", multiple=True, metavar="NAME", help="Default: every task that the data supports.")
+@tasks_option
 @labels_option
 @set_option
 @click.option("-o", "--output", required=True, metavar="BUNDLE", help="The .kith file to write; a folder for a fleet.")
 @click.option("--report/--no-report", default=True, help="Write NAME.report.html beside the bundle. Default: yes.")
-@click.option("--jobs", type=click.IntRange(1), metavar="N", help="Fleet: sites at once. Default: one a core.")
-@click.option("--scheduler", metavar="ADDRESS", help="Fleet: train on this Dask cluster, such as tcp://host:8786.")
+@fleet_options
 @click.option("--force", is_flag=True, help="Fleet: train also the sites that have not changed.")
 def command(
     histories: tuple[Path, ...],
@@ -38,10 +37,7 @@ def command(
     For a fleet, repeat --config and make -o a folder. Each config is a site that names its own history. They train
     in parallel, and unchanged ones are skipped. Exits 1 if any failed.
     """
-    from edge_runtime.tasks import TASKS
-
-    if unknown := [name for name in tasks if name not in TASKS]:
-        raise KithError(f"--task {unknown[0]}: the tasks are {', '.join(sorted(TASKS))}; repeat --task for several")
+    checked_tasks(tasks)
     if not (len(configs) > 1 or scheduler or jobs or output.endswith(("/", os.sep)) or Path(output).is_dir()):
         from training.config.site import Site
         from training.fleet.train_site import train_site
