@@ -24,7 +24,7 @@ from training.scoring.comparison import Comparison, compare
 from training.scoring.evaluation import evaluate
 from training.scoring.incidents import Incident
 from training.scoring.simulated_faults import simulate_faults
-from training.scoring.standing import Standing, abilities_of, modelled_sensors, standing_of
+from training.scoring.standing import Standing, abilities_of, lacking, modelled_sensors, standing_of
 from training.tasks.pipeline import train_bundle
 from training.terminal import note
 
@@ -129,7 +129,7 @@ class Contest(Order):
 
     def _gain(self, candidate: Bundle, running: Bundle) -> str:
         """What makes the candidate worth having, even if it alerts no better."""
-        if tasks := [each for each in abilities_of(candidate) if each not in abilities_of(running)]:
+        if tasks := lacking(abilities_of(running), abilities_of(candidate)):
             return f"adds {listed(tasks)}"
         if sensors := sorted(set(modelled_sensors(candidate)) - set(modelled_sensors(running))):
             return f"has learned {listed(sensors)}"

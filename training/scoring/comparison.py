@@ -13,7 +13,7 @@ from training.history.file import counted
 from training.scoring.evaluation import Evaluation
 from training.scoring.incidents import Incident
 from training.scoring.simulated_faults import simulate_faults
-from training.scoring.standing import Standing, standing_of
+from training.scoring.standing import Standing, lacking, standing_of
 
 # These margins are judgements of what chance can do in a week of data. They were not fitted to any data set.
 _SIMULATED_MARGIN = 0.125
@@ -112,7 +112,7 @@ def _tolerated(one: Standing, other: Standing) -> int:
 
 
 def _lacks(one: Standing, other: Standing) -> list[str]:
-    return [ability for ability in other.abilities if ability not in one.abilities]
+    return lacking(one.abilities, other.abilities)
 
 
 def _more_sensors(one: Standing, other: Standing) -> list[str]:
@@ -133,8 +133,8 @@ def _reason(one: Standing, other: Standing) -> str:
         facts.append(f"catches {caught} simulated faults against {other.simulated_caught}")
     raised = counted(one.false_alerts, "false alert")
     facts.append(f"raises {raised}{_open_for(one)} against {other.false_alerts}{_open_for(other)}")
-    if lacking := _lacks(one, other):
-        facts.append(f"lacks {listed(lacking)}")
+    if lost := _lacks(one, other):
+        facts.append(f"lacks {listed(lost)}")
     if gained := _lacks(other, one):
         facts.append(f"adds {listed(gained)}")
     if sensors := _more_sensors(one, other):

@@ -79,6 +79,11 @@ def abilities_of(bundle: Bundle) -> list[str]:
     return [*tasks, *([LABELLED] if is_labelled else [])]
 
 
+def lacking(abilities: Sequence[str], wanted: Sequence[str]) -> list[str]:
+    missing = [ability for ability in wanted if ability not in abilities]
+    return [ability for ability in missing if ability != LABELLED or "activity" not in missing]
+
+
 def modelled_sensors(bundle: Bundle) -> list[str]:
     manifest = bundle.manifest
     return [sensor.name for sensor in manifest.sensors if manifest.tasks and sensor.usual and not sensor.ignored]

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @keys_option()
 @broker_options()
 @click.option("--gateway", "named", metavar="ID", multiple=True, help="One for each --config. Default: the only one.")
-@click.option("--dir", "folder", type=FOLDER, help="For what rounds keep. Default: `rounds` beside the config.")
+@click.option("--dir", "rounds_folder", type=FOLDER, help="For what rounds keep. Default: `rounds` beside the config.")
 @tasks_option
 @set_option
 @click.option("--dry-run", is_flag=True, help="Train and compare, but send nothing.")
@@ -32,7 +32,7 @@ def command(
     keys: Keys,
     broker: BrokerSettings,
     named: tuple[str, ...],
-    folder: Path | None,
+    rounds_folder: Path | None,
     tasks: tuple[str, ...],
     overrides: tuple[str, ...],
     dry_run: bool,
@@ -65,7 +65,7 @@ def command(
             sites = dict(zip(named or [gateways.choose(None)], configs, strict=True))
         else:
             sites = named_sites(configs)
-        for ended in retrain_sites(gateways, sites, folder, options, jobs, scheduler):
+        for ended in retrain_sites(gateways, sites, rounds_folder, options, jobs, scheduler):
             has_failed |= ended.outcome == "failed"
             click.echo(msgspec.json.encode(ended) if as_json else printable(f"{ended.gateway}: {ended.reason}"))
     sys.exit(1 if has_failed else 0)
