@@ -72,6 +72,8 @@ class GatewayConfig(Section, frozen=True, kw_only=True):
     heartbeat: Duration = Duration(300)
     clock: Literal["wall", "data"] = "wall"
     no_data_after: Duration = Duration(86400)
+    new_devices: bool = True
+    """Whether to look for, record and report devices that no sensor is read from."""
     broker: BrokerSettings = BrokerSettings()
     brokers: dict[str, BrokerSettings] = msgspec.field(default_factory=dict)
     """Further brokers, by the name that a sensor's source gives. They are only read from."""

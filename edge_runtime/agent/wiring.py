@@ -28,6 +28,7 @@ from edge_runtime.agent.services.memory import MemoryTrimming
 from edge_runtime.agent.services.metrics import Metrics
 from edge_runtime.agent.services.misfits import Misfits
 from edge_runtime.agent.services.muting import Muting
+from edge_runtime.agent.services.new_devices import NewDevices
 from edge_runtime.agent.services.no_data import NoData
 from edge_runtime.agent.services.no_updates import NoUpdates
 from edge_runtime.agent.services.pull import Pulling
@@ -110,6 +111,7 @@ def _services(parts: Parts) -> list[Service]:
         Pulling(running, recorder),
         Journalling(config.recording.keep, running, store) if trust else None,
         Viewing(running, recorder) if trust else None,
+        NewDevices(config, running, brokers, intake, store, status, mailbox) if trust and config.new_devices else None,
         _updating(parts, trust) if trust else NoUpdates(config, status),
         LastReadings(config.folder, running, recorder, worker),
         Metrics(config.metrics_file, brokers, status, mailbox) if config.metrics_file else None,

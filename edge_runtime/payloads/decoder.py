@@ -49,6 +49,8 @@ class Decoder:
         self.sparkplug: Sparkplug | None = None
         self.unclaimed = 0
         """Messages on topics that no sensor is read from."""
+        self.on_unclaimed: Callable[[str, bytes, bool], object] | None = None
+        """Given the topic, payload and retain flag of each."""
         groups: dict[tuple[str, str], list[Channel]] = defaultdict(list)
         defaults: dict[str, Channel] = {}
         for index, sensor in enumerate(sensors):
@@ -77,8 +79,12 @@ class Decoder:
     def subscriptions(self) -> list[str]:
         """No two overlap, since a broker may send a message once for each filter that it matches."""
         wide = ["sensors/#"] if self._reads_defaults else []
-        exact = [topic for topic in self._readers if not (wide and topic.split("/", 1)[0] == "sensors")]
+        exact = [topic for topic in self._readers if not self.hears_all_under(topic)]
         return [*wide, *exact, *(self.sparkplug.subscriptions() if self.sparkplug else ())]
+
+    def hears_all_under(self, topic: str) -> bool:
+        """Whether the wildcard of the default topics covers this topic or filter."""
+        return self._reads_defaults and topic.partition("/")[0] == "sensors"
 
     def decode(self, topic: str, payload: bytes, retained: bool, arrival: int) -> None:
         channel = self._plain.get(topic)
@@ -109,6 +115,8 @@ class Decoder:
             self.sparkplug.decode(topic, payload, retained, arrival)
         else:
             self.unclaimed += 1
+            if self.on_unclaimed:
+                self.on_unclaimed(topic, payload, retained)
         if inbox.problem:
             raise PayloadError(inbox.problem)
 

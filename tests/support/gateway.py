@@ -13,6 +13,7 @@ from paho.mqtt.client import MQTTMessage, topic_matches_sub
 from edge_runtime.agent import agent as agent_module
 from edge_runtime.agent.agent import Agent
 from edge_runtime.agent.config import load_config
+from edge_runtime.agent.new_devices.scout import Scout
 from edge_runtime.agent.parts import brokers
 from edge_runtime.times import SECOND
 from edge_runtime.worker import Worker
@@ -154,6 +155,7 @@ class SimulatedGateway:
             if name.startswith("edge_runtime.agent") and getattr(module, "time", None) is time:
                 patch.setattr(module, "time", self.clock)
         patch.setattr(brokers, "Link", self._link)
+        patch.setattr(Scout, "start", lambda *_: None)  # it would dial a real broker
         patch.setattr(agent_module, "wait_for_traffic", self._readable)
         patch.setattr(Worker, "run", lambda *job: self._jobs.append(job))
         patch.setattr(Worker, "wait", lambda _: self._work())

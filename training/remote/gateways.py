@@ -50,6 +50,8 @@ class Status(msgspec.Struct, frozen=True):
     held_back: list[HeldBack] = []
     sensors: int = 0
     sensors_missing: int = 0
+    new_devices: list[dict[str, str]] | None = None
+    """Each has `topic` and `replaces`. It is None where the gateway does not look for them."""
     counters: dict[str, int] = {}
     update: UpdateStatus = UpdateStatus()
 

@@ -3,7 +3,7 @@
 It outlasts the gateway's own 90 days, so that training comes to know every season.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import msgspec
@@ -59,8 +59,8 @@ class Archive:
         """Of what was recorded last. After a clock that was wrong for a while, that is not the latest time of all."""
         return next((_end_of(pieces) for _, _, pieces in self._newest_first()), None)
 
-    def history(self) -> History:
-        """Up to `end`, within LONGEST_HISTORY and MOST_READINGS."""
+    def history(self, others: Sequence[History] = ()) -> History:
+        """With `others` merged in, up to `end`, and within LONGEST_HISTORY and MOST_READINGS."""
         kept: list[History] = []
         count = 0
         for path, _, pieces in self._newest_first():
@@ -70,7 +70,7 @@ class Archive:
                 kept[:0] = pieces
                 count += sum(len(piece.readings) for piece in pieces)
         end = self.end() or 0
-        return merged(kept).between(end - LONGEST_HISTORY, end)
+        return merged([*others, *kept]).between(end - LONGEST_HISTORY, end)
 
     def _paths(self) -> list[Path]:
         return sorted(self._folder.glob("[0-9]" * 8 + ".page"))

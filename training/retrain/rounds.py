@@ -23,6 +23,7 @@ from training.history.write import write_long
 from training.remote.gateways import Gateway, Gateways
 from training.remote.rollout import Rollout
 from training.remote.teaching import list_lessons
+from training.retrain.accepted_devices import early_readings, pull_early_readings
 from training.retrain.archive import Archive
 from training.retrain.contest import RULING, Contest, Ruling
 from training.retrain.folder import Busy, Round, RoundFolder, RoundOutcome
@@ -116,6 +117,8 @@ class _Attempt:
         self.say(f"pulled {counted(archive.pull(self.gateways, self.gateway), 'new reading')}")
         lessons = list_lessons(self.gateways, self.gateway)
         alerts = fetch_alerts(self.gateways, self.gateway, self.folder)
+        if self._known().status.new_devices is not None:
+            pull_early_readings(self.gateways, self.gateway, site, self.folder)
         if (end := archive.end()) is None:
             return self.ended("waiting", "It is too early: the gateway has recorded nothing yet")
         contest = self._contest(site)
@@ -124,7 +127,7 @@ class _Attempt:
             reason = f"It is too early: a comparison needs another {spoken((due - end) / SECOND)} of recording"
             return self.ended("waiting", reason, next_due=to_datetime(due))
 
-        recorded = archive.history()
+        recorded = archive.history(early_readings(self.folder))
         write_long(work / "recording.csv", recorded, PRIVATE)
         left_out = unexcused(alerts, lessons)
         if within := sum(each.end >= recorded.start for each in left_out):

@@ -22,6 +22,8 @@ class Brokers:
         self._intake = intake
         self._services = services
         self._service_topics: list[tuple[str, Service]] = []
+        self.further_topics: dict[str, list[str]] = {}
+        """By broker, those that no sensor is read from and that its decoder should get all the same."""
         self.links = {name: self._link(name, mailbox) for name in intake.decoders}
         """By the broker's name; the main one's is empty."""
         self.main = self.links[""]
@@ -40,7 +42,8 @@ class Brokers:
         self._intake.foreign_topics = {name for name in wanted if not name.startswith(ROOT)}
         for name, link in self.links.items():
             sensor_topics = dict.fromkeys(self._intake.decoders[name].subscriptions(), link.settings.qos)
-            link.subscribe_to(sensor_topics | ({} if name else wanted))
+            further = dict.fromkeys(self.further_topics.get(name, ()), 0)  # with no place in the session's queue
+            link.subscribe_to(further | sensor_topics | ({} if name else wanted))
 
     def subscribers(self, topic: str) -> list[Service]:
         """The services that asked for this topic, each once."""

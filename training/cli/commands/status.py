@@ -47,12 +47,14 @@ def command(broker: BrokerSettings, chosen: tuple[str, ...], folder: Path | None
 
 
 def _rows(gateway: Gateway) -> list[tuple[str, str]]:
+    from training.core.listing import listed
     from training.remote.alerts import mutes_in_words
 
     status = gateway.status
     update = status.update
     previous = f", before it {update.previous[:12]}" if update.previous else ""
     heard = f"{status.sensors - status.sensors_missing} of {status.sensors} sensors have a value"
+    new = listed(device.get("topic", "") for device in status.new_devices or ())
     health = f"{heard}; open alerts: {status.open_alerts}"
     if not gateway.online:
         health = f"unknown; at its last status, {health}"
@@ -65,6 +67,7 @@ def _rows(gateway: Gateway) -> list[tuple[str, str]]:
         *([("since", str(update.refused))] if update.refused else []),
         ("health", health),
         *(("problem", problem) for problem in status.problems),
+        *([("new", f"{new}; see `kith devices`")] if new else []),
         *(("muted", line) for line in mutes_in_words(status)),
     ]
 
