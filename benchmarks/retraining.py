@@ -120,9 +120,8 @@ def run(name: str, house: History, every: int, folder: Path) -> None:
     hours = np.arange(start, history.end, HOUR)
     is_open = sum(((hours >= each.opened) & (hours < each.cleared) for each in alerts), np.zeros(len(hours))) > 0
     weeks = (history.end - start) / WEEK
-    print(
-        f"  {len(alerts)} alerts in {weeks:.1f} weeks, or {len(alerts) / weeks:.2f} a week; open {is_open.mean():.0%} of the time"
-    )
+    print(f"  {len(alerts)} alerts in {weeks:.1f} weeks, or {len(alerts) / weeks:.2f} a week")
+    print(f"  one is open {is_open.mean():.0%} of the time")
     for kind in dict(incidents):
         delays = [_delay(incident, alerts) for each, incident in incidents if each == kind]
         caught = [delay for delay in delays if delay is not None]

@@ -23,7 +23,7 @@ def sensor_table(sensors: Sequence[Sensor]) -> str:
     rows = [
         (
             sensor.name,
-            sensor.kind + ", ignored" * sensor.ignored,
+            sensor.kind + ", ignored" * sensor.ignored + ", watch-only" * sensor.watch_only,
             sensor.unit,
             f"every {spoken(sensor.period)}" if sensor.period else "on change",
             spoken(sensor.max_age) if sensor.max_age else "none",

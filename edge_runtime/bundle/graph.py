@@ -41,6 +41,7 @@ class Graph:
         self._session.disable_fallback()
         self._session._model_bytes = None  # kept only for falling back to another provider
         self.inputs = [each.name for each in self._session.get_inputs()]
+        self.shapes = {each.name: each.shape for each in self._session.get_inputs()}
         self._outputs = [each.name for each in self._session.get_outputs()]
 
     def run(self, *inputs: NDArray) -> list[NDArray]:

@@ -35,9 +35,15 @@ class Sensor(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The error codes that the user declared. `validity.error_codes` adds the well-known ones."""
     ignored: bool = False
     """It is not read, and the tasks take it for missing. It is listed because the graphs were trained with it."""
+    watch_only: bool = False
+    """It is recorded and held to its limits, but `anomaly` and `faults` neither judge it nor judge others by it."""
     angle: bool = False
     """Its readings wrap around: in radians if its unit is `rad`, and otherwise in degrees."""
     usual: tuple[float, float, float] | None = None
     """The 1st, 50th and 99th percentile over the training history's time."""
     source: Source | None = None
     """None is the topic `sensors/<name>`."""
+
+    @property
+    def is_judged(self) -> bool:
+        return not (self.ignored or self.watch_only)

@@ -31,6 +31,7 @@ class Stepping:
         self._unstarted = {task: lookbacks.get(task, NEVER) for task in self._others}
         """While warming, a task starts only as far back as it looks."""
         self._failed = failed
+        self._hidden = _hidden_from(model) if model else None
         self.keeps_expected = False
         """Whether to put what each sensor should read into `Output.expected`."""
         self._distrust_since = [(-NEVER, np.zeros(sensors, bool))]
@@ -52,7 +53,8 @@ class Stepping:
         if self._model is None:
             self._run_others(steps, out)
             return
-        suspects = np.concatenate([self._judge(self._model, block, out) for block in self._model.blocks(steps)])
+        judged = steps if self._hidden is None else steps.without(self._hidden)
+        suspects = np.concatenate([self._judge(self._model, block, out) for block in self._model.blocks(judged)])
         cuts = np.flatnonzero((suspects[1:] != suspects[:-1]).any(axis=1)) + 1
         for start, stop in pairwise([0, *cuts.tolist(), len(steps)]):
             self._distrust_since.append((int(steps.time[start]) + GRACE, suspects[start]))
@@ -87,3 +89,10 @@ class Stepping:
                     task.on_steps(steps, self.distrusted, out)
                 except Exception as error:
                     self._failed(error)
+
+
+def _hidden_from(model: Expectation) -> NDArray[np.bool_] | None:
+    """The watch-only sensors, if there are any. A run sensor still tells whether its machine runs."""
+    hidden = np.array([sensor.watch_only for sensor in model.sensors], bool)
+    hidden[[each.sensor for each in model.spec.run_sensors]] = False
+    return hidden if hidden.any() else None

@@ -1,7 +1,7 @@
 """Sensors' values on the step grid: what stepped tasks read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +30,16 @@ class Steps:
 
     def __getitem__(self, rows: slice | NDArray) -> "Steps":
         return Steps(*(getattr(self, column)[rows] for column in self.__match_args__))
+
+    def without(self, sensors: NDArray[np.bool_]) -> "Steps":
+        """As if these sensors had never been heard."""
+        return replace(
+            self,
+            value=np.where(sensors, np.float32(np.nan), self.value),
+            last=np.where(sensors, np.float32(np.nan), self.last),
+            age=np.where(sensors, np.float32(np.inf), self.age),
+            changes=np.where(sensors, np.float32(0), self.changes),
+        )
 
     @classmethod
     def joined(cls, parts: Sequence["Steps"]) -> "Steps":

@@ -83,7 +83,7 @@ def _amended(sensor: Sensor, manifest: Manifest, site: Site, described: list[str
     wanted = _declared(sensor.name, site)
     before = manifest.config.get("sensors", {}).get(sensor.name, {})
     stated = site.table.get("sensors", {}).get(sensor.name, {})
-    keys = ["low", "high", "lasting", "ignored", *described, *(key for key in KEPT_KEYS if key in stated)]
+    keys = ["low", "high", "lasting", "ignored", "watch_only", *described, *(key for key in KEPT_KEYS if key in stated)]
     if "valid" in stated or "valid" in before:  # otherwise it is a range that training inferred
         keys.append("valid")
     if "period" in described:

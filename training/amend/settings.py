@@ -16,7 +16,7 @@ from training.core.listing import listed
 
 Table = dict[str, Any]
 LIMIT_KEYS = ("low", "high", "lasting")
-REMOVABLE_KEYS = (*LIMIT_KEYS, "valid", "ignore", "history_name")
+REMOVABLE_KEYS = (*LIMIT_KEYS, "valid", "ignore", "watch_only", "history_name")
 """Of a sensor. One that the settings do not have is taken out of the bundle."""
 KEPT_KEYS = ("source", "max_age")
 """Training may have found these by itself, so the bundle keeps its own unless the settings give another."""

@@ -55,6 +55,8 @@ class SensorSettings(Section, frozen=True, kw_only=True):
     history_name: str = ""
     """Its name in history files, where that differs."""
     ignore: bool = False
+    watch_only: bool = False
+    """It is held to its limits, but raises no anomaly or fault."""
     source: Source | None = None
 
     def __post_init__(self) -> None:

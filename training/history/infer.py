@@ -42,6 +42,7 @@ def declared(name: str, given: SensorSettings, hint: Hint) -> Sensor:
         lasting=float(given.lasting),
         valid=given.valid,
         ignored=given.ignore,
+        watch_only=given.watch_only,
         angle=bool(given.angle),
         source=given.source or hint.source,
     )

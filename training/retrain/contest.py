@@ -82,8 +82,8 @@ class Contest(Order):
             due = max(self.new_from + least, history.end + least // 10)
             reason = f"a comparison needs {spoken(least / SECOND)} of new recording"
             return Ruling(reason=reason, next_due=due, was_too_early=True), None
-        read = {sensor.name for sensor in running.manifest.sensors if not sensor.ignored}
-        simulated = simulate_faults(history, job.step, since, read)
+        judged = [{each.name for each in one.sensors if each.is_judged} for one in (running.manifest, history)]
+        simulated = simulate_faults(history, job.step, since, set.intersection(*judged))
         warming = min(since - self.new_from, _MOST_WARMING_STEPS * micros(job.step))
 
         def standing(bundle: Bundle) -> Standing:

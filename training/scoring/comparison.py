@@ -45,8 +45,8 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def standings(evaluations: Sequence[Evaluation], incidents: Sequence[Incident] = ()) -> list[Standing]:
-    """Of bundles that were scored on the same time. All get the same simulated faults, on sensors that all read."""
-    read = [{each.name for each in one.bundle.manifest.sensors if not each.ignored} for one in evaluations]
+    """Of bundles that were scored on the same time. All get the same simulated faults, on sensors that all judge."""
+    read = [{each.name for each in one.bundle.manifest.sensors if each.is_judged} for one in evaluations]
     first = evaluations[0]
     simulated = simulate_faults(first.job.history, first.job.step, first.since, set.intersection(*read))
     return [standing_of(evaluation, incidents, simulated) for evaluation in evaluations]

@@ -59,7 +59,11 @@ class Features:
         sizes = np.array([len(group.sensors) for group in spec.groups])
         self._members = np.concatenate([group.sensors for group in spec.groups])
         self._first_member = sizes.cumsum() - sizes
-        self._quorum = np.array([group.quorum for group in spec.groups])
+        judged_share = [np.mean([sensors[index].is_judged for index in group.sensors]) for group in spec.groups]
+        # Sensors that the owner has taken out are not awaited. A group with none left has no verdict.
+        self._quorum = np.array(
+            [group.quorum * share if share else np.inf for group, share in zip(spec.groups, judged_share, strict=True)]
+        )
         self._machine_reason = np.array([_REASON_OF[state] for state in Machine], np.int8)
         self._blind = Latest(len(sizes))
         self._unwatched = Latest(len(sensors))

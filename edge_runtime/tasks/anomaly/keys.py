@@ -23,7 +23,8 @@ class ConcernKeys:
             [f"{self.of_group[group][0]}/{sensors[sensor].name}{ending}" for ending in endings]
             for group, sensor in zip(self._group, checks.sensors.tolist(), strict=True)
         ]
-        self.all = {key for keys in (*self.of_group, *self.of_column) for key in keys}
+        judged = [column for column, sensor in enumerate(checks.sensors.tolist()) if sensors[sensor].is_judged]
+        self.all = {key for column in judged for key in self.of_column[column] + self.of_group[self._group[column]]}
 
     def free(self, column: int, shared: bool, all_quiet: bool, in_use: Container[str]) -> str:
         """The first that suits and is not in use, or else the last."""

@@ -77,6 +77,7 @@ class Saving:
         self._habits = habits
         self._episodes = episodes
         self._names = [model.sensors[sensor].name for sensor in checks.sensors.tolist()]
+        self._judged = {sensor.name for sensor in model.sensors if sensor.is_judged}.intersection(self._names)
         self._scale = np.append(model.inputs.scale, 1)[checks.members].tolist()
 
     def save(self, version: int) -> TaskState:
@@ -183,7 +184,7 @@ class Saving:
     ) -> tuple[list[FreshChange], list[SettledChange]]:
         fresh, settled = [], []
         for record in records:
-            if record.sensor not in self._names:
+            if record.sensor not in self._judged:
                 continue
             column = self._names.index(record.sensor)
             scale, view, troubled_at = self._scale[column], record.view, now - record.troubled_age

@@ -53,6 +53,7 @@ class Evidence:
         self.columns = np.array([each.sensor for each in watched])
         self.distrusted = np.zeros(len(model.sensors), bool)
         self._graph = graph
+        self._is_judged = np.array([model.sensors[each.sensor].is_judged for each in watched])
         self._changes = Changes(model.sensors, model.step / SECOND)
         self._member_sensors = model.inputs.sensors
         self._can_stick = np.flatnonzero([each.sensor in model.member_of for each in watched])
@@ -62,12 +63,16 @@ class Evidence:
         standing = seen.machine > 0
         change, reported = self._changes.of(seen.steps, standing)
         change[:, self._member_sensors] = np.where(seen.wakes, np.nan, change[:, self._member_sensors])
-        found = self._graph.run_named(graph_inputs(seen, change, self.distrusted))
+        offered = graph_inputs(seen, change, self.distrusted)
+        # An amendment lists new sensors after those that the graph knows.
+        found = self._graph.run_named(
+            {name: offered[name][:, : shape[1]] for name, shape in self._graph.shapes.items()}
+        )
         rows = np.zeros((len(change), len(self.columns), CHANNELS), np.float32)
         rows[..., :SEEN] = found["compared"]
         rows[..., SEEN] = reported[:, self.columns]
         rows[:, self._can_stick, FROZEN] = seen.stillness[:, self._members] >= 1
         founded = found["founded"] > 0
-        judged = ~(np.isnan(seen.steps.value) | standing)[:, self.columns]
+        judged = ~(np.isnan(seen.steps.value) | standing)[:, self.columns] & self._is_judged
         residual = np.where(founded, found["residual"], np.float32(np.nan))
         return EvidenceRows(rows, residual, np.where(founded, found["founded"], 1), judged)

@@ -41,7 +41,8 @@ class Faults(Judge):
         count, prototypes = len(spec.watched), bundle.arrays["faults.prototypes"]
         self.names = [model.sensors[each.sensor].name for each in spec.watched]
         self._diagnoses = [Diagnosis(Case(name)) for name in self.names]
-        self.keys = [each.case.key for each in self._diagnoses]
+        self._left_out = {sensor.name for sensor in model.sensors if not sensor.is_judged}
+        self.keys = [each.case.key for each in self._diagnoses if each.case.name not in self._left_out]
         self.subjects = self.names
         self.kinds = Kinds(spec, self.names, prototypes, bundle.arrays["faults.healthy"])
         self._encoder = bundle.graph("faults")
@@ -101,7 +102,7 @@ class Faults(Judge):
         return TaskState(version=self.state_version, time=self._model.time, by_sensor=by_sensor)
 
     def restore_state(self, state: TaskState) -> None:
-        saved = state.sensors_as(Diagnosis)
+        saved = {name: each for name, each in state.sensors_as(Diagnosis).items() if name not in self._left_out}
         self._diagnoses = [saved.get(name, fresh) for name, fresh in zip(self.names, self._diagnoses, strict=True)]
         self._restored_until = state.time
         self.end_block(state.time)
@@ -160,6 +161,9 @@ class Faults(Judge):
                     sure = float(confidence[row, column]) if label == shown else self._sure_of(column, recent[-1])
                     mending = bool(diagnosis.offset and diagnosis.offset.resting)
                     concern = case.note(time, label, mending, self._spec.lasting, step)
+                elif case.name in self._left_out:
+                    reason = "left out by the settings"
+                    concern = None
                 else:
                     reason = "not running" if seen.machine[row, sensor] else "no readings"
                     concern = case.missing(time)

@@ -5,9 +5,12 @@ import sys
 import pytest
 
 from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.engine.engine import Engine
+from edge_runtime.times import DAY, HOUR
 from tests.released.test_format_1 import unpack
 from tests.support.commands import kith
-from training.demo.home import FREEZER, SITE_TOML
+from training.core.loading import load_job, site_of
+from training.demo.home import FREEZER, SITE_TOML, simulate
 
 HALL = "hall/temperature"
 
@@ -105,6 +108,35 @@ def test_a_new_sensor_is_watched_and_an_ignored_one_is_never_spoken_of(home, ame
     assert {result["task"] for result in results} >= {"anomaly", "faults", "forecast", "activity"}
     assert not any(HALL in result.get("values", ()) for result in results)
     assert any("cellar/temperature" in result.get("values", ()) for result in results)
+
+
+def test_a_watch_only_sensor_raises_its_limits_and_nothing_else(home, amended, tmp_path):
+    staged = simulate(days=7)
+    staged.measured[HALL][staged.time > home.split + 12 * HOUR] += 8
+    history = staged.write_history(tmp_path / "later.csv", home.split, home.split + DAY)
+    limit = "--set", f'sensors."{HALL}".high=25'
+
+    def conditions():
+        bundle = Bundle.read(tmp_path / "new.kith")
+        job = load_job(site_of(bundle, [], []), [history], None, bundle)
+        concerns = Engine(bundle).feed(job.history.readings).concerns
+        return {each.key.partition("/")[0] for each in concerns if each.active and HALL in each.sensors}
+
+    amended(*limit)
+    assert conditions() >= {"limit", "anomaly", "faults"}
+    assert "watch_only false -> true" in amended(*limit, "--set", f'sensors."{HALL}".watch_only=true').stdout
+    assert conditions() - {"forecast"} == {"limit"}  # a forecast may warn of the limit
+    assert not Engine(Bundle.read(tmp_path / "new.kith")).watches(f"faults/{HALL}")
+
+
+def test_a_larger_budget_lowers_the_thresholds(home, tmp_path):
+    def total_score(budget):
+        change = "--set", f"alerts.false_alarms_per_week={budget}"
+        kith("amend", home.bundle("anomaly"), *change, "-o", tmp_path / "new.kith")
+        results = map(json.loads, kith("replay", tmp_path / "new.kith", home.later).stdout.splitlines())
+        return sum(result.get("score") or 0 for result in results)
+
+    assert total_score(0.1) < total_score(1) < total_score(10)
 
 
 def test_a_running_gateway_drops_the_alert_of_a_sensor_that_is_now_ignored(live, keys, tmp_path):
