@@ -12,11 +12,12 @@ Seconds = Annotated[float, msgspec.Meta(ge=0, le=90 * 86400)]
 ALL = "all"
 
 
-class Acknowledge(Section, frozen=True, kw_only=True):
+class Acknowledge(Section, frozen=True, kw_only=True, omit_defaults=True):
     """Marks an alert as seen."""
 
     alert: str
     """An open alert's id, or `all`."""
+    undo: bool = False
 
 
 class Snooze(Section, frozen=True, kw_only=True):

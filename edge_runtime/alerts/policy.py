@@ -52,8 +52,8 @@ class AlertPolicy:
         self._take_in(concerns, contacts, now, not_before=now)
         return self._taken()
 
-    def acknowledge(self, alert_id: str) -> list[Change]:
-        self._amend(self._episode(alert_id), acknowledged=True)
+    def acknowledge(self, alert_id: str, undo: bool = False) -> list[Change]:
+        self._amend(self._episode(alert_id), acknowledged=not undo)
         return self._taken()
 
     def snooze(self, alert_id: str, until: int, signed: bool = True) -> list[Change]:

@@ -37,9 +37,9 @@ def mutes_in_words(status: Status, listed: Collection[str] = ()) -> list[str]:
     return lines + [f"held back ({each.severity}): {each.message}" for each in status.held_back]
 
 
-def acknowledge(gateways: Gateways, gateway: str, alert: str) -> list[str]:
+def acknowledge(gateways: Gateways, gateway: str, alert: str, undo: bool = False) -> list[str]:
     """Gives the ids that it reached; `alert` may be `all`."""
-    return gateways.command(gateway, "ack", Acknowledge(alert=alert))["alerts"]
+    return gateways.command(gateway, "ack", Acknowledge(alert=alert, undo=undo))["alerts"]
 
 
 def snooze(gateways: Gateways, gateway: str, alert: str, seconds: float) -> tuple[list[str], str]:

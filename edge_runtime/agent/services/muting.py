@@ -55,7 +55,7 @@ class Muting(Service):
 
     def _acknowledge(self, command: Acknowledge) -> dict[str, object]:
         chosen = list(self._policy.state.episodes) if command.alert == ALL else [command.alert]
-        self._alerts.announce([change for alert_id in chosen for change in self._policy.acknowledge(alert_id)])
+        self._alerts.announce([change for each in chosen for change in self._policy.acknowledge(each, command.undo)])
         return {"alerts": chosen}
 
     def _snooze(self, command: Snooze, signed: bool = True) -> dict[str, object]:
