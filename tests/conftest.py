@@ -4,6 +4,7 @@ import time
 import pytest
 from hypothesis import settings
 
+from tests.support.certificates import certificates  # noqa: F401
 from tests.support.keys import first_keys, keys, other_site  # noqa: F401
 from tests.support.live import Live
 from tests.support.sites import SimulatedSite

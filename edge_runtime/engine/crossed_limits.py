@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_runtime.data.sensors import Sensor
+from edge_runtime.data.wording import rounded
 from edge_runtime.engine.paces import Paces
 from edge_runtime.stream.holding import carry_back
 from edge_runtime.stream.stream import Batch
@@ -122,7 +123,7 @@ class CrossedLimits:
         limits = self._limits
         sensor = limits.sensors[column]
         seen = limits.by_name(column, signed)
-        message = f"{sensor.name} is {limits.phrases[column]}, at {amount(seen[sensor.name], sensor)}"
+        message = f"{sensor.name} is {limits.phrases[column]}, at {amount(rounded(seen[sensor.name]), sensor)}"
         return Concern(
             key=self._keys[column],
             time=time,

@@ -1,22 +1,34 @@
-"""Debian's Chromium, driven by Playwright. Import the fixtures into a conftest."""
+"""Debian's Chromium, driven by Playwright. Import the fixtures into a conftest.
 
+KITH_FIREFOX names a Firefox to use instead; docs/methods/console.md says which Playwright can drive it.
+"""
+
+import os
 import shutil
 
 import pytest
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+FIREFOX = os.environ.get("KITH_FIREFOX")
 PATIENCE_MS = 90_000
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
+NARROW = {"viewport": {"width": 390, "height": 740}}
+chromium_only = pytest.mark.skipif(bool(FIREFOX), reason="needs Chromium's touch events")
 
 
 @pytest.fixture(scope="module")
 def browser():
     sync_api = pytest.importorskip("playwright.sync_api")
-    if not CHROMIUM:
+    if not (CHROMIUM or FIREFOX):
         pytest.skip("needs chromium")
     sync_api.expect.set_options(timeout=PATIENCE_MS)
-    with sync_api.sync_playwright() as playwright, playwright.chromium.launch(executable_path=CHROMIUM) as chromium:
-        yield chromium
+    with sync_api.sync_playwright() as playwright:
+        if FIREFOX:
+            launched = playwright.firefox.launch(channel="moz-firefox", executable_path=FIREFOX)
+        else:
+            launched = playwright.chromium.launch(executable_path=CHROMIUM)
+        with launched:
+            yield launched
 
 
 @pytest.fixture

@@ -16,12 +16,13 @@ from edge_runtime.alerts.commands import Acknowledge, Maintenance, Snooze
 from edge_runtime.errors import KithError
 from edge_runtime.teaching.messages import Teach, Which
 from edge_runtime.times import DAY, NEVER, SECOND
-from training.console import views
+from training.console import journal_views, lessons, sensor_views
 from training.console.endpoints import json_route
+from training.console.graph_view import graph
 from training.console.guard import Guard
 from training.console.live_site import LiveSite
-from training.remote import alerts, teaching
-from training.remote.gateways import Gateways
+from training.console.overview import overview
+from training.remote import alerts
 from training.report import ASSETS as SHARED_ASSETS
 
 T = TypeVar("T")
@@ -60,33 +61,27 @@ class Console:
             Mount("/assets", StaticFiles(directory=_ASSETS)),
             Route("/theme.css", lambda _: FileResponse(SHARED_ASSETS / "theme.css")),
             json_route("GET", "/api/fleet", _Page, self._overview),
-            view("sensors", lambda site, gateway, _: views.sensors(site, gateway)),
-            view("trends", lambda site, gateway, asked: views.trends(site, gateway, *asked.instants)),
-            view("chart", lambda site, gateway, asked: views.chart(site, gateway, asked.sensor, *asked.instants)),
-            view("journal", lambda site, gateway, asked: views.journal(site, gateway, *asked.instants)),
-            view("examples", lambda site, gateway, _: teaching.list_lessons(site.reachable(gateway), gateway)),
-            command("teach", Teach, teaching.teach),
-            command("undo", Which, lambda client, gateway, asked: teaching.undo(client, gateway, asked.example)),
-            command(
-                "ack", Acknowledge, lambda client, gateway, asked: alerts.acknowledge(client, gateway, asked.alert)
+            view("sensors", lambda site, gateway, _: sensor_views.sensors(site, gateway)),
+            view("trends", lambda site, gateway, asked: sensor_views.trends(site, gateway, *asked.instants)),
+            view(
+                "chart", lambda site, gateway, asked: sensor_views.chart(site, gateway, asked.sensor, *asked.instants)
             ),
-            command(
-                "snooze",
-                Snooze,
-                lambda client, gateway, asked: alerts.snooze(client, gateway, asked.alert, asked.seconds),
-            ),
-            command(
-                "maintenance",
-                Maintenance,
-                lambda client, gateway, asked: alerts.maintain(client, gateway, asked.seconds),
-            ),
+            view("graph", lambda site, gateway, asked: graph(site, gateway, asked.sensor)),
+            view("timeline", lambda site, gateway, asked: journal_views.timeline(site, gateway, *asked.instants)),
+            view("cleared", lambda site, gateway, asked: journal_views.cleared(site, gateway, asked.instants[0])),
+            view("examples", lambda site, gateway, _: lessons.lessons(site, gateway)),
+            command("teach", Teach, lessons.teach),
+            command("undo", Which, lambda site, gateway, asked: lessons.undo(site, gateway, asked.example)),
+            command("ack", Acknowledge, _acknowledge),
+            command("snooze", Snooze, _snooze),
+            command("maintenance", Maintenance, _maintain),
         ]
         return Starlette(routes=[*routes, *more_routes], middleware=[Middleware(BaseHTTPMiddleware, dispatch=guard)])
 
     def _overview(self, page: _Page) -> dict[str, Any]:
         nothing_yet = {"broker": "", "connected": False, "gateways": []}
         site = self._site()
-        return (views.overview(site, page.gateway) if site else nothing_yet) | self._more_overview()
+        return (overview(site, page.gateway) if site else nothing_yet) | self._more_overview()
 
     def _connected_site(self) -> LiveSite:
         if (site := self._site()) is None:
@@ -99,8 +94,20 @@ class Console:
 
         return json_route("GET", f"/api/gateways/{{gateway}}/{name}", _Range, act)
 
-    def _command(self, name: str, arguments: type[T], send: Callable[[Gateways, str, T], object]) -> Route:
+    def _command(self, name: str, arguments: type[T], send: Callable[[LiveSite, str, T], object]) -> Route:
         def act(asked: T, gateway: str) -> object:
-            return send(self._connected_site().reachable(gateway), gateway, asked)
+            return send(self._connected_site(), gateway, asked)
 
         return json_route("POST", f"/api/gateways/{{gateway}}/{name}", arguments, act)
+
+
+def _acknowledge(site: LiveSite, gateway: str, asked: Acknowledge) -> object:
+    return alerts.acknowledge(site.reachable(gateway), gateway, asked.alert, asked.undo)
+
+
+def _snooze(site: LiveSite, gateway: str, asked: Snooze) -> object:
+    return alerts.snooze(site.reachable(gateway), gateway, asked.alert, asked.seconds)
+
+
+def _maintain(site: LiveSite, gateway: str, asked: Maintenance) -> object:
+    return alerts.maintain(site.reachable(gateway), gateway, asked.seconds)

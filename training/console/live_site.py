@@ -68,10 +68,19 @@ class LiveSite:
             return "This gateway does not trust the console's keys, so only its published results are shown."
         return ""
 
+    def can_ask(self, gateway: str) -> bool:
+        return self.is_open(gateway) and self.state(gateway, self.known(gateway)) == "online"
+
     def remote(self, gateway: str) -> Remote:
+        """For a gateway that can be asked now."""
         if why := self.why_closed(self.known(gateway)):
             raise KithError(why)
-        return self._remotes.setdefault(gateway, Remote(self.reachable(gateway), gateway))
+        self.reachable(gateway)
+        return self.last_seen(gateway)
+
+    def last_seen(self, gateway: str) -> Remote:
+        """For what a gateway has answered before, whether or not it is there now."""
+        return self._remotes.get(gateway) or self._remotes.setdefault(gateway, Remote(self.gateways, gateway))
 
 
 @contextmanager

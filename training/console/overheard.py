@@ -29,6 +29,8 @@ TOPICS = [topic("+", leaf) for leaf in _LEAVES]
 MAX_GATEWAYS = 1000
 _MAX_OPEN_ALERTS = 1000
 PROBE_ANSWER = "reply/challenge"
+NOT_HEARD = ""
+"""The label of a spell in which the gateway or the broker was away."""
 
 
 class _Timed(msgspec.Struct):
@@ -57,6 +59,18 @@ class Heard:
         times = [each.time for payload in self.payloads.values() if (each := _decoded(payload, _Timed))]
         return max(map(to_instant, times + [fault.time for fault in self.faults.values()]), default=None)
 
+    def end_the_spell(self) -> None:
+        if self.spells and self.spells[-1].label != NOT_HEARD:
+            last_word = max(self.latest_instant() or 0, self.spells[-1].time)
+            self.spells.append(Spell(time=last_word, label=NOT_HEARD, confidence=0, sensors=()))
+
+    def begins_a_spell(self, said: Activity) -> bool:
+        """After an absence, the broker's old copy of the last activity begins none."""
+        if not self.spells:
+            return True
+        last = self.spells[-1]
+        return to_instant(said.time) > last.time if last.label == NOT_HEARD else said.label != last.label
+
 
 class Overheard:
     """`take` and `doubt_retained` are for the network's thread, and `of` for any other."""
@@ -76,6 +90,7 @@ class Overheard:
         with self._lock:
             for heard in self._heard.values():
                 heard.presence.note_new_connection()
+                heard.end_the_spell()
                 heard.unconfirmed = set(heard.open_alerts)
 
     def open_alerts(self, gateway: str) -> dict[str, Alert]:
@@ -110,6 +125,8 @@ def _take(heard: Heard, leaf: str, payload: bytes) -> None:
     kind, _, rest = leaf.partition("/")
     if kind == "availability":
         heard.presence.availability = payload
+        if payload != b"online":
+            heard.end_the_spell()
     elif kind == "reply":
         return
     elif kind == "status":
@@ -125,7 +142,7 @@ def _take(heard: Heard, leaf: str, payload: bytes) -> None:
     else:
         heard.payloads[kind] = payload
         said = _decoded(payload, Activity) if kind == "activity" else None
-        if said and not (heard.spells and heard.spells[-1].label == said.label):
+        if said and heard.begins_a_spell(said):
             spell = Spell(
                 time=to_instant(said.time), label=said.label, confidence=said.confidence, sensors=said.sensors
             )

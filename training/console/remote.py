@@ -3,7 +3,7 @@
 import threading
 import time
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -19,9 +19,12 @@ from edge_runtime.agent.viewing.messages import (
     SiteLayout,
     Summary,
 )
+from edge_runtime.data.wording import decimals
 from edge_runtime.errors import KithError
+from edge_runtime.teaching.messages import Lesson
 from edge_runtime.times import micros
-from training.remote.gateways import Gateways
+from training.remote.gateways import ANSWER_S, Gateways
+from training.remote.teaching import list_lessons
 
 T = TypeVar("T")
 _BINS = 480
@@ -29,6 +32,8 @@ _FRESH_S = 1.0
 _JOURNAL_FRESH_S = 60.0
 """Meanwhile the console hears the same changes as they are published."""
 _WINDOWS_KEPT = 6
+_SAMPLES = 32
+_GLANCE_WITHIN_S = 10.0
 _OPEN_BINS = 2
 """The newest bins may still gain readings."""
 
@@ -48,28 +53,56 @@ class Window:
         return (self.first + np.arange(self.grid.shape[1])) * self.width
 
 
+@dataclass(frozen=True)
+class LastGlance:
+    """A gateway's newest answer about the present."""
+
+    layout: SiteLayout
+    glance: Glance
+    taken_at: float
+
+    @property
+    def age_s(self) -> float:
+        return time.monotonic() - self.taken_at
+
+
 class Remote:
     """Several pages that ask at once share one command."""
 
     def __init__(self, gateways: Gateways, gateway: str) -> None:
-        self._gateways, self._gateway = gateways, gateway
-        self._glancing, self._summing = threading.Lock(), threading.Lock()
-        self._glance: tuple[float, SiteLayout, Glance] | None = None
+        self._gateways = gateways
+        self._gateway = gateway
+        self._glancing = threading.Lock()
+        self._summing = threading.Lock()
         self._windows: dict[tuple[int, int | None], Window] = {}
-        self._journal: tuple[float, tuple[int, int | None], Journal] | None = None
+        self._journals: dict[tuple[int, int | None], tuple[float, Journal]] = {}
+        self._lessons: tuple[object, float, list[Lesson]] | None = None
+        self.last_glance: LastGlance | None = None
+        self._samples: tuple[SiteLayout, NDArray[np.float32]] | None = None
+        """(rows, sensors) of real readings, which show each sensor's precision."""
 
     def glance(self) -> tuple[SiteLayout, Glance]:
         with self._glancing:
-            if self._glance is None or time.monotonic() - self._glance[0] > _FRESH_S:
-                known = self._glance[1] if self._glance else None
-                glance = self._ask("glance", AskGlance(bundle=known.bundle if known else ""), Glance)
-                layout = glance.layout or known
-                if layout is None or {len(glance.value), len(glance.heard), len(glance.expected)} != {
-                    len(layout.sensors)
-                }:
+            last = self.last_glance
+            if last is None or last.age_s > _FRESH_S:
+                asked = AskGlance(bundle=last.layout.bundle if last else "")
+                glance = self._ask("glance", asked, Glance, _GLANCE_WITHIN_S)
+                layout = glance.layout or (last.layout if last else None)
+                lengths = {len(glance.value), len(glance.heard), len(glance.expected)}
+                if layout is None or lengths != {len(layout.sensors)}:
                     raise KithError("the gateway's reply does not fit its bundle")
-                self._glance = time.monotonic(), layout, glance
-            return self._glance[1:]
+                last = self.last_glance = LastGlance(layout, glance, time.monotonic())
+            return last.layout, last.glance
+
+    def lessons(self, counts: object) -> list[Lesson]:
+        """`counts` are those in the gateway's status. When they change, someone else has taught it."""
+        known = self._lessons
+        if known is None or known[0] != counts or time.monotonic() - known[1] > _JOURNAL_FRESH_S:
+            known = self._lessons = counts, time.monotonic(), list_lessons(self._gateways, self._gateway)
+        return known[2]
+
+    def forget_lessons(self) -> None:
+        self._lessons = None
 
     def window(self, span: int, end: int | None) -> Window:
         """`span` up to `end`, or up to now. One that follows the present is only topped up."""
@@ -89,16 +122,31 @@ class Remote:
                 asked = AskSummary(width=width, first=first + kept.shape[1], bins=stop - first - kept.shape[1])
                 grid = np.concatenate([kept, self._summary(asked, layout)], axis=1, dtype=np.float32)
                 window = Window(layout, width, first, grid, glance.now)
+                lowest = np.sort(grid[1], axis=0)[:_SAMPLES]  # NaN sorts last
+                highest = -np.sort(-grid[2], axis=0)[:_SAMPLES]
+                self._samples = layout, np.concatenate([lowest, highest])
             self._windows = dict([*self._windows.items(), ((span, end), window)][-_WINDOWS_KEPT:])
             return window
 
     def journal(self, span: int, end: int | None, max_age_s: float = _JOURNAL_FRESH_S) -> Journal:
-        known = self._journal
-        if known is None or known[1] != (span, end) or time.monotonic() - known[0] > max_age_s:
+        known = self._journals.get((span, end))
+        if known is None or time.monotonic() - known[0] > max_age_s:
             last = end or self.glance()[1].now
-            asked = AskJournal(start=max(0, last - span), end=last)
-            known = self._journal = time.monotonic(), (span, end), self._ask("journal", asked, Journal)
-        return known[2]
+            known = time.monotonic(), self._ask("journal", AskJournal(start=max(0, last - span), end=last), Journal)
+            self._journals = dict([*self._journals.items(), ((span, end), known)][-_WINDOWS_KEPT:])
+        return known[1]
+
+    def notations(self) -> dict[str, dict[str, Any]]:
+        """How each sensor's readings are written. It asks the gateway nothing, so it is empty before a glance."""
+        last = self.last_glance
+        samples = self._samples
+        if last is None:
+            return {}
+        rows = [np.array([last.glance.value]), *([samples[1]] if samples and samples[0] is last.layout else [])]
+        return {
+            sensor.name: {"kind": sensor.kind, "unit": sensor.unit, "categories": sensor.categories, "decimals": places}
+            for sensor, places in zip(last.layout.sensors, decimals(np.concatenate(rows)).tolist(), strict=True)
+        }
 
     def _summary(self, asked: AskSummary, layout: SiteLayout) -> NDArray[np.float32]:
         summary, shape = self._ask("summary", asked, Summary), (4, asked.bins, len(layout.sensors))
@@ -106,8 +154,8 @@ class Remote:
             raise KithError("the gateway's bundle has just changed; the charts follow in a moment")
         return np.frombuffer(summary.grid, "<f4").reshape(shape)
 
-    def _ask(self, kind: str, asked: object, answer: type[T]) -> T:
-        reply = self._gateways.command(self._gateway, kind, asked)
+    def _ask(self, kind: str, asked: object, answer: type[T], seconds: float = ANSWER_S) -> T:
+        reply = self._gateways.command(self._gateway, kind, asked, seconds)
         try:
             return msgspec.msgpack.decode(reply, type=answer)
         except (TypeError, ValueError, RecursionError):

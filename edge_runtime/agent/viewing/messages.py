@@ -30,6 +30,7 @@ class Shown(msgspec.Struct, frozen=True, kw_only=True):
     unit: str
     period: float | None
     categories: tuple[str, ...]
+    """What 0, 1 and so on mean, for a state too."""
     low: float | None
     high: float | None
     neighbours: list[str]

@@ -13,6 +13,7 @@ from edge_runtime.agent.viewing.summary import bounds, read_from, summarise
 from edge_runtime.commands.messages import Sealed
 from edge_runtime.data.history import History
 from edge_runtime.data.values import LARGEST_VALUE
+from edge_runtime.data.wording import value_names
 from edge_runtime.engine.engine import Engine
 from edge_runtime.errors import KithError
 from edge_runtime.expectation.model import ExpectedOf
@@ -102,7 +103,7 @@ class Viewer:
                 kind=sensor.kind,
                 unit=sensor.unit,
                 period=sensor.period,
-                categories=sensor.categories,
+                categories=value_names(sensor),
                 low=sensor.low,
                 high=sensor.high,
                 neighbours=next(filter(None, (graph.get(sensor.name) for graph in graphs)), [])[:_NEIGHBOURS_NAMED],

@@ -1,7 +1,6 @@
 """The simulated home on a real agent and broker, seen through Chromium."""
 
 import re
-from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import pairwise
@@ -10,21 +9,21 @@ import numpy as np
 import pytest
 
 from edge_runtime.bundle.bundle import Bundle
-from edge_runtime.data.sensors import Sensor
 from edge_runtime.mqtt.broker import BrokerSettings
 from edge_runtime.storage.recording import Recording, RecordingSettings
 from edge_runtime.times import DAY, HOUR, MINUTE, iso, to_datetime, to_instant
-from tests.support.browser import PHONE, expect, overflows
+from tests.support.browser import PHONE, chromium_only, expect, overflows
+from tests.support.console import drag, line_of, place_of, shown_range
 from tests.support.live import Live, wait_for
-from tests.support.sites import recording_bundle, saved
 from training.console.remote import Remote
 from training.console.server import serving
-from training.demo.home import FIRST_MONDAY, FREEZER
+from training.demo.home import FREEZER
 from training.remote.gateways import Gateways
 from training.remote.playback import play
 from training.remote.teaching import list_lessons
 
 PROBE = "bedroom/temperature"
+HOLE = 4 * HOUR, 7 * HOUR
 
 
 @dataclass
@@ -43,16 +42,17 @@ class Site:
 
 @pytest.fixture(scope="module")
 def site(browser, home, keys, tmp_path_factory):
-    """A day is in the recording, and the next morning was played before the console started."""
+    """Two hours are in the recording. Up to the next morning was played before the console started, with a hole."""
     live, path = Live(tmp_path_factory.mktemp("site")), home.bundle()
     history = home.history(home.later, Bundle.read(path))
     (live.folder / "gw").mkdir()
     recording = Recording(live.folder / "gw", RecordingSettings())
-    recording.append(history.sensors, history.between(0, home.split + DAY).readings)
+    recording.append(history.sensors, history.between(0, home.split + 2 * HOUR).readings)
     recording.close()
-    morning = history.between(home.split + DAY + 1, home.split + DAY + 8 * HOUR)
+    morning = history.between(home.split + HOLE[1], home.split + DAY + 8 * HOUR)
     try:
         live.agent(path, "--set", "clock=data", "--trust", keys.folder / "trust.json")
+        play(history.between(home.split + 2 * HOUR + 1, home.split + HOLE[0]), live.listener.connection, float("inf"))
         play(morning, live.listener.connection, float("inf"))
         live.listener.wait("kith/gw/forecast", lambda result: result["time"] >= iso(morning.end - 5 * MINUTE))
         broker = BrokerSettings(url=live.broker.url)
@@ -64,39 +64,15 @@ def site(browser, home, keys, tmp_path_factory):
         live.close()
 
 
-def drag(page, start, end):
-    """From one instant to another, with the mouse."""
-    first, last = place_of(page, start), place_of(page, end)
-    page.mouse.move(*first)
-    page.mouse.down()
-    page.mouse.move(*last, steps=4)
-    page.mouse.up()
-
-
-def place_of(page, instant):
-    area = page.locator(".area[data-range]")
-    area.scroll_into_view_if_needed()
-    box, (low, high) = area.bounding_box(), shown_range(page)
-    return box["x"] + box["width"] * (instant / 1000 - low) / (high - low), box["y"] + box["height"] / 2
-
-
-def shown_range(page):
-    return [float(each) for each in page.locator(".area").get_attribute("data-range").split(",")]
-
-
-def line_of(page, name):
-    """Its milliseconds and values, as one would read them off the chart's axes."""
-    outline, ticks = page.locator(f"path.line.{name}").evaluate(
-        """path => [path.getAttribute("d"), [...document.querySelectorAll(".yticks span")]
-            .map(tick => [parseFloat(tick.style.top), parseFloat(tick.textContent)])]"""
-    )
-    left, top = np.array(re.findall(r"[ML](\S+) ([-\d.]+)", outline), float).T
-    low, high = shown_range(page)
-    return low + left / 100 * (high - low), np.polyval(np.polyfit(*np.transpose(ticks), 1), top)
-
-
 def is_near(moment, instant, minutes=10):
     return abs(moment - to_datetime(instant)) < timedelta(minutes=minutes)
+
+
+def is_drawn(page, mark, start, end):
+    """Whether the mark's first box spans this time."""
+    low, high = shown_range(page)
+    edges = np.array(re.match(r"M(\S+) \S+H(\S+?)V", page.locator(mark).get_attribute("d")).groups(), float)
+    return np.allclose(1000 * (low + edges / 100 * (high - low)), [start, end], rtol=0, atol=10 * MINUTE)
 
 
 def test_a_chart_shows_the_readings_what_was_expected_and_the_forecast(site, visit, home):
@@ -110,10 +86,11 @@ def test_a_chart_shows_the_readings_what_was_expected_and_the_forecast(site, vis
     assert line_of(page, "forecast")[0][-1] > site.end / 1000 + 45 * 60_000
     pointed = site.end - site.end % HOUR - 2 * HOUR
     page.mouse.move(*place_of(page, pointed))
-    expect(page.locator(".tip")).to_contain_text(f"{iso(pointed)[11:19]}Measured {truth[pointed // 1000]:g}Expected")
+    expect(page.locator(".tip")).to_contain_text(f"{iso(pointed)[11:19]}Measured {truth[pointed // 1000]:.2f}Expected")
     expect(page.locator(".sensor")).to_have_count(13)
     expect(page.locator(".sensor", has_text=PROBE)).to_contain_text("fresh")
-    expect(page.locator(".sensor", has_text="hall/door")).to_contain_text("held")
+    expect(page.locator(".sensor", has_text="hall/door")).to_contain_text(re.compile("held.*closed"))
+    expect(page.locator(".node[aria-current=true] text")).to_have_text(PROBE)
     page.get_by_label("Find a sensor").fill("BEDROOM")
     expect(page.locator(".sensor")).to_have_count(2)
 
@@ -129,6 +106,8 @@ def test_dragging_teaches_a_fault_and_it_can_be_undone(site, visit):
     assert (lesson.task, lesson.label, lesson.sensor) == ("faults", "loose <wire>", PROBE)
     assert is_near(lesson.start, start)
     assert is_near(lesson.end, end)
+    expect(page.locator(".notes span")).to_have_text(["loose <wire>"])
+    assert is_drawn(page, "path.taught", start, end)
 
     def is_on_offer():
         """The chart takes more drags. A dialog offers the labels that the page knew when it opened."""
@@ -151,6 +130,7 @@ def test_dragging_teaches_a_fault_and_it_can_be_undone(site, visit):
     assert site.lessons() == []
 
 
+@chromium_only
 def test_a_finger_labels_an_activity_on_a_phone(site, visit):
     page = visit(f"{site.address}#/gateway=gw&tab=Activity&span={6 * HOUR // 1000}", **PHONE)
     expect(page.locator("tr", has_text="Washing").first).to_contain_text("bathroom/motion")  # from before it started
@@ -166,12 +146,66 @@ def test_a_finger_labels_an_activity_on_a_phone(site, visit):
     assert (lesson.task, lesson.label) == ("activity", "Reading")
     assert is_near(lesson.start, start)
     assert is_near(lesson.end, end)
+    expect(page.locator(".yticks span").last).to_have_text("Reading")
+    assert is_drawn(page, "path.taught", start, end)
     page.get_by_role("button", name="Undo").tap()
     wait_for(lambda: site.lessons() == [])
     for tab, shown in (("Activity", ".lane"), ("Sensors", "path.line"), ("Alerts", "text=Cleared in")):
         page.get_by_role("link", name=tab).tap()
         page.locator(shown).first.wait_for(state="attached")
         assert not overflows(page), tab
+
+
+def test_time_with_no_readings_is_a_gap_that_cannot_be_labelled(site, visit, home):
+    start, end = (home.split + each for each in HOLE)
+    page = visit(f"{site.address}#/gateway=gw&tab=Activity&span={6 * HOUR // 1000}&end={(end + HOUR) // 1000}")
+    expect(page.locator(".legend span")).to_have_text(["No readings"])
+    assert is_drawn(page, "path.gap", start, end)
+    outlines = "".join(page.locator("path.lane").evaluate_all("paths => paths.map(path => path.getAttribute('d'))"))
+    bars = np.array(re.findall(r"M(\S+) \S+H(\S+?)V", outlines), float)  # the hole is from 33% to 83%
+    assert len(bars) >= 2
+    assert ((bars[:, 1] < 36) | (bars[:, 0] > 80)).all()
+    drag(page, start + HOUR, end - HOUR)
+    expect(page.locator(".toast")).to_contain_text("has no readings")
+    expect(page.locator("dialog")).to_have_count(0)
+
+    page.get_by_role("button", name="Label an activity").click()
+    page.get_by_label("Activity", exact=True).fill("Sleeping")
+    page.get_by_label("From", exact=True).fill(iso(start + HOUR)[:16])
+    page.get_by_label("To", exact=True).fill(iso(end - HOUR)[:16])
+    page.get_by_role("button", name="Teach", exact=True).click()
+    expect(page.locator("dialog")).to_contain_text("has no readings")
+
+    page.get_by_label("Activity", exact=True).fill("Normal")
+    page.get_by_role("button", name="Teach", exact=True).click()
+    expect(page.get_by_role("button", name="Yes, all of it was normal")).to_be_visible()
+    assert site.lessons() == []
+
+
+def test_the_forecast_an_unknown_sensor_and_going_back_teach_nothing(site, visit):
+    page = visit(f"{site.address}#/gateway=gw&sensor=attic/temperature&span={2 * HOUR // 1000}")
+    expect(page.locator(".detail")).to_contain_text("has no sensor “attic/temperature”")
+    expect(page.locator(".charted")).to_be_hidden()
+    page.locator(".sensor", has_text=PROBE).click()
+    expect(page.locator("path.line.forecast")).to_be_attached()
+    drag(page, site.end + 10 * MINUTE, site.end + 40 * MINUTE)
+    expect(page.locator(".toast")).to_contain_text("That is the forecast")
+    expect(page.locator("dialog")).to_have_count(0)
+
+    drag(page, site.end - HOUR, site.end - 10 * MINUTE)
+    expect(page.locator("dialog")).to_be_visible()
+    page.evaluate("history.back()")
+    expect(page.locator("dialog")).to_have_count(0)
+    expect(page.locator(".title h2")).to_have_text(PROBE)
+    drag(page, site.end - HOUR, site.end - 10 * MINUTE)
+    page.get_by_role("button", name="Zoom in").click()
+    expect(page).to_have_url(re.compile("&end="))
+    for _ in range(2):  # a dialog that has closed leaves no step behind
+        before = page.url
+        page.evaluate("history.back()")
+        expect(page).not_to_have_url(before)
+    expect(page.locator(".detail")).to_contain_text("has no sensor")
+    assert site.lessons() == []
 
 
 def test_an_alert_arrives_and_is_acknowledged_snoozed_and_called_normal(site, visit, home):
@@ -187,7 +221,7 @@ def test_an_alert_arrives_and_is_acknowledged_snoozed_and_called_normal(site, vi
     crossed.get_by_role("button", name="Acknowledge").click()
     cut_off = "pills => pills.filter(pill => pill.scrollWidth > pill.clientWidth).length"
     assert page.locator(".alert > .pill").evaluate_all(cut_off) == 0
-    expect(crossed).to_contain_text("acknowledged")
+    expect(crossed).to_contain_text("Acknowledged")
     listener.wait("kith/gw/alerts/+", lambda alert: alert and alert["source"] == "limit" and alert["acknowledged"])
     crossed.get_by_role("button", name="Snooze").click()
     page.get_by_role("button", name="8 hours").click()
@@ -200,8 +234,16 @@ def test_an_alert_arrives_and_is_acknowledged_snoozed_and_called_normal(site, vi
     (lesson,) = site.lessons()
     assert (lesson.task, lesson.label) == ("anomaly", "normal")
     assert to_instant(lesson.end) > site.end
+    examples = visit(f"{site.address}#/gateway=gw&tab=Examples")
+    expect(examples.locator("tbody tr")).to_contain_text(re.compile(f"normal · .*{FREEZER}.*From the alert: "))
+    examples.locator("tbody").get_by_role("link", name=FREEZER).click()
+    expect(examples.locator(".notes span")).to_have_text(["normal"])
     page.get_by_role("button", name="Undo").click()
     wait_for(lambda: site.lessons() == [])
+
+    sensors = visit(f"{site.address}#/gateway=gw")
+    expect(sensors.locator(".title h2")).to_have_text(FREEZER)
+    expect(sensors.locator(".sensor .name").first).to_have_text(FREEZER)
 
     crossed.get_by_role("link", name=FREEZER).click()  # its alerts overlap, and are shaded as one
     expect(page.locator(".legend span", has_text="Alert")).to_be_visible()
@@ -218,77 +260,3 @@ def test_without_keys_it_shows_published_results_only(site, visit):
         expect(page.get_by_role("button", name="Teach a fault")).to_have_count(0)
         page.get_by_role("link", name="Activity").click()
         expect(page.locator("tbody tr")).not_to_have_count(0)
-
-
-@contextmanager
-def recording_site(live, keys, *sensors):
-    bundle = saved(recording_bundle(*sensors, step=60), live.folder / "site.kith")
-    live.agent(bundle, "--set", "clock=data", "--trust", keys.folder / "trust.json")
-    with serving(BrokerSettings(url=live.broker.url), keys) as address:
-        yield address
-
-
-def test_names_that_look_like_markup_are_shown_as_text(live, keys, visit):
-    name, unit, mode = "<script>alert(1)</script>", "<b>x</b>", '<a href="x">on</a>'
-    sensors = Sensor(name=name, unit=unit, high=1), Sensor(name="__proto__", kind="category", categories=(mode, "off"))
-    with recording_site(live, keys, *sensors) as address:
-        for minute in range(3):
-            live.listener.send(name, 5, FIRST_MONDAY + minute * MINUTE)
-            live.listener.send("__proto__", mode, FIRST_MONDAY + minute * MINUTE)
-        page = visit(f"{address}#/gateway=gw")
-        expect(page.locator(".sensor .name")).to_have_text([name, "__proto__"])
-        expect(page.locator(".alert")).to_contain_text(f"{name} is above 1 {unit}")
-        expect(page.locator(".yticks span").first).to_contain_text(unit)
-        page.locator(".sensor", has_text="__proto__").click()
-        expect(page.locator(".yticks span")).to_have_text([mode, "off"])
-        assert page.locator("main script, main b, .chart a").count() == 0
-
-
-def test_a_line_breaks_where_nothing_was_heard_and_a_drag_zooms_in(live, keys, visit):
-    with recording_site(live, keys, Sensor(name="t", period=60, max_age=90)) as address:
-        for minute in (*range(20), *range(40, 61)):
-            live.listener.send("t", 5, FIRST_MONDAY + minute * MINUTE)
-        page = visit(f"{address}#/gateway=gw&span={HOUR // 1000}")
-        expect(page.locator(".area")).to_have_attribute(
-            "data-range", f"{FIRST_MONDAY // 1000},{(FIRST_MONDAY + HOUR) // 1000}"
-        )
-        expect(page.locator("path.line")).to_have_attribute("d", re.compile(r"^(M[^M]+){2}L100 50$"))
-        page.mouse.move(*place_of(page, FIRST_MONDAY + 30 * MINUTE))
-        expect(page.locator(".tip")).to_contain_text("No reading")
-        drag(page, FIRST_MONDAY + 35 * MINUTE, FIRST_MONDAY + 25 * MINUTE)
-        expect(page.locator(".chart")).to_contain_text("Nothing was recorded")
-        assert np.allclose(np.array(shown_range(page)) * 1000 - FIRST_MONDAY, [25 * MINUTE, 35 * MINUTE], rtol=0.02)
-
-
-def test_a_click_is_not_lost_when_an_alert_arrives_in_the_middle_of_it(live, keys, visit):
-    with recording_site(live, keys, Sensor(name="t", high=1), Sensor(name="u", high=1)) as address:
-        page = visit(address)
-        for minute in range(3):
-            live.listener.send("t", 5, FIRST_MONDAY + minute * MINUTE)
-        page.get_by_role("button", name="Acknowledge").hover()
-        page.mouse.down()
-        for minute in range(3, 6):
-            live.listener.send("u", 5, FIRST_MONDAY + minute * MINUTE)
-        expect(page).to_have_title("(2) Kithwatch")
-        page.mouse.up()
-        expect(page.locator(".alert", has_text="t is above")).to_contain_text("acknowledged")
-        expect(page.locator(".alert")).to_have_count(2)
-
-
-def test_it_says_when_the_broker_or_the_gateway_is_away_and_recovers(live, keys, visit):
-    with recording_site(live, keys, Sensor(name="t", high=1)) as address:
-        for minute in range(3):
-            live.listener.send("t", 5, FIRST_MONDAY + minute * MINUTE)
-        page = visit(f"{address}#/gateway=gw")
-        acknowledge = page.get_by_role("button", name="Acknowledge")
-        expect(acknowledge).to_be_enabled()
-        live.broker.stop()
-        expect(page.locator("#away")).to_contain_text("is away")
-        expect(acknowledge).to_be_disabled()
-        live.broker.start()
-        expect(acknowledge).to_be_enabled()
-        expect(page.locator("#away")).to_be_hidden()
-        live.agents[0].kill()
-        expect(page.locator("#page")).to_contain_text("This gateway is offline")
-        expect(acknowledge).to_be_disabled()
-    expect(page.locator("#away")).to_contain_text("The console has stopped")

@@ -143,7 +143,7 @@ def test_malformed_messages_on_the_broker_change_nothing(gateway, address):
     wait_for(lambda: fleet(address)["gateways"][0]["activity"])
     (shown,) = fleet(address)["gateways"]
     assert (len(shown["alerts"]), shown["anomaly"]) == (1, None)
-    assert ask(address, "/api/gateways/gw/journal").status == 200
+    assert ask(address, "/api/gateways/gw/timeline").status == 200
 
 
 def test_the_command_prints_its_address_and_ends_on_ctrl_c(gateway):

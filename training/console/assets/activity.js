@@ -1,7 +1,7 @@
 // What people were doing, a lane for each activity, and which sensors decided each change.
 import { action, get, link } from "./api.js";
-import { range, showRangeButtons, timeChart } from "./chart.js";
-import { empty, h, show, table } from "./dom.js";
+import { range, showRangeButtons, taughtAt, timeChart } from "./chart.js";
+import { empty, h, show, table, toast } from "./dom.js";
 import { interval, lasting, moment } from "./format.js";
 import { along, box, timeAxis } from "./plot.js";
 import { askToTeach, zoomTo } from "./teach.js";
@@ -13,12 +13,20 @@ export function activityTab() {
   let gateway, journal;
 
   function dragged(picked) {
-    return gateway.closed ? zoomTo(picked) : askToTeach(gateway, "", journal.labels, picked);
+    if (gateway.closed) return zoomTo(picked);
+    const heard = withoutGapsAtItsEnds(picked, journal.gaps);
+    if (!heard) return toast("That time has no readings, so it cannot be labelled.");
+    return askToTeach(gateway, "", journal.labels, heard);
+  }
+
+  function follow(now) {
+    gateway = now;
+    if (journal) showRangeButtons(buttons, () => journal.end, gateway.reachable);
   }
 
   async function ask(asked) {
-    [gateway, journal] = [asked, await get(asked, "journal", range())];
-    showRangeButtons(buttons, () => journal.end);
+    journal = await get(asked, "timeline", range());
+    follow(gateway);
     const lately = () => { dragged([journal.end - (journal.end - journal.start) / 24, journal.end]); };
     show(foot, gateway.closed, () => !gateway.closed && [
       h("p.muted.small", "Drag over the timeline to say what was really going on, or to zoom in."),
@@ -34,7 +42,13 @@ export function activityTab() {
   }
 
   const card = h("section.card.stack.charted", h(".row.spread", h("h2", "Timeline"), buttons), chart.element, foot);
-  return { element: h(".stack", card, changes), ask };
+  return { element: h(".stack", card, changes), ask, follow };
+}
+
+function withoutGapsAtItsEnds([start, end], gaps) {
+  const gapAt = (at) => gaps.find(([from, to]) => from <= at && at <= to);
+  const first = gapAt(start)?.[1] ?? start, last = gapAt(end)?.[0] ?? end;
+  return first < last && [first, last];
 }
 
 function reasons(gateway, spells) {
@@ -50,17 +64,23 @@ function reasons(gateway, spells) {
   ]));
 }
 
-function timeline({ spells, labels, start, end }, zone, pixels) {
-  const lanes = [...new Set([...labels, ...spells.map((spell) => spell.label)])];
+function timeline({ spells, labels, start, end, gaps, lessons }, zone, pixels) {
+  const lanes = [...new Set([...labels, ...[...spells, ...lessons].map(({ label }) => label)])];
   const x = timeAxis([start, end], zone, pixels), y = { range: [-0.5, lanes.length - 0.5], ticks: [...lanes.entries()] };
   const left = along(x), top = along(y), shortest = (end - start) / pixels;
-  const bar = (spell, n) => box(left(spell.time), left(Math.max(spell.end, spell.time + shortest)), top(n - 0.31), top(n + 0.31));
-  const marks = lanes.map((label, n) =>
-    [`lane.colour${n % COLOURS}`, spells.filter((spell) => spell.label === label).map((spell) => bar(spell, n)).join("")]);
+  const bar = (from, to, lane, half) => box(left(from), left(Math.max(to, from + shortest)), top(lane - half), top(lane + half));
+  const marks = [
+    ["gap", gaps.map(([from, to]) => box(left(from), left(to), 0, 100)).join(""), "No readings"],
+    ...lanes.map((label, n) => [`lane.colour${n % COLOURS}`,
+      spells.filter((spell) => spell.label === label).map((spell) => bar(spell.time, spell.end, n, 0.31)).join("")]),
+    ["taught.outlined", lessons.map((each) => bar(each.start, each.end, lanes.indexOf(each.label), 0.42)).join(""), "Taught"],
+  ];
 
   function tell(at) {
-    const spell = spells.findLast((each) => each.time <= at);
-    return spell && [at, interval(spell.time, spell.end, zone), h("strong", spell.label), ...spell.sensors];
+    const gap = gaps.find(([from, to]) => from <= at && at <= to);
+    if (gap) return [at, interval(...gap, zone), "No readings"];
+    const spell = spells.findLast((each) => each.time <= at && at <= each.end);
+    return spell && [at, interval(spell.time, spell.end, zone), h("strong", spell.label), ...spell.sensors, ...taughtAt(lessons, at)];
   }
 
   return { x, y, marks, tell, isEmpty: !spells.length, height: 30 * lanes.length };

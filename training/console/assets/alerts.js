@@ -1,33 +1,43 @@
 // Alerts, and what can be done about each.
 import { action, get, link, send } from "./api.js";
 import { dialog, empty, h, pill, show, toast } from "./dom.js";
-import { DAY, HOUR, interval, moment, number } from "./format.js";
+import { DAY, HOUR, interval, moment, reading } from "./format.js";
+import { endSnooze, muteList } from "./mutes.js";
 import { teach } from "./teach.js";
 
 const SHOWN = 200, NAMED = 6;
 const PAUSES = [["1 hour", HOUR], ["8 hours", 8 * HOUR], ["1 day", DAY], ["1 week", 7 * DAY]];
 
 export function alertsTab() {
-  const open = h("section.card"), cleared = h("section.card");
+  const open = h("section.card"), muted = h("section.card.stack.tight"), cleared = h("section.card");
   return {
-    element: h(".stack", open, cleared),
+    element: h(".stack", open, muted, cleared),
     follow(gateway) {
-      const { alerts, reachable, closed, maintenance_until } = gateway;
-      show(open, [alerts, reachable, closed, maintenance_until], () => [
-        h(".row.spread", h("h2", "Open"), h(".row.actions", !closed && maintenance(gateway),
-          alerts.filter((alert) => !alert.acknowledged).length > 1
-            && action("Acknowledge all", () => send(gateway, "ack", { alert: "all" }), !reachable))),
-        alerts.length ? alertList(alerts.map((alert) => [gateway, alert])) : empty("No alert is open."),
+      const { alerts, reachable, closed, maintenance_until, snoozes, held_back } = gateway;
+      const unseen = alerts.filter((alert) => !alert.acknowledged), doubt = unlisted(gateway);
+      show(open, [alerts, reachable, closed, maintenance_until, doubt], () => [
+        h(".row.spread", h("h2", "Open"), h(".row.actions",
+          !closed && !maintenance_until && action("Maintenance", () => maintain(gateway), !reachable),
+          alerts.length > 1 && action("Acknowledge all", () => acknowledge(gateway, unseen), !reachable || !unseen.length))),
+        alerts.length > 0 && alertList(alerts.map((alert) => [gateway, alert])),
+        (doubt || !alerts.length) && empty(doubt || "No alert is open."),
       ]);
+      show(muted, [snoozes, held_back, reachable], () => muteList(gateway));
     },
     async ask(gateway) {
-      const past = (await get(gateway, "journal", { span: 30 * DAY })).cleared;
-      show(cleared, [past, gateway.reachable], () => [
-        h("h2", gateway.closed ? "Cleared since the console started" : "Cleared in the last 30 days"),
-        past.length ? alertList(past.map((alert) => [gateway, alert])) : empty("None."),
+      const { alerts, whole } = await get(gateway, "cleared", { span: 30 * DAY });
+      show(cleared, [alerts, whole, gateway.reachable], () => [
+        h("h2", whole ? "Cleared in the last 30 days" : "Cleared since the console started"),
+        alerts.length ? alertList(alerts.map((alert) => [gateway, alert])) : empty("None."),
       ]);
     },
   };
+}
+
+/** Why the list of a gateway's open alerts may not be the whole truth, or nothing. */
+export function unlisted({ id, reachable, alerts, open_alerts }) {
+  if (!reachable) return `Whether ${id} has ${alerts.length ? "other" : "any"} alerts now is unknown.`;
+  return open_alerts > alerts.length ? `${id} counts ${open_alerts} open alerts, and the broker has passed on ${alerts.length}.` : "";
 }
 
 /** `pairs` are [gateway, alert]. */
@@ -45,7 +55,8 @@ function item(gateway, alert, withGateway) {
     alert.source,
     isOpen ? `since ${moment(alert.start, zone)}` : interval(alert.start, alert.time, zone),
     ...alert.sensors.slice(0, NAMED).map((sensor, n) => sensorLink(gateway, alert, sensor, n > 0)),
-    alert.acknowledged && "acknowledged",
+    !isOpen && alert.acknowledged && "acknowledged",
+    isOpen && away && "last known",
     isOpen && alert.snoozed_until && `snoozed until ${moment(alert.snoozed_until, zone)}`,
   ].filter(Boolean);
   const teachable = !gateway.closed && ["anomaly", "faults"].includes(alert.source);
@@ -54,19 +65,38 @@ function item(gateway, alert, withGateway) {
     pill(isOpen ? alert.severity : "cleared", tone),
     h("", h("p.message", alert.message), h("p.muted.small", details.map((each, n) => [n > 0 && " · ", each]))),
     h(".row.actions",
-      isOpen && !alert.acknowledged && action("Acknowledge", () => send(gateway, "ack", { alert: alert.id }), away),
-      isOpen && action("Snooze", () => snooze(gateway, alert), away),
+      isOpen && acknowledgeButton(gateway, alert),
+      isOpen && (alert.snoozed_until ? endSnooze(gateway, alert.id) : action("Snooze", () => snooze(gateway, alert), away)),
       teachable && action("This was normal", () => teach(gateway, { label: "normal", alert: alert.id }), away)));
+}
+
+/** It stays in its place once pressed, so that no other button slides under the pointer. */
+function acknowledgeButton(gateway, alert) {
+  const text = alert.acknowledged ? "Acknowledged" : "Acknowledge";
+  const button = action(text, () => acknowledge(gateway, [alert]), alert.acknowledged || !gateway.reachable);
+  button.classList.add("acknowledge");
+  return button;
+}
+
+/** Each by its id, so that one that has opened since the page was drawn is not among them. */
+async function acknowledge(gateway, alerts) {
+  const mark = async (undo) => {
+    for (const alert of alerts) await send(gateway, "ack", { alert: alert.id, undo });
+  };
+  await mark(false);
+  const undo = action("Undo", async () => (await mark(true), toast("No longer acknowledged.")));
+  toast(`Acknowledged: ${alerts.length > 1 ? `${alerts.length} alerts.` : alerts[0].message}`, undo);
 }
 
 /** The message gives the first sensor's figures already. */
 function sensorLink(gateway, alert, sensor, withFigures) {
   const seen = alert.seen[sensor], expected = alert.expected[sensor];
   const end = alert.state === "cleared" && alert.time + 4 * HOUR;
-  const figures = withFigures && typeof seen === "number" && typeof expected === "number";
+  const notation = Object.hasOwn(alert.notations, sensor) && alert.notations[sensor];
+  const figures = withFigures && notation && typeof seen === "number" && typeof expected === "number";
   return [
     h("a", { href: link({ gateway: gateway.id, sensor, end }) }, sensor),
-    figures && ` read ${number(seen)}, expected ${number(expected)}`,
+    figures && ` ${reading(seen, notation)}, expected ${reading(expected, notation)}`,
   ];
 }
 
@@ -78,10 +108,8 @@ function snooze(gateway, alert) {
   });
 }
 
-function maintenance(gateway) {
-  const set = (seconds) => send(gateway, "maintenance", { seconds });
-  if (gateway.maintenance_until) return action("End maintenance", () => set(0), !gateway.reachable);
-  return action("Maintenance", () => askHowLong("Maintenance", "No alert opens for:", PAUSES, set), !gateway.reachable);
+function maintain(gateway) {
+  askHowLong("Maintenance", "No alert opens for:", PAUSES, (seconds) => send(gateway, "maintenance", { seconds }));
 }
 
 function askHowLong(title, text, pauses, act) {

@@ -5,7 +5,8 @@ export async function call(path, options = {}) {
   const response = await fetch(`api/${path}`, { ...options, headers: { "x-kithwatch": "1" } });
   if (response.ok) return response.json();
   const isJson = response.headers.get("content-type") === "application/json";
-  throw new Error(isJson ? (await response.json()).error : await response.text());
+  const reason = isJson ? (await response.json()).error : await response.text();
+  throw Object.assign(new Error(reason), { status: response.status });
 }
 
 const of = (gateway, name) => `gateways/${encodeURIComponent(gateway.id)}/${name}`;
@@ -17,9 +18,10 @@ export async function send(gateway, name, body) {
   return reply;
 }
 
-/** A button that stays disabled while its action runs, and tells of a refusal. */
+/** A button that stays disabled while its action runs, and tells of a refusal. A double click is one click. */
 export function action(text, act, disabled = false) {
-  const onclick = async () => {
+  const onclick = async ({ detail }) => {
+    if (detail > 1) return;
     button.disabled = true;
     try {
       await act();

@@ -2,22 +2,29 @@
 import { go, place } from "./api.js";
 import { h, show } from "./dom.js";
 import { DAY, HOUR } from "./format.js";
-import { along, plot } from "./plot.js";
+import { along, box, plot } from "./plot.js";
 
 const SPANS = [["1 h", HOUR], ["6 h", 6 * HOUR], ["Day", DAY], ["Week", 7 * DAY]];
 const LEAST_DRAG_PIXELS = 8;
 
+/** What was taught, as a mark of a figure: a bar along the foot of the chart. */
+export const taughtMark = (lessons, left) =>
+  ["taught", lessons.map(({ start, end }) => box(left(start), Math.max(left(end), left(start) + 0.5), 96, 100)).join(""), "Taught"];
+export const taughtAt = (lessons, at) =>
+  lessons.filter(({ start, end }) => start <= at && at <= end).map(({ label }) => `Taught: ${label}`);
+
 export const range = () => ({ span: Number(place().span) || DAY, end: Number(place().end) || 0 });
 
-export function showRangeButtons(element, shownEnd) {
+/** "Live" is lit only while the chart follows a gateway that answers. */
+export function showRangeButtons(element, shownEnd, isCurrent) {
   const { span, end } = range();
   const button = (text, changes, more) => h("button", { onclick: () => go(changes()), ...more }, text);
-  show(element, [span, end], () => [
+  show(element, [span, end, isCurrent], () => [
     h(".segments", SPANS.map(([text, ms]) => button(text, () => ({ span: ms }), { "aria-pressed": String(ms === span) }))),
     h(".segments",
       button("‹", () => ({ end: Math.round(shownEnd() - span / 2) }), { "aria-label": "Earlier" }),
       button("›", () => ({ end: Math.round(shownEnd() + span / 2) }), { "aria-label": "Later", disabled: !end }),
-      button("Live", () => ({ end: 0 }), { "aria-pressed": String(!end) })),
+      button("Live", () => ({ end: 0 }), { "aria-pressed": String(!end && isCurrent) })),
   ]);
 }
 
@@ -27,10 +34,10 @@ export function showRangeButtons(element, shownEnd) {
  * `onDrag([start, end])` may give a promise; the chart stands still until it settles.
  */
 export function timeChart(onDrag) {
-  const parts = Object.fromEntries(["legend", "yticks", "xticks", "picture"].map((name) => [name, h(`.${name}`)]));
+  const parts = Object.fromEntries(["legend", "yticks", "xticks", "picture", "notes"].map((name) => [name, h(`.${name}`)]));
   const picked = h(".picked", { hidden: true }), cursor = h(".cursor", { hidden: true }), tip = h(".tip", { hidden: true });
   const area = h(".area", { onpointerdown, onpointermove: point, onpointerup, onpointercancel: release, onpointerleave },
-    parts.picture, picked, cursor, tip);
+    parts.picture, parts.notes, picked, cursor, tip);
   const element = h(".chart", parts.legend, parts.yticks, area, parts.xticks);
   let figureFor, figure, pointer, pressed, asking = false;
 
@@ -90,7 +97,7 @@ export function timeChart(onDrag) {
     area.dataset.range = x.range;
     area.style.minHeight = `${height}px`;
     area.classList.toggle("fixed", Boolean(figure.fixed));
-    for (const [name, part] of Object.entries(parts)) show(part, [x, y, marks], () => drawn[name]);
+    for (const [name, part] of Object.entries(parts)) show(part, [x, y, marks, figure.notes], () => drawn[name]);
     point(pointer);
   }
 

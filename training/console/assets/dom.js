@@ -49,9 +49,18 @@ export function toast(text, button) {
   if (!button) setTimeout(() => element.remove(), 10_000);
 }
 
+/** It has a place in the browser's history, so Back closes it. `closed` resolves once that place is gone again. */
 export function dialog(title, ...content) {
-  const element = h("dialog.card", { "aria-label": title, onclose: () => element.remove() });
-  element.append(h(".stack", h("h2", title), content));
+  const element = h("dialog.card", { "aria-label": title }, h(".stack", h("h2", title), content));
+  const happened = (target, name) => new Promise((resolve) => target.addEventListener(name, resolve, { once: true }));
+  history.pushState(null, "");
+  let hasLeft = false;
+  const left = happened(window, "popstate").then(() => ((hasLeft = true), element.close()));
+  element.closed = happened(element, "close").then(() => {
+    element.remove();
+    if (!hasLeft) history.back();
+    return left;
+  });
   document.body.append(element);
   element.showModal();
   return element;

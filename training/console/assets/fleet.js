@@ -1,23 +1,35 @@
 // Every gateway at a glance, and all their open alerts.
-import { alertList } from "./alerts.js";
+import { alertList, unlisted } from "./alerts.js";
 import { link } from "./api.js";
 import { empty, h, pill, show } from "./dom.js";
+import { isMuted } from "./mutes.js";
 
 export function fleetPage() {
   const cards = h(".cards"), alerts = h("section.card");
-  const refresh = ({ gateways, broker }) => {
-    const facts = gateways.map((gateway) => [gateway.id, gateway.state, gateway.site, gateway.problems, rows(gateway)]);
+  const refresh = ({ gateways, broker, connected }) => {
+    const facts = gateways.map((gateway) => [gateway.id, gateway.site, gateway.problems, rows(gateway), stateOf(gateway)]);
     show(cards, [facts, gateways.map(alertTone)], () => gateways.map(card));
     const open = gateways.flatMap((gateway) => gateway.alerts.map((alert) => [gateway, alert]));
-    show(alerts, [gateways.length, open.map(([gateway, alert]) => [gateway.reachable, gateway.closed, alert])], () => {
+    const doubts = gateways.map(unlisted).filter(Boolean);
+    show(alerts, [gateways.length, connected, doubts, open.map(([gateway, alert]) => [gateway.reachable, gateway.closed, alert])], () => {
+      if (!gateways.length && !connected) return empty("Nothing is known until the broker is connected.");
       if (!gateways.length) return empty(`The broker ${broker} knows of no gateway yet. One appears when its agent starts.`);
-      return [h("h2", "Open alerts"), open.length ? alertList(open, true) : empty("No alert is open.")];
+      const none = !open.length && !doubts.length && empty("No alert is open.");
+      return [h("h2", "Open alerts"), open.length > 0 && alertList(open, true), doubts.slice(0, 5).map(empty), none];
     });
   };
   return { elements: [h("h1", "Gateways"), cards, alerts], refresh };
 }
 
-export const statePill = ({ state }) => pill(state, { online: "good", offline: "critical" }[state]);
+export const statePill = (gateway) => pill(...stateOf(gateway));
+
+/** Green is for a gateway that is there, has something to watch, and may speak up. */
+function stateOf(gateway) {
+  if (!gateway.reachable) return [gateway.state, gateway.state === "unknown" ? "" : "critical"];
+  if (isMuted(gateway)) return [`online, ${gateway.maintenance_until ? "in maintenance" : "snoozed"}`, "warning"];
+  if (!gateway.bundle) return ["online, with no bundle", "warning"];
+  return gateway.sensors_missing < gateway.sensors ? ["online", "good"] : ["online, hears no sensor", "warning"];
+}
 
 export function alertTone({ alerts }) {
   const unseen = alerts.filter((alert) => !alert.acknowledged);
@@ -25,9 +37,11 @@ export function alertTone({ alerts }) {
 }
 
 function rows(gateway) {
+  const count = Math.max(gateway.alerts.length, gateway.open_alerts * gateway.reachable);
+  const withValue = `${gateway.sensors - gateway.sensors_missing} of ${gateway.sensors} have a value`;
   return [
-    ["Alerts", gateway.alerts.length ? `${gateway.alerts.length} open` : "none open"],
-    ["Sensors", `${gateway.sensors - gateway.sensors_missing} of ${gateway.sensors} have a value`],
+    ["Alerts", gateway.reachable ? `${count || "none"} open` : count ? `${count} open when last heard` : "unknown"],
+    ["Sensors", gateway.reachable ? withValue : "unknown"],
     ["Bundle", gateway.bundle?.slice(0, 12) ?? "none yet"],
     ["Tasks", gateway.tasks.join(", ") || "none"],
     ["Update", gateway.update],

@@ -1,5 +1,7 @@
 // Times are shown in the site's zone, wherever the browser is.
 export const MINUTE = 60_000, HOUR = 60 * MINUTE, DAY = 24 * HOUR;
+/** An answer older than this is no longer shown as the present. */
+export const STALE_AFTER_MS = 6000;
 
 const clocks = new Map();
 
@@ -41,9 +43,12 @@ export function lasting(ms) {
 export const ago = (seconds) => (seconds == null ? "" : seconds < 2 ? "just now" : `${lasting(1000 * seconds)} ago`);
 export const number = (value) => String(Math.abs(value) >= 1000 ? Math.round(value) : Number(value.toPrecision(4)));
 
-export function reading(value, sensor) {
+/** A state as its word, and a number at the sensor's own precision. A count per step may be a fraction. */
+export function reading(value, { kind, categories, unit = "", decimals }) {
   if (value == null) return "–";
-  if (sensor.kind === "state") return value ? "on" : "off";
-  if (sensor.kind === "category") return sensor.categories[value] ?? "–";
-  return `${number(value)} ${sensor.unit ?? ""}`.trim();
+  if (kind === "state") return (categories.length ? categories : ["off", "on"])[Number(value >= 0.5)];
+  if (kind === "category") return categories[value] ?? "–";
+  const isExact = kind === "measurement" || Number(value.toFixed(decimals)) === value;
+  const digits = decimals == null || !isExact ? number(value) : value.toFixed(decimals).replace(/^-(?=[0.]+$)/, "");
+  return `${digits} ${unit}`.trim();
 }

@@ -24,13 +24,15 @@ export function gatewayPage(id, wanted) {
       await tab.ask(gateway);
       failure.textContent = "";
     } catch (error) {
-      const explained = !gateway.reachable || error instanceof TypeError;
-      failure.textContent = explained ? "" : `This page could not be refreshed: ${error.message}`;
+      const away = gateway && !gateway.reachable;
+      failure.textContent = away || !error.status ? "" : `This page could not be refreshed: ${error.message}`;
+      if (!error.status && !(error instanceof TypeError)) reportError(error);
     }
-    [busy, askedAt] = [false, performance.now()];
+    busy = false;
+    askedAt = performance.now();
     if (again) {
       again = false;
-      ask(true);
+      if (gateway) ask(true);
     }
   }
 
@@ -40,7 +42,7 @@ export function gatewayPage(id, wanted) {
     const said = gateway ? warnings(gateway) : [["critical", `The broker knows of no gateway ${id}.`]];
     show(notices, said, () => said.map(([tone, text]) => h(`p.notice.${tone}`, text)));
     if (!gateway) return;
-    show(heading, [gateway.state, gateway.site, gateway.timezone, verdicts(gateway)], () => [
+    show(heading, [statePill(gateway).textContent, gateway.site, gateway.timezone, verdicts(gateway)], () => [
       h("h1", id),
       statePill(gateway),
       verdicts(gateway).map((each) => pill(...each)),
@@ -51,6 +53,7 @@ export function gatewayPage(id, wanted) {
     show(tabs, [names, count, alertTone(gateway), span, end], () => names.map((each) =>
       h("a", { href: link({ gateway: id, tab: each, span, end }), "aria-current": each === name && "page" },
         each, each === "Alerts" && count > 0 && pill(count, alertTone(gateway)))));
+    tab.element.classList.toggle("stale", !gateway.reachable);
     tab.follow?.(gateway);
     if (!tab.element.hidden) ask(urgent);
   }
@@ -58,17 +61,19 @@ export function gatewayPage(id, wanted) {
   return { elements: [heading, tabs, notices, failure, tab.element], refresh };
 }
 
-function verdicts({ anomaly, activity, reachable }) {
-  if (!reachable) return [];
-  const unusual = anomaly && (anomaly.alarm ? ["something is unusual", "warning"] : [anomaly.reason || "nothing unusual"]);
+function verdicts({ anomaly, activity, reachable, sensors, sensors_missing }) {
+  if (!reachable || sensors_missing >= sensors) return [];
+  const quiet = anomaly?.reason || (anomaly?.alarm === false ? "nothing unusual" : "no verdict");
+  const lasting = anomaly?.lasting?.length > 0 && "a change has not gone away";
+  const trouble = anomaly?.alarm ? "something is unusual" : lasting;
+  const unusual = anomaly && (trouble ? [trouble, "warning"] : [quiet]);
   return [unusual, activity && [activity.label]].filter(Boolean);
 }
 
 function warnings(gateway) {
   const at = (text) => moment(Date.parse(text), gateway.timezone);
   return [
-    gateway.state === "offline" && ["critical", `This gateway is offline. Its last status is from ${at(gateway.time)}.`],
-    gateway.maintenance_until && ["warning", `In maintenance: no alert opens until ${at(gateway.maintenance_until)}.`],
+    !gateway.reachable && ["", `Its last status is from ${at(gateway.time)}.`],
     ...gateway.problems.map((problem) => ["warning", problem]),
     gateway.closed && ["", gateway.closed],
   ].filter(Boolean);

@@ -65,8 +65,9 @@ export function band(x, y, low, high) {
 
 export const box = (left, right, top, bottom) => `M${left} ${top}H${right}V${bottom}H${left}Z`;
 
-/** A figure's `marks` are [class, outline, name in the legend]. Its axis `y` runs from the top down. */
-export function plot({ x, y, marks, isEmpty }) {
+/** A figure's `marks` are [class, outline, name in the legend]. Its axis `y` runs from the top down.
+ *  Its `notes` are { start, label }, written at the foot. */
+export function plot({ x, y, marks, isEmpty, notes = [] }) {
   const drawn = marks.filter(([, outline]) => outline), [left, top] = [along(x), along(y)];
   const grid = [...x.ticks.map(([at]) => `M${left(at)} 0V100`), ...y.ticks.map(([at]) => `M0 ${top(at)}H100`)].join("");
   const labels = ({ ticks }, side, place) => ticks.map(([at, text]) => {
@@ -78,6 +79,12 @@ export function plot({ x, y, marks, isEmpty }) {
     legend: drawn.map(([kind, , name]) => name && h(`span.${kind}`, name)),
     yticks: labels(y, "top", top),
     xticks: labels(x, "left", left),
+    notes: notes.map(({ start, label }, n) => {
+      const note = h("span", label), from = Math.min(90, Math.max(0, left(start)));
+      const next = Math.min(100, ...notes.map((other) => left(other.start)).filter((at, m) => m !== n && at > from));
+      Object.assign(note.style, { left: `${from}%`, maxWidth: `${next - from}%` });
+      return note;
+    }),
     picture: [
       canvas(svg("path.grid", { d: grid }), svg("g.marks", drawn.map(([kind, d]) => svg(`path.${kind}`, { d })))),
       isEmpty && h("p.empty", "Nothing was recorded in this time."),

@@ -1,11 +1,12 @@
 // One sensor's readings, what its neighbours expected, its forecast, its limits and its alerts.
+import { taughtAt, taughtMark } from "./chart.js";
 import { moment, reading } from "./format.js";
 import { along, around, band, box, course, numberAxis, timeAxis } from "./plot.js";
 
 const NAMES_SHOWN = 12;
 
 export function sensorFigure(sensor, chart, zone, pixels) {
-  const { time = [], value = [], expected = [] } = chart, discrete = ["state", "category"].includes(sensor.kind);
+  const { time = [], value = [], expected = [], lessons = [] } = chart, discrete = ["state", "category"].includes(sensor.kind);
   const [low, high] = chart.time && sensor.kind === "measurement" ? [chart.low, chart.high] : [[], []];
   const ahead = chart.forecast ?? { time: [], value: [] }, [least, most] = [ahead.low ?? [], ahead.high ?? []];
   const limits = [sensor.low, sensor.high].filter((limit) => limit != null);
@@ -25,6 +26,7 @@ export function sensorFigure(sensor, chart, zone, pixels) {
     ["line.expected", course(past, top, expected), "Expected"],
     ["line.measured", course(past, top, value, discrete), "Measured"],
     ["line.forecast", course(future, top, ahead.value), "Forecast"],
+    taughtMark(lessons, left),
   ];
 
   function tell(pointed) {
@@ -36,10 +38,10 @@ export function sensorFigure(sensor, chart, zone, pixels) {
       + (from < to ? ` (${reading(from, { ...sensor, unit: "" })} to ${reading(to, { ...sensor, unit: "" })})` : "");
     const lines = m >= 0 ? [said("Forecast", ahead.value[m], least[m], most[m])]
       : [said("Measured", value[n], low[n], high[n]) || "No reading", said("Expected", expected[n])];
-    return [times[n], chart.time ? moment(times[n], zone, true) : steps(times[n]), ...lines.filter(Boolean)];
+    return [times[n], chart.time ? moment(times[n], zone, true) : steps(times[n]), ...lines.filter(Boolean), ...taughtAt(lessons, pointed)];
   }
 
-  return { x, y, marks, tell, isEmpty: !known.length, fixed: !chart.time };
+  return { x, y, marks, tell, notes: lessons, isEmpty: !known.length, fixed: !chart.time };
 }
 
 const steps = (count) => `${count} ${count === 1 ? "step" : "steps"} ahead`;
@@ -49,8 +51,9 @@ function stepsAxis(counts) {
   return { range, ticks: ticks.map(([count]) => [count, steps(count)]) };
 }
 
-function namesAxis({ kind, categories }) {
-  const names = kind === "state" ? ["off", "on"] : categories, every = Math.ceil(names.length / NAMES_SHOWN);
+function namesAxis(sensor) {
+  const names = sensor.kind === "state" ? [0, 1].map((value) => reading(value, sensor)) : sensor.categories;
+  const every = Math.ceil(names.length / NAMES_SHOWN);
   return { range: [-0.3, names.length - 0.7], ticks: [...names.entries()].filter(([n]) => n % every === 0) };
 }
 

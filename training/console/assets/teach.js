@@ -25,9 +25,18 @@ export function askToTeach(gateway, sensor, labels, range) {
   const label = h("input", { required: true, maxlength: 100, autocomplete: "off", placeholder: "Pick one, or type a new name" });
   const times = range.map((ms) => h("input", { type: "datetime-local", step: 1, required: true, value: localIso(ms, zone) }));
   const submit = h("button.primary", "Teach");
+  const question = h(".notice.warning.stack.tight", { hidden: true },
+    h("p", "“Normal” is no activity. It tells the gateway that nothing in this time was unusual, on any sensor. Is that what you mean?"),
+    h(".row", action("Yes, all of it was normal", carryOut), action("No", () => ((question.hidden = true), label.select()))));
+  label.addEventListener("input", () => (question.hidden = true));
 
-  async function onsubmit(event) {
+  function onsubmit(event) {
     event.preventDefault();
+    if (!sensor && label.value.trim().toLowerCase() === "normal") question.hidden = false;
+    else carryOut();
+  }
+
+  async function carryOut() {
     // An untouched time goes as an instant, as the hour in which clocks go back has two readings.
     const [start, end] = times.map((input, n) => {
       const typed = input.value.padEnd(19, ":00").slice(0, 19);
@@ -44,11 +53,12 @@ export function askToTeach(gateway, sensor, labels, range) {
   }
 
   const choices = labels.filter((each) => each !== "unknown").map((each) => action(each, () => { label.value = each; }));
-  const zoom = h("button.aside", { type: "button", onclick: () => (box.close(), zoomTo(range)) }, "Zoom in");
+  const zoom = h("button.aside", { type: "button", onclick: () => (box.close(), box.closed.then(() => zoomTo(range))) }, "Zoom in");
   const box = dialog(sensor ? `What was wrong with ${sensor}?` : "What was going on?", h("form.stack", { onsubmit },
     h(".stack.tight", h("label", sensor ? "Fault" : "Activity", label), h(".row.choices", choices)),
     h(".stack.tight", h("label", "From", times[0]), h("label", "To", times[1])),
+    question,
     refusal,
     h(".row.buttons", zoom, action("Cancel", () => box.close()), submit)));
-  return new Promise((closed) => box.addEventListener("close", closed));
+  return box.closed;
 }

@@ -3,12 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 
-import networkx as nx
-
 from edge_runtime.bundle.bundle import Bundle
 from training.report.drawing import COLOURS, QUIET, Figure, Picture, plain
+from training.report.neighbour_layout import LINKS_EACH, neighbour_graph, positions
 
-_LINKS_EACH = 3
 _MOST_SENSORS = 200
 _MOST_LABELLED = 40
 
@@ -21,7 +19,7 @@ def pictures(bundle: Bundle) -> Iterator[Picture]:
         for task, entry in manifest.tasks.items()
         if any(entry.neighbours.values())
     ]
-    caption = f"A line joins each sensor to the {_LINKS_EACH} that say most about it. Sensors that belong together "
+    caption = f"A line joins each sensor to the {LINKS_EACH} that say most about it. Sensors that belong together "
     caption += "should sit together; one with no line is judged by its own past alone."
     if len(kinds) > _MOST_SENSORS:
         caption += f" Only the {_MOST_SENSORS} with the most lines are drawn; kith inspect lists them all."
@@ -29,15 +27,10 @@ def pictures(bundle: Bundle) -> Iterator[Picture]:
 
 
 def _figure(name: str, neighbours: dict[str, list[str]], kinds: dict[str, str]) -> Figure:
-    whole = nx.Graph({sensor: others[:_LINKS_EACH] for sensor, others in neighbours.items()})
+    whole = neighbour_graph(neighbours)
     kept = set(sorted(whole, key=lambda sensor: -whole.degree[sensor])[:_MOST_SENSORS])
     whole.remove_nodes_from([sensor for sensor in whole if sensor not in kept])
-    pulled = whole.copy()  # a weak pull to the middle keeps unconnected groups from flying apart
-    pulled.add_weighted_edges_from((0, sensor, 0.25) for sensor in whole)
-    at = {
-        sensor: xy.round(3).tolist()
-        for sensor, xy in nx.spring_layout(pulled, k=2 / len(pulled) ** 0.5, seed=0).items()
-    }
+    at = positions(whole)
     x, y = ([end for a, b in whole.edges for end in (at[a][axis], at[b][axis], None)] for axis in (0, 1))
     style = {"mode": "lines", "line": {"color": f"{QUIET}70", "width": 1}, "hoverinfo": "skip", "showlegend": False}
     data: list[dict[str, object]] = [{"x": x, "y": y, **style}]
