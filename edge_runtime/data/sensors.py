@@ -4,6 +4,7 @@ from typing import Literal
 
 import msgspec
 
+from edge_runtime.data.roles import Role
 from edge_runtime.data.source import Source
 
 Kind = Literal["measurement", "state", "event", "counter", "category"]
@@ -18,6 +19,8 @@ class Sensor(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     unit: str = ""
     place: str = ""
     quantity: str = ""
+    role: Role | None = None
+    """What it tells of the people in a home."""
     period: float | None = None
     """Seconds between reports. None for a sensor that reports on change."""
     max_age: float | None = None
@@ -47,3 +50,8 @@ class Sensor(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def is_judged(self) -> bool:
         return not (self.ignored or self.watch_only)
+
+    @property
+    def sees_people(self) -> bool:
+        """Whether only a person trips it. A machine that runs by itself must never pass for a sign of life."""
+        return self.role is not None and self.kind in ("state", "event") and not self.role.is_a_machine

@@ -1,6 +1,6 @@
 """site.toml: all that a user can say about a site. Every key has a default."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
@@ -10,7 +10,8 @@ import msgspec
 from tzlocal import get_localzone_name
 
 from edge_runtime.bundle.alert_settings import AlertSettings
-from edge_runtime.data.sensors import Kind
+from edge_runtime.data.roles import Role
+from edge_runtime.data.sensors import Kind, Sensor
 from edge_runtime.data.source import Source
 from edge_runtime.errors import KithError
 from edge_runtime.settings import Section, gather, typed
@@ -18,6 +19,7 @@ from edge_runtime.tasks import TASKS
 from edge_runtime.tasks.results import Result
 from edge_runtime.times import Duration, zone
 from training.config.history_settings import HistorySettings
+from training.roles.role import NO_ROLE, parse_role, roles_of
 
 T = TypeVar("T")
 
@@ -40,6 +42,8 @@ class SensorSettings(Section, frozen=True, kw_only=True):
     kind: Kind | None = None
     unit: str | None = None
     place: str | None = None
+    role: str = ""
+    """What it watches in a home, such as "bed pressure", or "none"."""
     quantity: str | None = None
     period: Duration | None = None
     max_age: Duration | None = None
@@ -60,6 +64,8 @@ class SensorSettings(Section, frozen=True, kw_only=True):
     source: Source | None = None
 
     def __post_init__(self) -> None:
+        if self.role and self.role.casefold() != NO_ROLE:
+            parse_role(self.role)
         if self.low is not None and self.high is not None and self.low > self.high:
             raise ValueError("`low` is above `high`, so every value would raise an alert")
         if self.lasting and self.low is None and self.high is None:
@@ -105,7 +111,7 @@ class Site:
         }
         for task in set(TASKS) & set(table):
             typed(table[task], settings_class(task), where, task)
-        for rule in tables.alerts.rules:
+        for rule in (rule for rule in tables.alerts.rules if rule.task):
             if rule.task not in TASKS:
                 raise KithError(f"{where}: the rule {rule.name!r} needs a task out of {', '.join(TASKS)}")
             if rule.field not in (fields := _result_fields(rule.task)):
@@ -123,6 +129,10 @@ class Site:
     def task(self, name: str, kind: type[T]) -> T:
         """The table `[name]` as that task's `Settings`."""
         return typed(self.table.get(name, {}), kind, "settings", name)
+
+    def roles(self, sensors: Sequence[Sensor]) -> dict[str, Role]:
+        """Of those of `sensors` that show what people do indoors, by name and in their order."""
+        return roles_of(sensors, {name: given.role for name, given in self.sensors.items()})
 
     @property
     def history_files(self) -> tuple[Path, ...]:

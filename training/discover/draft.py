@@ -4,6 +4,7 @@ import re
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import msgspec
 
@@ -12,6 +13,7 @@ from edge_runtime.data.source import default_topic
 from edge_runtime.payloads.channel import as_text
 from edge_runtime.times import spoken
 from training.describe import printable
+from training.discover.home import HOME_INTRODUCTION, HomeRoles
 from training.discover.matching import Match
 from training.survey.found import Found, Survey
 
@@ -40,14 +42,20 @@ class Draft:
     ignored: dict[str, str] = field(default_factory=dict)
     """Why, by the name in the history."""
 
+    @cached_property
+    def home(self) -> HomeRoles:
+        return HomeRoles(
+            [*(found.sensor() for found in (self.survey.found if self.survey else ())), *self.history_only]
+        )
+
     def text(self) -> str:
-        parts = [_INTRODUCTION, _table("site", self.general)]
+        parts = [_INTRODUCTION + HOME_INTRODUCTION * bool(self.home.roles), _table("site", self.general)]
         if self.history_settings:
             parts.append("# `kith train --config` reads these files when it is given none.\n")
             parts[-1] += _table("history", self.history_settings)
         parts.append(_ALERTS)
         parts += map(self._live, self.survey.found if self.survey else ())
-        parts += map(_from_history, self.history_only)
+        parts += (_from_history(sensor) + self.home.line(sensor.name) for sensor in self.history_only)
         parts += (_comment(why) + _sensor_table(name, {"ignore": True}) for name, why in self.ignored.items())
         parts += _left_out(self.survey) if self.survey else ()
         return "\n".join(parts)
@@ -68,7 +76,7 @@ class Draft:
         keys["history_name"] = match.old.name if match and match.old.name != found.name else ""
         keys["source"] = None if source == {"topic": default_topic(found.name)} else source
         comments = ["; ".join(filter(None, about)), *(f"CHECK: {doubt}" for doubt in found.doubts)]
-        return "".join(map(_comment, comments)) + _sensor_table(found.name, keys)
+        return "".join(map(_comment, comments)) + _sensor_table(found.name, keys) + self.home.line(found.name)
 
 
 def _brief(value: object) -> str:

@@ -92,6 +92,8 @@ def summarise(draft: Draft, where: str) -> None:
     doubts += [
         f"{name}: in the history, but not on the broker" for name, why in draft.ignored.items() if "CHECK" in why
     ]
+    for line in draft.home.summary():
+        note(printable(line))
     for line in [*(draft.survey.notes if draft.survey else ()), *doubts[:_DOUBTS_SHOWN]]:
         note(printable(f"check: {line}"))
     counts = [f"{len(live) + len(draft.history_only)} sensors"]

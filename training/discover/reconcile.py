@@ -19,6 +19,8 @@ def reconcile(found: Found, match: Match) -> None:
     if not match.is_sure:
         found.doubts.append("`history_name` is matched by likeness; take it out if that is another sensor")
     found.kind = found.kind or old.kind
+    if old.place and not old.name.startswith(old.place):  # an area of Home Assistant's, and no part of a name
+        found.place = old.place
     if found.on_battery and old.max_age:
         found.max_age = None  # training learns a closer one from its rhythm
     if found.kind == "category":

@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,7 @@ import polars as pl
 from edge_runtime.times import SECOND
 from training.history.file import File, counted, some
 from training.history.formats.home_assistant import hint
+from training.history.formats.home_assistant_areas import areas_beside
 from training.history.header import clean
 from training.history.rows import Rows, long_rows, state_units
 
@@ -54,7 +56,8 @@ def read(file: File) -> Rows:
     states = states.filter(pl.col("entity").is_in(list(names)))
     time = np.rint(states["time"].to_numpy() * SECOND).astype(np.int64)
     rows = long_rows(time, states["entity"].replace_strict(names, return_dtype=pl.String), states["state"], file)
-    rows.hints = {entity[0]: hint(*entity) for entity in entities.values()}
+    areas = areas_beside(file)
+    rows.hints = {each[0]: replace(hint(*each), place=areas.get(each[0], "")) for each in entities.values()}
     if units:
         state_units(rows, states["attributes"].replace_strict(units, default=None, return_dtype=pl.String))
     return rows
