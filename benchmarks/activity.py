@@ -1,261 +1,151 @@
-"""The tables of docs/activity.md, from the public CASAS homes. Each figure comes from an exported bundle, replayed."""
+"""The tables of docs/methods/activity.md on training with labels, from the public CASAS homes."""
 
-import argparse
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
-from numpy.typing import NDArray
 
+from benchmarks.homes import activity_bundle, both_f1, cell, load, run_tables, said_at, true_at
 from benchmarks.timing import row
 from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.data.history import History
 from edge_runtime.data.readings import Readings
 from edge_runtime.engine.engine import Engine
-from edge_runtime.settings import plain
-from edge_runtime.tasks.activity.explain import Explainer
-from edge_runtime.tasks.activity.spec import NAME, Spec
-from edge_runtime.tasks.activity.traces import Moments
 from edge_runtime.tasks.results import Output
-from edge_runtime.teaching.examples import Example
-from edge_runtime.times import DAY, to_instant
-from training.config.site import Site
-from training.core.fit import seed_everything
-from training.core.job import Job
-from training.core.loading import load_job
-from training.core.replay import results_of
+from edge_runtime.times import MINUTE
 from training.history.labels import Labels
-from training.scoring.evaluation import evaluate
-from training.tasks.activity.evaluate import f1
-from training.tasks.activity.examples import moments_at
-from training.tasks.activity.pool import as_features
-from training.tasks.activity.train import Trainer
+from training.tasks.activity.baseline import by_forest
+from training.tasks.activity.instants import LONGEST_SILENCE, silence_at
 
 HOMES = ("home2", "milan", "kyoto7", "cairo", "kyoto8")
+FOLDS = (1, 2, 3)
 PAPER = {"method": "paper"}
 LINEAR = PAPER | {"encoder": "linear"}
 
 
 @dataclass(frozen=True)
-class Trial:
-    """One home, trained on the blocks before `fold` and tested on that block, from a cold start."""
+class Fold:
+    """One home in four equal blocks: trained on those before `number`, and tested on that one from a cold start."""
 
-    trainer: Trainer
-    bundle: Bundle
-    test: History
-    labels: Labels
+    folder: Path
+    number: int = 3
 
-    def f1(self, heard: History | None = None) -> str:
-        said, truth = self.said(heard), self.truth()
-        codes = np.unique([said, truth], return_inverse=True)[1].reshape(2, -1)
-        return "{} / {}".format(*f1(codes[1], codes[0]))
+    def blocks(self) -> tuple[History, History]:
+        history, _ = load(self.folder)
+        cut, end = (len(history.readings) * block // 4 for block in (self.number, self.number + 1))
+        return History(history.sensors, history.readings[:cut]), History(history.sensors, history.readings[cut:end])
 
-    def said(self, heard: History | None = None, examples: tuple[Example, ...] = ()) -> NDArray:
-        """The label in force at each test event, heard or not."""
-        results = results_of(self.bundle, heard or self.test, examples)
-        times = np.array([to_instant(result.time) for result in results])
-        return np.array(["", *(result.label for result in results)])[
-            times.searchsorted(self.test.readings.time, "right")
-        ]
+    def trained(self, labels: Labels | None = None, **settings: Any) -> Bundle:
+        clock = self.folder.name == "home2"  # the other four have lost their times
+        return activity_bundle(self.blocks()[0], labels or load(self.folder)[1], clock=clock, **settings)
 
-    def truth(self) -> NDArray:
-        return np.array([*self.labels.names, ""])[self.labels.at(self.test.readings.time)]
+    def f1(self, bundle: Bundle, dead_share: float = 0) -> tuple[float, float]:
+        """Per event, heard or not."""
+        test = self.blocks()[1]
+        sensors = np.unique(test.readings.sensor)
+        dead = np.random.default_rng(self.number).choice(sensors, int(dead_share * len(sensors)), replace=False)
+        heard = History(test.sensors, test.readings[~np.isin(test.readings.sensor, dead)])
+        return both_f1(true_at(load(self.folder)[1], test.readings.time), said_at(bundle, heard, test.readings.time))
 
-    def moments(self, instants: NDArray) -> Iterator[Moments]:
-        source = self.trainer.source
-        return moments_at(self.test.for_sensors(source.history.sensors), source.inputs, "UTC", instants)
-
-
-class Tables:
-    def __init__(self, data: Path, home: str, fold: int, steps: int | None) -> None:
-        self.home, self.fold, self.steps = home, fold, steps
-        self.job = load_job(self._site({}), [data / home / "events.csv.gz"], data / home / "labels.csv")
-        self.default = cache(self.trial)
-
-    def trial(
-        self, settings: dict[str, Any] | None = None, labels: Labels | None = None, scored: bool = False
-    ) -> Trial:
-        sensors, readings = self.job.history.sensors, self.job.history.readings
-        cut, end = (len(readings) * block // 4 for block in (self.fold, self.fold + 1))
-        job = Job(
-            self._site(settings or {}), History(sensors, readings[:cut]), self.job.step, labels or self.job.labels
+    def forest_f1(self) -> tuple[float, float]:
+        history, labels = load(self.folder)
+        earlier, test = (block.readings.time for block in self.blocks())
+        said = by_forest(
+            history.readings, earlier, labels.at(earlier), test, "UTC" if self.folder.name == "home2" else None
         )
-        seed_everything(0)
-        trainer = Trainer(job)
-        return Trial(
-            trainer, job.bundle({NAME: trainer.run(scored)}), History(sensors, readings[cut:end]), self.job.labels
-        )
-
-    def _site(self, settings: dict[str, Any]) -> Site:
-        clock = self.home == "home2"  # the other four have lost their times
-        return Site.from_table({"site": {"timezone": "UTC"}, NAME: {"clock": clock, "steps": self.steps} | settings})
-
-    def encoders(self) -> None:
-        for encoder in ("linear", "gru", "lstm", "bilstm"):
-            trial = self.trial(PAPER | {"encoder": encoder})
-            row(encoder, trial.f1(), *speed(trial.bundle))
-
-    def ablation(self) -> None:
-        traces = {"graph": "attention", "edges": "learned", "refit": False}
-        for name, settings in {
-            "no graph": LINEAR | {"graph": "none"},
-            "+ graph": LINEAR | {"graph": "mean"},
-            "+ embedding": LINEAR | {"graph": "embedding"},
-            "+ attention": LINEAR,
-            "traces, our training": traces | {"pooling": "hierarchical"},
-            "flat pooling": traces,
-            "edges by firing order": traces | {"edges": "order"},
-            "no graph again": {"refit": False},
-        }.items():
-            trial = self.trial(settings)
-            row(name, trial.f1(), *speed(trial.bundle))
-        row("refit: the default", self.default().f1(), *speed(self.default().bundle))
-        row("the default with a graph", self.trial({"graph": "attention"}).f1())
-
-    def dropout(self) -> None:
-        trials = {
-            "paper": self.trial(LINEAR),
-            "no dropout": self.trial({"sensor_dropout": 0}),
-            "default": self.default(),
-        }
-        for name, trial in trials.items():
-            ranked, readings, rng = _by_importance(trial), trial.test.readings, np.random.default_rng(0)
-            window = np.arange(len(readings)) // 20
-            chance = rng.random((window[-1] + 1, len(ranked)))[window, readings.sensor]
-            lost = [np.isin(readings.sensor, ranked[: round(share * len(ranked))]) for share in (0, 0.2, 0.4)]
-            lost += [chance < share for share in (0.2, 0.4)]
-            row(name, *(trial.f1(History(trial.test.sensors, readings[~gone])) for gone in lost))
-
-    def minutes(self) -> None:
-        trial = self.default()
-        spec, job = (
-            trial.bundle.spec(NAME, Spec),
-            replace(self.job, history=self.job.history.between(0, trial.test.end)),
-        )
-        for name, change in {
-            "default": {},
-            "no smoothing": {"stickiness": 0},
-            "no tick": {"inputs": plain(spec.inputs) | {"tick": 0}},
-        }.items():
-            trial.bundle.manifest.tasks[NAME].spec.update(plain(spec) | change)
-            for score in evaluate(trial.bundle, job, trial.test.start).scores[NAME]:
-                row(name, score.name, score.value, score.baseline)
-        trial.bundle.manifest.tasks[NAME].spec.update(plain(spec))
-
-    def days(self) -> None:
-        known = self.default().trainer.events.time
-        recorded = np.unique(known // DAY)
-        for days in (1, 3, 7, 14):
-            first = int(known[-1]) % DAY + int(recorded[-1 - days]) * DAY
-            spans = [(max(start, first), end, label) for start, end, label in self.job.labels.spans()]
-            row(days, self.trial(labels=Labels.flattened(spans)).f1())
-        row(len(recorded), self.default().f1())
-
-    def explanations(self) -> None:
-        """How far the new activity's score falls when the first-named sensor goes missing."""
-        for name, trial in {
-            "attention network": self.trial({"graph": "attention", "refit": False}),
-            "default": self.default(),
-        }.items():
-            changes = [new for old, new in pairwise(results_of(trial.bundle, trial.test)) if old.label != new.label]
-            falls: dict[str, list[NDArray]] = {}
-            for moments in trial.moments(np.array([to_instant(change.time) for change in changes[::4]])):
-                for method, fall in _falls(trial, moments).items():
-                    falls.setdefault(method, []).append(fall)
-            row(name, *(f"{method} {np.concatenate(each).mean():.2f}" for method, each in falls.items()))
-
-    def teaching(self) -> None:
-        """The model is trained with an activity called Other, and then taught its first spells in the test block."""
-        for new in ("Meal_Preparation", "Bathing", "Eating"):
-            spans = self.job.labels.spans()
-            trial = self.trial(
-                labels=Labels.flattened([(a, b, "Other" if name == new else name) for a, b, name in spans])
-            )
-            spells = [(a, b) for a, b, name in spans if name == new and a >= trial.test.start][:5]
-            later, truth, cells = trial.test.readings.time > spells[-1][1], trial.truth(), []
-            for count in (0, 1, 3, 5):
-                taught = [
-                    Example(str(a), NAME, new, a, b - 1, "", trial.test.between(a - DAY, b - 1)) for a, b in spells
-                ]
-                said = trial.said(examples=tuple(taught[:count]))[later]
-                hit, true = said == new, truth[later] == new
-                own_f1, others = 2 * (hit & true).sum() / (hit.sum() + true.sum()), (said == truth[later])[~true].mean()
-                cells.append(f"{100 * own_f1:.0f} ({100 * others:.0f})")
-            row(new, *cells)
+        return both_f1(labels.at(test), said)
 
 
-def _scores(trial: Trial, moments: Moments) -> NDArray:
-    return trial.bundle.graph(NAME).run(*moments.inputs(trial.trainer.settings.traces))[0]
+@cache
+def default(fold: Fold) -> Bundle:
+    return fold.trained()
 
 
-def _single_falls(trial: Trial, moments: Moments) -> NDArray:
-    """(moments, sensors): what the best score loses without each sensor."""
-    count, sensors = moments.held.shape[:2]
-    whole, rows = _scores(trial, moments), np.arange(count).repeat(sensors)
-    masked = _scores(trial, moments.without(rows, np.tile(np.arange(sensors), count)))
-    return whole.max(1, keepdims=True) - masked[np.arange(len(rows)), whole.argmax(1)[rows]].reshape(count, sensors)
+def homes(data: Path) -> None:
+    for home in HOMES:
+        folds = [Fold(data / home, number) for number in FOLDS]
+        ours, with_dead = (cell(*(fold.f1(default(fold), share) for fold in folds)) for share in (0, 0.4))
+        row(home, ours, cell(*(fold.forest_f1() for fold in folds)), with_dead)
 
 
-def _by_importance(trial: Trial) -> NDArray:
-    """Positions in the history's sensors, by what this model loses without them on the training time."""
-    importance = np.abs(_single_falls(trial, trial.trainer.sample)).mean(0)
-    names = [sensor.name for sensor in trial.test.sensors]
-    return np.array([names.index(trial.trainer.source.inputs.sensors[row]) for row in np.argsort(-importance)])
+def paper(data: Path) -> None:
+    fold = Fold(data / "home2")
+    variants = {encoder: PAPER | {"encoder": encoder} for encoder in ("bilstm", "lstm", "gru")}
+    variants |= {f"linear, {graph}": LINEAR | {"graph": graph} for graph in ("none", "mean", "embedding", "attention")}
+    for name, settings in variants.items():
+        row(name, cell(fold.f1(fold.trained(**settings))))
 
 
-def _falls(trial: Trial, moments: Moments) -> dict[str, NDArray]:
-    falls, whole, names = _single_falls(trial, moments), _scores(trial, moments), trial.trainer.source.inputs.sensors
-    named = Explainer(names, [True] * len(names)).deciders(
-        moments, whole.argmax(1).tolist(), whole.max(1).tolist(), lambda masked: _scores(trial, masked)
-    )
-    first = {
-        "last fired": moments.stamps[..., 0].argmax(1),
-        "published": [names.index(each[0]) for each in named],
-        "masking all": falls.argmax(1),
+def ablation(data: Path) -> None:
+    fold = Fold(data / "home2")
+    bundles = {
+        "traces and our training": fold.trained(edges="learned", pooling="hierarchical", refit=False),
+        "flat pooling, and edges by firing order": fold.trained(refit=False),
+        "refit: the default": default(fold),
+        "the default with no graph": fold.trained(graph="none"),
+        "the default with no sensor dropout": fold.trained(sensor_dropout=0),
     }
-    graph = trial.trainer.graph
-    if messages := graph.network.messages:
-        with torch.no_grad():
-            _, weights = messages(graph.network.nodes(as_features(graph.features, moments)[0], None))
-            received = torch.zeros(falls.shape).index_add(1, messages.graph().flatten(), weights.mean(3).flatten(1))
-        first["attention"] = received.argmax(1).numpy()
-    return {method: falls[np.arange(len(falls)), sensor] for method, sensor in first.items()}
+    for name, bundle in bundles.items():
+        row(
+            name,
+            cell(fold.f1(bundle)),
+            cell(fold.f1(bundle, 0.4)),
+            *(f"{_cost(bundle, size):.0f} µs" for size in (1, 300)),
+        )
 
 
-def speed(bundle: Bundle) -> Iterator[str]:
-    """CPU time per event inside the task, alone and in batches of 300."""
+def ticks(data: Path) -> None:
+    """Per minute: with ticks, and with each event's label left standing."""
+    for number in FOLDS:
+        fold = Fold(data / "home2", number)
+        test = fold.blocks()[1]
+        minutes = np.arange(test.start, test.end, MINUTE)
+        minutes = minutes[silence_at(test.readings.time, minutes) <= LONGEST_SILENCE]
+        truth = true_at(load(fold.folder)[1], minutes)
+        bundle = default(fold)
+        inputs = bundle.manifest.tasks["activity"].spec["inputs"]
+        cells = []
+        for tick in (0, inputs["tick"]):
+            inputs["tick"] = tick
+            cells.append(cell(both_f1(truth, said_at(bundle, test, minutes))))
+        row(number, *reversed(cells))
+
+
+def teaching(data: Path) -> None:
+    """The model is trained with an activity called Other, and then taught its first spells in the test block."""
+    fold = Fold(data / "home2")
+    labels = load(fold.folder)[1]
+    test = fold.blocks()[1]
+    for new in ("Meal_Preparation", "Bathing", "Eating"):
+        bundle = fold.trained(Labels.flattened((*span[:2], span[2].replace(new, "Other")) for span in labels.spans()))
+        spells = [span for span in labels.spans() if span[2] == new and span[0] >= test.start][:5]
+        later = test.readings.time[test.readings.time > spells[-1][1]]
+        truth = true_at(labels, later)
+        cells = []
+        for count in (0, 1, 3, 5):
+            said = said_at(bundle, test, later, spells[:count])
+            own_f1 = 2 * np.sum((said == new) & (truth == new)) / (np.sum(said == new) + np.sum(truth == new))
+            cells.append(f"{100 * own_f1:.0f} ({100 * np.mean((said == truth)[truth != new]):.0f})")
+        row(new, *cells)
+
+
+def _cost(bundle: Bundle, size: int) -> float:
+    """Microseconds of CPU per event inside the task, in batches of this size."""
     sensors = len(bundle.manifest.sensors)
-    for size in (1, 300):
-        engine, turn = Engine(bundle), np.arange(max(600, 20 * size))
-        readings = Readings.of(bundle.manifest.trained_on[1] + 1000 * turn, turn % sensors, 1 - turn // sensors % 2)
-        spent = []
-        for start in range(0, len(turn), size):
-            batch, began = engine.stream.feed(readings[start : start + size]), time.thread_time()
-            engine.tasks[NAME].on_readings(batch, Output())
-            spent.append(time.thread_time() - began)
-        yield f"{1e6 * np.median(spent) / size:.0f} µs"
-
-
-def main() -> None:
-    names = ("encoders", "ablation", "dropout", "minutes", "days", "explanations", "teaching")
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="+", choices=names)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
-    parser.add_argument("--home", choices=HOMES, default="home2")
-    parser.add_argument("--fold", type=int, choices=(1, 2, 3), default=3)
-    parser.add_argument("--steps", type=int, help="optimiser steps, in place of the default")
-    given = parser.parse_args()
-    tables = Tables(given.data, given.home, given.fold, given.steps)
-    for name in given.tables:
-        print(f"\n{name}")
-        getattr(tables, name)()
+    engine = Engine(bundle)
+    turn = np.arange(max(600, 20 * size))
+    readings = Readings.of(bundle.manifest.trained_on[1] + 1000 * turn, turn % sensors, 1 - turn // sensors % 2)
+    spent = []
+    for start in range(0, len(turn), size):
+        batch = engine.stream.feed(readings[start : start + size])
+        began = time.thread_time()
+        engine.tasks["activity"].on_readings(batch, Output())
+        spent.append(time.thread_time() - began)
+    return 1e6 * float(np.median(spent)) / size
 
 
 if __name__ == "__main__":
-    main()
+    run_tables(__doc__, homes, paper, ablation, ticks, teaching)

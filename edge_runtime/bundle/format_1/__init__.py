@@ -7,9 +7,10 @@ Each task whose share of a bundle has changed has a file here with `upgrade(cont
 from collections.abc import Callable
 
 from edge_runtime.bundle.contents import Contents
-from edge_runtime.bundle.format_1 import anomaly, faults, fill, forecast
+from edge_runtime.bundle.format_1 import activity, anomaly, faults, fill, forecast
 
 _TASKS: dict[str, Callable[[Contents], None]] = {
+    "activity": activity.upgrade,
     "anomaly": anomaly.upgrade,
     "faults": faults.upgrade,
     "fill": fill.upgrade,

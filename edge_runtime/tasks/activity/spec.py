@@ -14,12 +14,12 @@ Scale = Annotated[float, msgspec.Meta(gt=0)]
 class Scales(msgspec.Struct, frozen=True, kw_only=True):
     """The time constants of each sensor's decayed sums, on four clocks."""
 
-    events: tuple[Scale, ...] = (2, 8, 32, 128, 512)
-    moves: tuple[Scale, ...] = (2, 8, 32)
+    events: tuple[Scale, ...] = ()
+    moves: tuple[Scale, ...] = ()
     """A move is an event of another sensor than the last, so fidgeting under one sensor erases no memory."""
-    visits: tuple[Scale, ...] = (2, 8, 32)
+    visits: tuple[Scale, ...] = ()
     """A visit is another sensor than the last coming on. A motion sensor goes off by its timer, wherever people are."""
-    seconds: tuple[Scale, ...] = (8, 40, 200, 1000, 5000)
+    seconds: tuple[Scale, ...] = ()
 
     def on_clocks(self) -> list[tuple[int, float]]:
         """Each scale, after the number of its clock."""
@@ -30,7 +30,7 @@ class Scales(msgspec.Struct, frozen=True, kw_only=True):
         return len(self.on_clocks())
 
 
-class Inputs(msgspec.Struct, frozen=True, kw_only=True):
+class TraceSpec(msgspec.Struct, frozen=True, kw_only=True):
     """How readings become the graph's inputs."""
 
     sensors: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
@@ -44,14 +44,24 @@ class Inputs(msgspec.Struct, frozen=True, kw_only=True):
     """How many events' forward-imputed values the graph also takes."""
 
 
-class Spec(msgspec.Struct, frozen=True, kw_only=True):
+class ActivitySpec(msgspec.Struct, frozen=True, kw_only=True):
+    """The task's entry in the manifest."""
+
     labels: Annotated[tuple[str, ...], msgspec.Meta(min_length=2)]
-    inputs: Inputs
+    inputs: TraceSpec
     stickiness: Annotated[float, msgspec.Meta(ge=0)] = 0.0
     """The lead that another activity must add up before it is published."""
+    tick_margin: Annotated[float, msgspec.Meta(ge=0, le=1)]
+    """The lead in probability that it must have to be published while nothing fires."""
+    longest_silence: tuple[float, ...] = ()
+    """For each label, the seconds of silence after which a tick no longer gives it. Empty sets no limit."""
+    inferred: bool = False
+    """Whether the activities were inferred from the sensors' roles."""
 
 
 class Activity(Result, tag=NAME):
+    """What people are doing at one moment."""
+
     label: str
     confidence: float
     sensors: tuple[str, ...] = ()

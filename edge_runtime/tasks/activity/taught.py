@@ -7,13 +7,13 @@ from numpy.typing import NDArray
 
 from edge_runtime.teaching.prototypes import Prototypes
 
-_SHARPNESS = 20.0
+_INVERSE_TEMPERATURE = 20.0
 """Turns cosines into log-odds."""
-_HEAD_START = 0.14
+_MARGIN = 0.14
 """In cosine. A taught label has one prototype, where the history has several for each of its activities."""
 
 
-class Space(NamedTuple):
+class EmbeddingSpace(NamedTuple):
     """Where examples are compared. The bundle has each field as an array."""
 
     columns: NDArray[np.int32]
@@ -22,20 +22,22 @@ class Space(NamedTuple):
     prototypes: NDArray[np.float32]
     """Of the training history."""
 
-    def directions(self, described: NDArray[np.float32]) -> NDArray[np.float32]:
-        return _unit((described[:, self.columns] - self.centre) * self.scale)
+    def directions(self, embedding: NDArray[np.float32]) -> NDArray[np.float32]:
+        return _unit((embedding[:, self.columns] - self.centre) * self.scale)
 
 
-class Taught:
-    """A taught label takes over where its prototype is nearer than every prototype of the training history.
+class TaughtActivities:
+    """A new label takes over where its prototype is nearer than every prototype of the training history.
 
+    There a trained label only has its odds raised, so that a nap in the armchair does not make every evening sleep.
     It fails where the graph's embedding cannot tell the activity from others; training on the interval mends that.
     """
 
-    def __init__(self, trained: tuple[str, ...], space: Space) -> None:
+    def __init__(self, trained: tuple[str, ...], space: EmbeddingSpace) -> None:
         self.prototypes = Prototypes()
         self.labels = self._trained = trained
-        self.space, self._known = space, space.prototypes
+        self.space = space
+        self._known = space.prototypes
         self._columns: list[int] = []
 
     def refresh(self) -> None:
@@ -45,19 +47,19 @@ class Taught:
         self._columns = [self.labels.index(label) for label in means]
         self._known = np.vstack([self.space.prototypes, *(_unit(mean) for mean in means.values())])
 
-    def blend(self, described: NDArray[np.float32], *shares: NDArray[np.float32]) -> list[NDArray[np.float32]]:
+    def blend(self, embedding: NDArray[np.float32], *shares: NDArray[np.float32]) -> list[NDArray[np.float32]]:
         """Each of `shares`, which sum to 1 over the trained labels, spread over all `labels`."""
-        cosine, shipped = self.space.directions(described) @ self._known.T, len(self.space.prototypes)
-        nearness = np.concatenate([cosine[:, :shipped].max(axis=1, keepdims=True), cosine[:, shipped:]], axis=1)
-        nearness[:, 1:] += _HEAD_START
-        weight = np.exp(_SHARPNESS * nearness)
-        weight /= weight.sum(axis=1, keepdims=True)
+        shipped = len(self.space.prototypes)
+        trained = len(self._trained)
+        cosine = self.space.directions(embedding) @ self._known.T  # (moments, shipped + taught)
+        lead = cosine[:, shipped:] + _MARGIN - cosine[:, :shipped].max(axis=1, keepdims=True)
+        odds = np.zeros((len(lead), len(self.labels)), np.float32)
+        odds[:, self._columns] = np.exp(_INVERSE_TEMPERATURE * lead)
         blended = []
         for share in shares:
-            spread = np.zeros((len(share), len(self.labels)), np.float32)
-            spread[:, : len(self._trained)] = weight[:, :1] * share
-            spread[:, self._columns] += weight[:, 1:]
-            blended.append(spread)
+            corrected = share * (1 + odds[:, :trained])
+            spread = np.concatenate([corrected / corrected.sum(axis=1, keepdims=True), odds[:, trained:]], axis=1)
+            blended.append(spread / spread.sum(axis=1, keepdims=True))
         return blended
 
 

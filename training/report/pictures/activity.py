@@ -12,8 +12,8 @@ from training.history.labels import Labels
 from training.report.drawing import COLOURS, Figure, Pen, Picture, named_axis, plain
 from training.report.pictures import Compared
 from training.scoring.evaluation import Evaluation
+from training.tasks.activity.given_labels import labels_of
 from training.tasks.activity.settings import settings_of
-from training.tasks.activity.truth import labels_of
 
 Spell = tuple[int, int, str]
 _SHOWN = 3 * DAY
@@ -35,7 +35,9 @@ def pictures(compared: Compared, pen: Pen) -> Iterator[Picture]:
     start = max(subject.since, end - _SHOWN)
     lanes = {lane: [spell for spell in spells if spell[1] > start and spell[0] < end] for lane, spells in lanes.items()}
     start = max([start, *(spells[-_MOST_SPELLS][0] for spells in lanes.values() if len(spells) > _MOST_SPELLS)])
-    caption = "The last days: what the labels say, and what was recognised." if labels else "No labels were given."
+    caption = "The last days: what the labels say, and what was recognised."
+    if not labels:
+        caption = "What was recognised on the last days. There were no labels to hold it against."
     yield Picture("Activities", caption, [_timeline(lanes, start, end, pen)])
     if labels:
         figures = [each for name, one in compared for each in _confusion(name * (len(compared) > 1), one, labels)]

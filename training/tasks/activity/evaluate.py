@@ -8,17 +8,18 @@ from numpy.typing import NDArray
 
 from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.bundle.manifest import Score
+from edge_runtime.data.history import History
 from edge_runtime.data.readings import Readings
-from edge_runtime.tasks.activity.spec import NAME, Activity, Spec
+from edge_runtime.tasks.activity.spec import NAME, Activity, ActivitySpec
 from edge_runtime.tasks.results import Result
 from edge_runtime.times import HOUR, MINUTE, to_instant
 from training.core.job import Job
 from training.history.labels import Labels
 from training.tasks.activity import baseline
-from training.tasks.activity.examples import LONGEST_SILENCE, labelled_grid, silence_at
-from training.tasks.activity.selection import paced_events
+from training.tasks.activity.given_labels import labels_of, renamed
+from training.tasks.activity.instants import LONGEST_SILENCE, labelled_grid, silence_at
+from training.tasks.activity.selection import discrete_events
 from training.tasks.activity.settings import settings_of
-from training.tasks.activity.truth import labels_of, renamed
 from training.terminal import note
 
 _MAX_MINUTES = 200_000
@@ -27,19 +28,26 @@ _CONFIDENCE_BINS = 10
 
 
 def evaluate(job: Job, bundle: Bundle, results: Sequence[Result], since: int) -> list[Score]:
-    spec, labels = bundle.spec(NAME, Spec), labels_of(job, settings_of(bundle.manifest.config))
+    labels = labels_of(job, settings_of(bundle.manifest.config))
     if labels is None or not results:
         note("activity: not scored; it needs --labels for this time, and an event in it")
         return []
-    by_name = {sensor.name: sensor for sensor in job.history.sensors}
-    events = paced_events(job.history.for_sensors([by_name[name] for name in spec.inputs.sensors]))
-    if not len(events):
+    return scores_against(labels, job.history, bundle, results, since)
+
+
+def scores_against(
+    labels: Labels, history: History, bundle: Bundle, results: Sequence[Result], since: int
+) -> list[Score]:
+    spec = bundle.spec(NAME, ActivitySpec)
+    by_name = {sensor.name: sensor for sensor in history.sensors}
+    events = discrete_events(history.for_sensors([by_name[name] for name in spec.inputs.sensors]))
+    if not len(events) or not results:
         return []
-    given = cast(Sequence[Activity], results)
-    times = np.array([to_instant(result.time) for result in given])
+    published = cast(Sequence[Activity], results)
+    times = np.array([to_instant(result.time) for result in published])
     first = max(since, int(times[0]))
     at_events = events.time[(events.time >= first) & (labels.at(events.time) >= 0)]
-    minutes = labelled_grid(labels, first, job.history.end if spec.inputs.clock else first, MINUTE, _MAX_MINUTES)
+    minutes = labelled_grid(labels, first, history.end if spec.inputs.clock else first, MINUTE, _MAX_MINUTES)
     grid_step = max(MINUTE, np.median(np.diff(minutes))) if len(minutes) > 1 else MINUTE
     minutes = minutes[silence_at(events.time, minutes) <= LONGEST_SILENCE]
     instants = np.union1d(at_events, minutes)
@@ -47,21 +55,28 @@ def evaluate(job: Job, bundle: Bundle, results: Sequence[Result], since: int) ->
         note("activity: not scored; no label covers this time")
         return []
 
-    names = tuple(dict.fromkeys([*spec.labels, *labels.names, *(result.label for result in given)]))
-    code, to_code = {name: index for index, name in enumerate(names)}, renamed(labels, names)
+    if spec.inferred:  # the user's "Cooking" is the inferred "cooking"
+        spelling = {name.casefold(): name for name in spec.labels}
+        respelt = tuple(spelling.get(name.casefold(), name) for name in labels.names)
+        labels = Labels(labels.start, labels.end, labels.label, respelt)
+    names = tuple(dict.fromkeys([*spec.labels, *labels.names, *(result.label for result in published)]))
+    code = {name: index for index, name in enumerate(names)}
+    to_code = renamed(labels, names)
     in_force = times.searchsorted(instants, side="right") - 1
-    truth, said = to_code[labels.at(instants)], np.array([code[result.label] for result in given])[in_force]
+    truth = to_code[labels.at(instants)]
+    said = np.array([code[result.label] for result in published])[in_force]
     simple, simple_name = _baseline(bundle, spec, events, labels, to_code, instants, since)
 
-    def f1_scores(per: str, at: NDArray) -> list[Score]:
+    scores = []
+    for per, at in (("event", at_events), ("minute", minutes)):
         rows = instants.searchsorted(at)
-        pairs = zip(("weighted", "macro"), f1(truth[rows], said[rows]), f1(truth[rows], simple[rows]), strict=True)
-        return [Score(f"{kind} F1 per {per}", ours, theirs, simple_name, "%", True) for kind, ours, theirs in pairs]
-
-    scores = [each for per, at in (("event", at_events), ("minute", minutes)) if len(at) for each in f1_scores(per, at)]
-    per, span = ("hour", len(minutes) * grid_step / HOUR) if len(minutes) else ("1,000 events", len(at_events) / 1000)
+        for average in ("weighted", "macro") if len(at) else ():
+            ours, theirs = (f1(truth[rows], each[rows], average) for each in (said, simple))
+            scores.append(Score(f"{average} F1 per {per}", ours, theirs, simple_name, "%", True))
+    per = "hour" if len(minutes) else "1,000 events"
+    span = len(minutes) * grid_step / HOUR if len(minutes) else len(at_events) / 1000
     ours, theirs, true = (round(float(np.count_nonzero(np.diff(each)) / span), 2) for each in (said, simple, truth))
-    confidence = np.array([result.confidence for result in given])[in_force]
+    confidence = np.array([result.confidence for result in published])[in_force]
     return [
         *scores,
         Score(f"label changes per {per}", ours, theirs, simple_name),
@@ -70,12 +85,11 @@ def evaluate(job: Job, bundle: Bundle, results: Sequence[Result], since: int) ->
     ]
 
 
-def f1(truth: NDArray, said: NDArray) -> tuple[float, float]:
-    """Weighted and macro, in percent, over the labels that are in `truth`."""
-    size = max(truth.max(), said.max()) + 1
-    true, given, right = (np.bincount(each, minlength=size) for each in (truth, said, truth[truth == said]))
-    each = 200 * right[true > 0] / (true + given)[true > 0]
-    return round(float(np.average(each, weights=true[true > 0])), 1), round(float(each.mean()), 1)
+def f1(truth: NDArray, said: NDArray, average: str) -> float:
+    """In percent, over the labels that are in `truth`."""
+    from sklearn.metrics import f1_score
+
+    return round(100 * float(f1_score(truth, said, average=average, labels=np.unique(truth), zero_division=0)), 1)
 
 
 def calibration_error(confidence: NDArray, right: NDArray) -> float:
@@ -85,13 +99,20 @@ def calibration_error(confidence: NDArray, right: NDArray) -> float:
 
 
 def _baseline(
-    bundle: Bundle, spec: Spec, events: Readings, labels: Labels, to_code: NDArray, instants: NDArray, since: int
+    bundle: Bundle,
+    spec: ActivitySpec,
+    events: Readings,
+    labels: Labels,
+    to_code: NDArray,
+    instants: NDArray,
+    since: int,
 ) -> tuple[NDArray, str]:
     """A forest where the history has labelled time to train one, and else the table that the bundle carries."""
     timezone = bundle.manifest.timezone if spec.inputs.clock else None
     earlier = events.time[(events.time < since) & (labels.at(events.time) >= 0)]
-    if len(earlier) < _LEAST_FOR_FOREST:
-        return baseline.by_habit(bundle.arrays[f"{NAME}.habits"], events, instants, timezone), baseline.HABIT
+    if spec.inferred or len(earlier) < _LEAST_FOR_FOREST:
+        said = baseline.by_table(bundle.arrays[f"{NAME}.habits"], events, instants, timezone)
+        return said, baseline.ROOM if spec.inferred else baseline.HABIT
     if timezone:  # it is scored in silence too, so it must have seen some
         step = max(MINUTE, (since - int(earlier[0])) * 4 // len(earlier))
         earlier = np.union1d(earlier, labelled_grid(labels, int(earlier[0]), since, step, _MAX_MINUTES))

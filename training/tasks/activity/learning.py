@@ -1,6 +1,4 @@
-"""Fits the network to a pool, and sets what turns its logits into scores and chances."""
-
-from dataclasses import dataclass
+"""Fits the network to a pool, and sets what turns its logits into scores and probabilities."""
 
 import numpy as np
 import torch
@@ -8,45 +6,35 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from edge_runtime.tasks.activity.taught import Space
+from edge_runtime.tasks.activity.taught import EmbeddingSpace
 from training.core.fit import Plan, device, fit
 from training.tasks.activity.graph import ActivityGraph
-from training.tasks.activity.network import HIDDEN, ActivityNetwork
-from training.tasks.activity.pool import Pool
+from training.tasks.activity.network import ActivityNetwork
+from training.tasks.activity.pool import Pool, Sampler
+from training.tasks.activity.tuning import TUNING
 
-_MIXING = 0.5
-_RARE, _LEVELLING = 0.012, 0.15
-_CHECKED_ROWS, _ROWS_AT_ONCE = 4000, 512
-_PROTOTYPES = 32
-
-
-@dataclass(frozen=True)
-class Lesson:
-    """A pool, and how likely each of its rows is to be drawn."""
-
-    pool: Pool
-    weight: NDArray[np.float64]
-
-    def draw(self, count: int) -> Tensor:
-        total = torch.from_numpy(np.cumsum(self.weight))
-        return torch.searchsorted(total, torch.rand(count, dtype=total.dtype) * total[-1], right=True)
-
-    def shares(self, labels: int) -> NDArray[np.float64]:
-        return np.bincount(self.pool.label, self.weight, labels) / self.weight.sum()
+_CHECKED_ROWS = 4000
+_ROWS_AT_ONCE = 512
+_NEVER_SEEN = 1e9
+"""In place of a share of 0 in training, so that the activity is never said."""
+_K_MEANS_ROUNDS = 10
 
 
-def learn(title: str, network: ActivityNetwork, lesson: Lesson, check: Lesson, plan: Plan, batch: int) -> None:
-    pool, where = lesson.pool, device()
-    batches, checked = iter(lesson.draw(plan.steps * batch).split(batch)), check.draw(_checked_rows(plan))
+def learn(title: str, network: ActivityNetwork, training: Sampler, check: Sampler, plan: Plan, batch: int) -> None:
+    pool = training.pool
+    where = device()
+    batches = iter(training.draw(plan.steps * batch).split(batch))
+    checked = check.draw(min(_CHECKED_ROWS, 8 * plan.steps))
     network.to(where)
 
     def batch_loss() -> Tensor:
         rows = next(batches)
-        inputs, label = [each.to(where) for each in pool.rows(rows)], pool.label[rows].to(where)
+        inputs = [each.to(where) for each in pool.rows(rows)]
+        label = pool.label[rows].to(where)
         if not network.regularised:
             return functional.cross_entropy(network(*inputs)[0], label)
         # Mixup: weeks of labels hold few occasions of each activity, and unmixed they are learned by heart.
-        share = _MIXING * torch.rand(batch, device=where)
+        share = TUNING.mixup * torch.rand(batch, device=where)
         logits, _ = network(*(x.lerp(x.roll(1, 0), share.view(-1, *[1] * (x.dim() - 1))) for x in inputs))
         target = functional.one_hot(label, logits.shape[1]).float()
         return functional.cross_entropy(logits, target.lerp(target.roll(1, 0), share[:, None]))
@@ -55,44 +43,43 @@ def learn(title: str, network: ActivityNetwork, lesson: Lesson, check: Lesson, p
     network.cpu()
 
 
-def set_priors(graph: ActivityGraph, lesson: Lesson, prior: NDArray[np.float64], balance: float) -> None:
+def set_priors(graph: ActivityGraph, training: Sampler, prior: NDArray[np.float64], balance: float) -> None:
     """Training saw the activities in other shares than the home has them; this undoes that."""
-    seen = lesson.shares(len(prior))
-    log_prior, log_seen = np.log(prior), np.log(np.where(seen > 0, seen, 1e9))  # never seen is never said
-    # F1 gains from saying a rare activity sooner than its chance alone would, and most for the very rarest.
-    head_start = np.log1p(_RARE / prior) - _LEVELLING * log_prior
-    graph.score_shift.copy_(torch.from_numpy(log_prior - log_seen + balance * head_start))
-    graph.chance_shift.copy_(torch.from_numpy(log_prior - log_seen))
+    seen = training.shares(len(prior))
+    shift = np.log(prior) - np.log(np.where(seen > 0, seen, _NEVER_SEEN))
+    favour = np.log1p(TUNING.rare_share / prior) - TUNING.prior_levelling * np.log(prior)
+    graph.score_shift.copy_(torch.from_numpy(shift + balance * favour))
+    graph.prior_shift.copy_(torch.from_numpy(shift))
 
 
-def calibrate(graph: ActivityGraph, held_out: Lesson) -> None:
-    """Temperature scaling: the sharpness under which the held-out labels are likeliest."""
+def calibrate(graph: ActivityGraph, held_out: Sampler, training: Sampler) -> None:
+    """Temperature scaling: the temperature under which the held-out labels are likeliest."""
     rows = held_out.draw(_CHECKED_ROWS)
-    rows = rows[graph.chance_shift[held_out.pool.label[rows]] > -15]
+    was_seen = torch.from_numpy(training.shares(len(graph.prior_shift)) > 0)
+    rows = rows[was_seen[held_out.pool.label[rows]]]
     if len(rows):
-        logits, label = _outputs(graph.network, held_out.pool, rows)[0], held_out.pool.label[rows]
+        logits, _ = _outputs(graph.network, held_out.pool, rows)
+        label = held_out.pool.label[rows]
         tried = np.geomspace(0.5, 2.5, 25).tolist()
-        graph.sharpness.fill_(min(tried, key=lambda each: _loss(logits * each + graph.chance_shift, label)))
+        graph.inverse_temperature.fill_(min(tried, key=lambda each: _loss(logits * each + graph.prior_shift, label)))
 
 
-def place_prototypes(graph: ActivityGraph, lesson: Lesson) -> Space:
+def place_prototypes(graph: ActivityGraph, training: Sampler) -> EmbeddingSpace:
     """Centres the embedding, and finds the directions in which the training history lies: spherical k-means."""
-    rows, columns = lesson.draw(_CHECKED_ROWS), graph.telling()
-    hidden, sums = _outputs(graph.network, lesson.pool, rows)[1], graph.sums_of(lesson.pool.rows(rows)[0])
-    points = torch.cat([hidden, sums], 1)[:, columns]
-    centre, scale = points.mean(0), torch.ones(len(columns))
-    for part in (slice(HIDDEN), slice(HIDDEN, None)):  # the two count equally
+    rows = training.draw(_CHECKED_ROWS)
+    columns = graph.compared_columns()
+    _, hidden = _outputs(graph.network, training.pool, rows)
+    points = torch.cat([hidden, training.pool.rows(rows)[0]], 1)[:, columns]
+    centre = points.mean(0)
+    scale = torch.ones(len(columns))
+    for part in (slice(hidden.shape[1]), slice(hidden.shape[1], None)):  # the two count equally
         scale[part] = 1 / (points - centre)[:, part].norm(dim=1).mean().clamp(min=1e-6)
     points = functional.normalize((points - centre) * scale)
-    centres = points[:_PROTOTYPES]
-    for _ in range(10):
+    centres = points[: TUNING.prototypes]
+    for _ in range(_K_MEANS_ROUNDS):
         nearest = (points @ centres.T).argmax(1)
         centres = functional.normalize(torch.zeros_like(centres).index_add(0, nearest, points))
-    return Space(np.array(columns, np.int32), centre.numpy(), scale.numpy(), centres.numpy())
-
-
-def _checked_rows(plan: Plan) -> int:
-    return min(_CHECKED_ROWS, 8 * plan.steps)
+    return EmbeddingSpace(np.array(columns, np.int32), centre.numpy(), scale.numpy(), centres.numpy())
 
 
 def _loss(logits: Tensor, label: Tensor) -> float:
@@ -101,6 +88,6 @@ def _loss(logits: Tensor, label: Tensor) -> float:
 
 @torch.no_grad()
 def _outputs(network: ActivityNetwork, pool: Pool, rows: Tensor) -> list[Tensor]:
-    where = network.centre.device
+    where = network.head.weight.device
     parts = [network(*(each.to(where) for each in pool.rows(some))) for some in rows.split(_ROWS_AT_ONCE)]
     return [torch.cat(column).cpu() for column in zip(*parts, strict=True)]

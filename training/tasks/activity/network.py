@@ -1,122 +1,130 @@
-"""The activity network: per-sensor features, messages along the sensor graph, pooling, and a classifier."""
+"""The activity network: per-sensor features, attention along the sensor graph, and a classifier."""
+
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 
-from training.models.graph_attention import GraphAttention, SensorGraph
-from training.tasks.activity.settings import Encoder, GraphKind, Settings
+from training.models.graph_attention import SensorGraph
+from training.tasks.activity.attention import NeighbourAttention
+from training.tasks.activity.layers import EMBEDDING, WIDTH, Messages, WindowEncoder, ZonePooling
+from training.tasks.activity.settings import ActivitySettings
+from training.tasks.activity.tuning import TUNING
 
-HIDDEN = 128
-HIDDEN_MATRICES = ("from_sensors.weight", "classifier.0.weight")
-_WIDTH, _HEADS, _EMBEDDING, _ZONES = 16, 2, 8, 8
-_INPUT_SPREAD = 0.3
-
-
-class WindowEncoder(nn.Module):
-    """Turns each sensor's window into a feature. All sensors share it."""
-
-    def __init__(self, kind: Encoder, window: int) -> None:
-        super().__init__()
-        # Most windows are all off. Left unscaled, the others differ too little from those for learning to begin.
-        self.norm = nn.BatchNorm1d(_WIDTH)
-        self.core: nn.Module
-        if kind == "linear":
-            self.core = nn.Linear(window, _WIDTH)
-        elif kind == "bilstm":
-            self.core = nn.LSTM(1, _WIDTH // 2, bidirectional=True)
-        else:
-            self.core = (nn.GRU if kind == "gru" else nn.LSTM)(1, _WIDTH)
-
-    def forward(self, series: Tensor) -> Tensor:
-        """(batch, sensors, events) to (batch, sensors, width)."""
-        _, sensors, events = series.shape
-        if isinstance(self.core, nn.Linear):
-            return self.norm(self.core(series).relu().reshape(-1, _WIDTH)).reshape(-1, sensors, _WIDTH)
-        _, state = self.core(series.reshape(-1, events, 1).transpose(0, 1))
-        last = state[0] if isinstance(state, tuple) else state  # (directions, batch * sensors, width / directions)
-        return self.norm(last.transpose(0, 1).reshape(-1, _WIDTH)).reshape(-1, sensors, _WIDTH)
+HIDDEN_MATRICES = ("from_sensors.weight", "middle.weight")
+_LEAST_SPREAD = 0.005
+_SENSORS_FOR_FULL_DROPOUT = 30
 
 
-class Messages(nn.Module):
-    """Each sensor's own features plus its neighbours': their mean, then with embeddings, then by attention."""
+class _Standardiser(nn.Module):
+    """Centres each sensor's features, and scales each kind of feature alike for all sensors."""
 
-    def __init__(self, kind: GraphKind, features: int, graph: SensorGraph) -> None:
-        super().__init__()
-        self.graph, self.embedded = graph, kind != "mean"
-        features += _EMBEDDING * self.embedded
-        self.own = nn.Linear(features, _WIDTH)
-        self.passed = (
-            GraphAttention(features, _WIDTH, _HEADS, _EMBEDDING) if kind == "attention" else nn.Linear(features, _WIDTH)
-        )
-
-    def forward(self, nodes: Tensor) -> tuple[Tensor, Tensor | None]:
-        """(batch, sensors, width), and the attention weights if there are any."""
-        if self.embedded:
-            nodes = torch.cat([nodes, self.graph.embedding.expand(nodes.shape[0], -1, -1)], 2)
-        if isinstance(self.passed, GraphAttention):
-            heard, weights = self.passed(nodes, self.graph)
-        else:
-            index, weights = self.graph(), None
-            heard = self.passed(nodes).index_select(1, index.flatten()).reshape(-1, *index.shape, _WIDTH).mean(2)
-        return (self.own(nodes) + heard).relu(), weights
-
-
-class ZonePooling(nn.Module):
-    """Hierarchical pooling: sensors into learned zones, and zones into the site. Both levels are read out."""
-
-    def __init__(self, sensors: int, features: int) -> None:
-        super().__init__()
-        self.membership = nn.Parameter(2 * torch.randn(_ZONES, sensors))
-        self.zone = nn.Linear(features, 2 * _WIDTH)
-        self.out_features = (_ZONES + 1) * 2 * _WIDTH
-
-    def forward(self, nodes: Tensor) -> Tensor:
-        zones = self.zone(self.membership.softmax(0) @ nodes).relu()  # (batch, zones, 2 * width)
-        return torch.cat([zones.flatten(1), zones.amax(1)], 1)
-
-
-class ActivityNetwork(nn.Module):
     centre: Tensor
     scale: Tensor
 
-    def __init__(self, settings: Settings, sample: Tensor, site_features: int, labels: int, order: Tensor) -> None:
-        """`sample` (rows, sensors, features) scales the traces. `order` holds the edges by firing order."""
+    def __init__(self, sample: Tensor, sensors: int, emphasis: Tensor | float) -> None:
         super().__init__()
-        _, sensors, traced = sample.shape
+        self.width = sample.shape[1] // sensors
         centre = sample.mean(0)
+        spread = (sample - centre).reshape(len(sample), sensors, self.width).square().mean((0, 1)).sqrt()
         self.register_buffer("centre", centre)
-        self.register_buffer("scale", _INPUT_SPREAD / (sample - centre).square().mean((0, 1)).sqrt().clamp(min=0.02))
-        self.traces, self.regularised = settings.traces, settings.method != "paper"
-        self.encoder = None if settings.encoder == "none" else WindowEncoder(settings.encoder, settings.window)
-        features = traced * self.traces + _WIDTH * (self.encoder is not None)
-        self.messages = None
+        self.register_buffer(
+            "scale", (TUNING.input_spread * emphasis / spread.clamp(min=_LEAST_SPREAD)).repeat(sensors)
+        )
+
+    def forward(self, features: Tensor) -> Tensor:
+        return (features - self.centre) * self.scale
+
+
+class ActivityNetwork(nn.Module):
+    """Its first layer has weights for each sensor, so it knows nothing of one that never fired in training."""
+
+    def __init__(
+        self, settings: ActivitySettings, sample: Sequence[Tensor], emphasis: Tensor, edges: Tensor, labels: int
+    ) -> None:
+        """`sample` holds rows of the arguments of `forward`. `edges` is (sensors, 1 + k), by firing order."""
+        super().__init__()
+        sums, ages, site, *_ = sample
+        self.sensors = len(edges)
+        self.skip = settings.graph == "attention" and settings.pooling == "flat" and settings.traces
+        """Whether a sensor's own features reach the first layer beside what it hears. Otherwise that replaces them."""
+        self.regularised = settings.method != "paper"
+        self.standardisers = nn.ModuleList()
+        widths = []
+        for features, stress in ((sums, emphasis), (ages, TUNING.slow_emphasis)) if settings.traces else ():
+            self.standardisers.append(_Standardiser(features, self.sensors, stress))
+            widths.append(features.shape[1] // self.sensors)
+        self.encoder = None
+        if settings.encoder != "none":
+            self.encoder = WindowEncoder(settings.encoder, settings.window)
+            widths.append(WIDTH)
+        self.messages: NeighbourAttention | Messages | None = None
         if settings.graph != "none":
             learned = settings.edges == "learned" and settings.graph != "mean"
-            graph = SensorGraph(sensors, _EMBEDDING, settings.neighbours, None if learned else order)
-            self.messages, features = Messages(settings.graph, features, graph), _WIDTH
-        self.pooling = ZonePooling(sensors, features) if settings.pooling == "hierarchical" else None
-        self.from_sensors = nn.Linear(self.pooling.out_features if self.pooling else sensors * features, HIDDEN)
-        self.from_site = nn.Linear(site_features, HIDDEN, bias=False) if site_features else None
-        self.classifier = nn.Sequential(nn.Linear(HIDDEN, HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, labels))
+            graph = SensorGraph(self.sensors, EMBEDDING, settings.neighbours, None if learned else edges)
+            if self.skip:
+                self.messages = NeighbourAttention(widths[0], TUNING.message_width, graph)
+                widths.append(TUNING.message_width)
+            else:
+                self.messages = Messages(settings.graph, sum(widths), graph)
+                widths = [WIDTH]
+        self.pooling = ZonePooling(self.sensors, sum(widths)) if settings.pooling == "hierarchical" else None
+        self.part_sizes = [self.pooling.out_features] if self.pooling else [self.sensors * width for width in widths]
+        hidden = TUNING.hidden if settings.clock and self.regularised else TUNING.wide_hidden
+        self.from_sensors = nn.Linear(sum(self.part_sizes), hidden)
+        self.from_site = nn.Linear(site.shape[1], hidden, bias=False) if site.shape[1] else None
+        self.middle = nn.Linear(hidden, hidden)
+        self.head = nn.Linear(hidden, labels)
 
-    def forward(self, traces: Tensor, site: Tensor, series: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    def forward(self, sums: Tensor, ages: Tensor, site: Tensor, series: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Logits, and the hidden layer that taught examples are compared in."""
-        nodes = self.nodes(traces, series)
-        if self.messages:
-            nodes, _ = self.messages(nodes)
-        hidden = self.from_sensors(self.pooling(nodes) if self.pooling else nodes.flatten(1))
-        if self.from_site:
-            hidden = hidden + self.from_site(self._dropped(site, (site.shape[0], 1), 0.3))
-        hidden = hidden.relu()
-        return self.classifier(self._dropped(hidden, hidden.shape, 0.4)), hidden
-
-    def nodes(self, traces: Tensor, series: Tensor | None) -> Tensor:
-        parts = [(traces - self.centre) * self.scale] if self.traces else []
+        parts = [standardise(each) for standardise, each in zip(self.standardisers, (sums, ages), strict=False)]
         if self.encoder:
-            parts.append(self.encoder(series))
-        nodes = torch.cat(parts, 2) if len(parts) > 1 else parts[0]
+            parts.append(self.encoder(series).flatten(1))
+        parts = self._with_sensors_dropped(parts)  # each (batch, sensors * n)
+        if self.messages and self.skip:
+            parts.append(self.messages(parts[0]))
+        elif self.messages:
+            parts = [self.messages(self._nodes(parts)).flatten(1)]
+        if self.pooling:
+            parts = [self.pooling(self._nodes(parts))]
+        hidden: Tensor = self.from_sensors.bias
+        # Adding up products saves the copy that joining the parts would take.
+        for part, weight in zip(parts, self.from_sensors.weight.split(self.part_sizes, 1), strict=True):
+            hidden = torch.addmm(hidden, part, weight.T)
+        if self.from_site:
+            site = self._dropped(site, (site.shape[0], 1), TUNING.site_dropout)
+            hidden = torch.addmm(hidden, site, self.from_site.weight.T)
+        hidden = hidden.relu()
+        return self.head(self.middle(self._dropped(hidden, hidden.shape, TUNING.hidden_dropout)).relu()), hidden
+
+    @torch.no_grad()
+    def freeze(self) -> None:
+        """Where only linear layers read the standardised features, the standardising goes into their weights."""
+        if not isinstance(self.messages, NeighbourAttention):
+            return
+        blocks = self.from_sensors.weight.split(self.part_sizes, 1)
+        for number, standardiser in enumerate(self.standardisers):
+            centre, scale = (standardiser.get_buffer(name) for name in ("centre", "scale"))
+            if number == 0:
+                self.messages.absorb(centre, scale)
+            blocks[number].mul_(scale)
+            self.from_sensors.bias.sub_(blocks[number] @ centre)
+            self.standardisers[number] = nn.Identity()
+
+    def _nodes(self, parts: list[Tensor]) -> Tensor:
+        """To (batch, sensors, features)."""
+        nodes = [part.reshape(-1, self.sensors, int(part.shape[1]) // self.sensors) for part in parts]
+        return torch.cat(nodes, 2) if len(nodes) > 1 else nodes[0]
+
+    def _with_sensors_dropped(self, parts: list[Tensor]) -> list[Tensor]:
+        if not (self.training and self.regularised):
+            return parts
         # Among few sensors, none has another to stand in for it.
-        return self._dropped(nodes, (*nodes.shape[:2], 1), min(0.2, len(self.centre) / 150))
+        share = TUNING.node_dropout * min(1, self.sensors / _SENSORS_FOR_FULL_DROPOUT)
+        shape = (len(parts[0]), self.sensors, 1)
+        kept = self._dropped(parts[0].new_ones(shape), shape, share)
+        return [(self._nodes([part]) * kept).flatten(1) for part in parts]
 
     def _dropped(self, values: Tensor, shape: tuple[int, ...], share: float) -> Tensor:
         if not (self.training and self.regularised):

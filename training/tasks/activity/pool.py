@@ -8,21 +8,26 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from edge_runtime.data.history import History
-from edge_runtime.tasks.activity.spec import Inputs
-from edge_runtime.tasks.activity.traces import Moments
-from training.tasks.activity.examples import Instants, moments_at, with_outages
+from edge_runtime.tasks.activity.snapshots import Snapshots
+from edge_runtime.tasks.activity.spec import TraceSpec
+from training.tasks.activity.instants import Instants
 from training.tasks.activity.trace_features import TraceFeatures
+from training.tasks.activity.tuning import TUNING
+from training.tasks.activity.walking import snapshots_at, with_dead_sensors
 
 _MAX_CELLS = 2**27
 """Of two bytes each."""
-_OUTAGE_SHARE = 0.33
 _READINGS_WALKED = 1_200_000
 """Each pass with outages walks the history again, so a short history can afford more of them."""
 _MOST_PASSES = 8
+_LEAST_DRAWS_PER_PASS = 5000
+_SAMPLE_ROWS = 512
 
 
 @dataclass(frozen=True)
 class Pool:
+    """Training rows. One instant may have several: with all its sensors, and with some dead."""
+
     features: tuple[Tensor, ...]
     """Half precision, in the order of the network's arguments."""
     label: Tensor
@@ -37,44 +42,55 @@ class Pool:
 
 
 @dataclass(frozen=True)
-class Source:
-    """All that examples are made from."""
+class Sampler:
+    """Draws rows of a pool by their weight."""
 
-    history: History
-    inputs: Inputs
-    timezone: str
-    instants: Instants
+    pool: Pool
+    weight: NDArray[np.float64]
 
-    def sample(self, rows: int) -> Moments:
-        """The graph's inputs at a few instants, evenly spread."""
-        times = self.instants.time[np.linspace(0, len(self.instants.time) - 1, rows).astype(int)]
-        parts = [each.inputs() for each in moments_at(self.history, self.inputs, self.timezone, times)]
-        now, stamps, held, *window = (np.concatenate(column) for column in zip(*parts, strict=True))
-        return Moments(now, stamps, held, window[0] if window else None)
+    def draw(self, count: int) -> Tensor:
+        total = torch.from_numpy(np.cumsum(self.weight))
+        return torch.searchsorted(total, torch.rand(count, dtype=total.dtype) * total[-1], right=True)
 
-    def pool(
-        self, features: TraceFeatures, sample: Moments, weight: NDArray, draws: int, dropout: float, seed: int
-    ) -> Pool:
+    def shares(self, labels: int) -> NDArray[np.float64]:
+        return np.bincount(self.pool.label, self.weight, labels) / self.weight.sum()
+
+
+class PoolMaker:
+    """Walks a history as the gateway would, and keeps the features at labelled instants."""
+
+    def __init__(self, history: History, spec: TraceSpec, timezone: str, instants: NDArray[np.int64]) -> None:
+        """The features are scaled on a sample of `instants`."""
+        self.history = history
+        self.spec = spec
+        self.timezone = timezone
+        spread = instants[np.linspace(0, len(instants) - 1, _SAMPLE_ROWS).astype(int)]
+        self.sample = Snapshots.joined(list(snapshots_at(history, spec, timezone, spread)))
+        self.features = TraceFeatures(history.sensors, spec, self.sample)
+
+    def features_of(self, snapshots: Snapshots) -> tuple[Tensor, ...]:
+        return self.features(*map(torch.from_numpy, snapshots.inputs(self.spec.traces)))
+
+    def pool(self, instants: Instants, weight: NDArray, draws: int, dropout: float, seed: int) -> Pool:
         """Draws instants by `weight`, and sees some of them again while up to `dropout` of the sensors are dead."""
-        rng, shapes = np.random.default_rng(seed), [each.shape[1:] for each in as_features(features, sample[:1])]
+        rng = np.random.default_rng(seed)
+        shapes = [each.shape[1:] for each in self.features_of(self.sample[:1])]
         draws = min(draws, _MAX_CELLS // sum(shape.numel() for shape in shapes))
-        passes = max(2, min(_READINGS_WALKED // len(self.history.readings), _MOST_PASSES, draws // 5000))
-        shares = [1 - _OUTAGE_SHARE, *[_OUTAGE_SHARE / passes] * passes] if dropout else [1.0]
+        affordable = _READINGS_WALKED // len(self.history.readings)
+        passes = max(2, min(affordable, _MOST_PASSES, draws // _LEAST_DRAWS_PER_PASS))
+        shares = [1 - TUNING.outage_share, *[TUNING.outage_share / passes] * passes] if dropout else [1.0]
         drawn = [_draw(weight, max(1, round(share * draws)), rng) for share in shares]
         instant, count = (np.concatenate(column) for column in zip(*drawn, strict=True))
-        columns, done = tuple(torch.empty(len(instant), *shape, dtype=torch.half) for shape in shapes), 0
+        columns = tuple(torch.empty(len(instant), *shape, dtype=torch.half) for shape in shapes)
+        done = 0
         for number, (chosen, _) in enumerate(drawn):
-            history = with_outages(self.history, dropout, rng) if number else self.history
-            for moments in moments_at(history, self.inputs, self.timezone, self.instants.time[chosen]):
-                for column, part in zip(columns, as_features(features, moments), strict=True):
+            history = with_dead_sensors(self.history, dropout, rng) if number else self.history
+            for snapshots in snapshots_at(history, self.spec, self.timezone, instants.time[chosen]):
+                for column, part in zip(columns, self.features_of(snapshots), strict=True):
                     column[done : done + len(part)] = part
-                done += len(moments.now)
-        label = torch.from_numpy(self.instants.label[instant]).long()
+                done += len(snapshots.now)
+        label = torch.from_numpy(instants.label[instant]).long()
         return Pool(columns, label, instant, count.astype(float), np.arange(len(instant)) < len(drawn[0][0]))
-
-
-def as_features(features: TraceFeatures, moments: Moments) -> tuple[Tensor, ...]:
-    return features(*map(torch.from_numpy, moments.inputs(features.traces)))
 
 
 def _draw(weight: NDArray, draws: int, rng: np.random.Generator) -> tuple[NDArray, NDArray]:

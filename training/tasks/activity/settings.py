@@ -13,7 +13,9 @@ GraphKind = Literal["none", "mean", "embedding", "attention"]
 _NO_INPUT = "without `traces` the network needs an `encoder`, such as linear"
 
 
-class Settings(Section, frozen=True, kw_only=True):
+class ActivitySettings(Section, frozen=True, kw_only=True):
+    """docs/activity.md explains each key."""
+
     steps: Annotated[int, msgspec.Meta(ge=1)] | None = None
     """Optimiser steps. None suits them to the amount of labelled history."""
     clock: bool = True
@@ -29,6 +31,8 @@ class Settings(Section, frozen=True, kw_only=True):
     """A helper entity whose state is the label. It is never an input."""
     unlabelled: tuple[str, ...] = ()
     """States of `label_sensor` that mean "not said"."""
+    infer: bool = True
+    """Infer activities from the sensors' roles, where labels are few or none."""
     balance: Annotated[float, msgspec.Meta(ge=0, le=3)] = 1.0
     """0 gives the likeliest activity. More gives rare activities a head start, and says them more often."""
     sensor_dropout: Annotated[float, msgspec.Meta(ge=0, le=0.9)] = 0.5
@@ -42,7 +46,7 @@ class Settings(Section, frozen=True, kw_only=True):
     encoder: Encoder = "none"
     window: Annotated[int, msgspec.Meta(ge=2, le=200)] = 20
     """The events that the encoder sees."""
-    graph: GraphKind = "none"
+    graph: GraphKind = "attention"
     edges: Literal["learned", "order"] = "order"
     neighbours: Annotated[int, msgspec.Meta(ge=1, le=32)] = 5
     pooling: Literal["flat", "hierarchical"] = "flat"
@@ -56,10 +60,12 @@ class Settings(Section, frozen=True, kw_only=True):
             raise ValueError(_NO_INPUT)
 
 
+Settings = ActivitySettings
+"""The name under which `Site` looks for each task's table."""
+
 _PAPER: dict[str, Any] = {
     "traces": False,
     "encoder": "bilstm",
-    "graph": "attention",
     "edges": "learned",
     "pooling": "hierarchical",
     "tick": 0,
@@ -67,14 +73,15 @@ _PAPER: dict[str, Any] = {
     "balance": 0,
     "sensor_dropout": 0,
     "refit": False,
+    "infer": False,
 }
 
 
-def settings_of(site_table: dict[str, Any]) -> Settings:
+def settings_of(site_table: dict[str, Any]) -> ActivitySettings:
     """What the site says, over the defaults of its `method`."""
     table = site_table.get("activity", {})
     if table.get("method") == "paper":
         if table.get("encoder") == "none" and not table.get("traces"):
             raise KithError(f"activity: {_NO_INPUT}")
         table = _PAPER | table
-    return typed(table, Settings, "settings", "activity")
+    return typed(table, ActivitySettings, "settings", "activity")

@@ -6,18 +6,18 @@ from edge_runtime.data.history import History
 from edge_runtime.data.readings import Readings
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.errors import KithError
-from edge_runtime.tasks.activity.spec import Spec
+from edge_runtime.tasks.activity.spec import ActivitySpec
 from edge_runtime.times import DAY, MINUTE, SECOND
+from tests.support.flat import START, USUAL, accuracy, job_of, live_in_flat, trained, with_sensor
 from tests.support.streams import roughly, run_in_pieces
-from tests.training.tasks.activity.flat import START, USUAL, accuracy, job_of, live_in_flat, trained, with_sensor
 from training.core.replay import results_of
 from training.history.labels import Labels
 from training.models.graph_attention import GraphAttention, SensorGraph
 from training.scoring.evaluation import evaluate
 from training.tasks.activity import selection
-from training.tasks.activity.evaluate import calibration_error, f1
+from training.tasks.activity.evaluate import calibration_error
+from training.tasks.activity.given_labels import labels_of
 from training.tasks.activity.settings import settings_of
-from training.tasks.activity.truth import labels_of
 
 EARLIER, LATER = live_in_flat(80, seed=0), live_in_flat(20, seed=1, start=START + DAY)
 
@@ -85,7 +85,7 @@ def test_another_kind_of_sensor_tells_apart_what_motion_cannot(kind):
 
 def test_a_helper_entity_gives_the_labels_and_is_no_input():
     bundle = trained(with_helper(*EARLIER), None, label_sensor="doing")
-    assert "doing" not in bundle.spec("activity", Spec).inputs.sensors
+    assert "doing" not in bundle.spec("activity", ActivitySpec).inputs.sensors
     assert results_of(bundle, with_helper(*LATER)) == results_of(bundle, LATER[0])
     assert accuracy(bundle, *LATER) > 0.9
 
@@ -101,7 +101,7 @@ def test_a_labels_file_overrules_the_helper_and_some_states_are_no_label():
 
 def test_unlabelled_time_is_no_class():
     bundle = trained(EARLIER[0], Labels.flattened(EARLIER[1].spans()[::3]))
-    assert bundle.spec("activity", Spec).labels == tuple(sorted(USUAL))
+    assert bundle.spec("activity", ActivitySpec).labels == tuple(sorted(USUAL))
     assert accuracy(bundle, *LATER) > 0.85
 
 
@@ -116,7 +116,7 @@ def test_a_long_history_and_a_crowd_of_sensors_are_cut_down(monkeypatch):
     monkeypatch.setattr(selection, "MAX_READINGS", 1000)
     monkeypatch.setattr(selection, "MAX_INPUTS", 6)
     bundle = trained(*EARLIER, steps=20)
-    assert "door" not in bundle.spec("activity", Spec).inputs.sensors
+    assert "door" not in bundle.spec("activity", ActivitySpec).inputs.sensors
     assert {"reads 6 of 7", "trained on t"} <= {note[:12] for note in bundle.manifest.tasks["activity"].notes}
 
 
@@ -145,15 +145,6 @@ def test_scores_stand_beside_a_forest_or_else_the_shipped_baseline():
     later = evaluate(bundle, job_of(*LATER), LATER[0].start).scores["activity"][0]
     assert (held_out.baseline_name, later.baseline_name) == ("random forest", "usual label for the sensor and hour")
     assert min(held_out.value, held_out.baseline, later.value, later.baseline) > 85
-
-
-def test_f1_agrees_with_scikit_learn():
-    from sklearn.metrics import f1_score
-
-    rng = np.random.default_rng(0)
-    truth, said = rng.choice([0, 0, 0, 1, 3], 500), rng.integers(5, size=500)
-    wanted = [100 * f1_score(truth, said, average=kind, labels=[0, 1, 3]) for kind in ("weighted", "macro")]
-    assert f1(truth, said) == pytest.approx(wanted, abs=0.06)
 
 
 def test_calibration_error_is_the_gap_between_confidence_and_being_right():

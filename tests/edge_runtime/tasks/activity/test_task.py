@@ -11,8 +11,7 @@ from edge_runtime.engine.engine import Engine
 from edge_runtime.errors import KithError
 from edge_runtime.teaching.examples import Example
 from edge_runtime.times import DAY, MINUTE, SECOND, micros, to_instant
-from tests.support.streams import roughly, run_in_pieces
-from tests.training.tasks.activity.flat import (
+from tests.support.flat import (
     HAUNTS,
     NAMES,
     START,
@@ -23,6 +22,7 @@ from tests.training.tasks.activity.flat import (
     truth_of,
     with_sensor,
 )
+from tests.support.streams import roughly, run_in_pieces
 from training.core.replay import results_of
 
 LATER = START + 3 * DAY
@@ -119,11 +119,24 @@ def test_without_the_clock_only_the_order_of_events_counts(later):
     assert len(real) == len(history.readings)
 
 
-def test_one_taught_interval_adds_an_activity_and_spares_the_others(bundle):
+def test_three_taught_intervals_add_an_activity_and_spare_the_others(bundle):
     history, labels = live_in_flat(60, seed=4, activities=(*USUAL, "Cleaning"), start=LATER)
-    taught = [example(history, next(span for span in labels.spans() if span[2] == "Cleaning"))]
+    taught = [example(history, span, str(span)) for span in labels.spans() if span[2] == "Cleaning"][:3]
     assert accuracy(bundle, history, labels, taught, only="Cleaning") > 0.5
     assert min(accuracy(bundle, history, labels, taught, only=label) for label in USUAL) > 0.85
+
+
+def test_teaching_a_trained_label_corrects_what_is_like_the_example_and_spares_the_rest(bundle):
+    history, labels = live_in_flat(60, seed=4, activities=(*USUAL, "Cleaning"), start=LATER)
+    taught = [example(history, next(span for span in labels.spans() if span[2] == "Cleaning"), label="Working")]
+
+    def share_called_working(examples):
+        results = results_of(bundle, history, examples)
+        pairs = zip(results, truth_of(results, labels), strict=True)
+        return np.mean([result.label == "Working" for result, true in pairs if true == "Cleaning"])
+
+    assert share_called_working(taught) > share_called_working([]) + 0.2
+    assert min(accuracy(bundle, history, labels, taught, only=label) for label in USUAL) > 0.9
 
 
 def test_forgetting_undoes_teaching(bundle, later):

@@ -7,14 +7,14 @@ from edge_runtime.data.history import History
 from edge_runtime.errors import KithError
 from training.core.job import Job
 from training.history.labels import Labels
-from training.tasks.activity.settings import Settings
+from training.tasks.activity.settings import ActivitySettings
 
 
-def labels_of(job: Job, settings: Settings) -> Labels | None:
+def labels_of(job: Job, settings: ActivitySettings) -> Labels | None:
     if not settings.label_sensor:
         return job.labels
     said = _from_helper(job.history, settings)
-    return said if job.labels is None else _overlaid(job.labels, said)
+    return said if job.labels is None else overlaid(job.labels, said)
 
 
 def renamed(labels: Labels, names: tuple[str, ...]) -> NDArray[np.int32]:
@@ -22,7 +22,7 @@ def renamed(labels: Labels, names: tuple[str, ...]) -> NDArray[np.int32]:
     return np.array([*(names.index(name) if name in names else -1 for name in labels.names), -1], np.int32)
 
 
-def _from_helper(history: History, settings: Settings) -> Labels:
+def _from_helper(history: History, settings: ActivitySettings) -> Labels:
     position = {sensor.name: index for index, sensor in enumerate(history.sensors)}
     if settings.label_sensor not in position:
         raise KithError(f"activity.label_sensor: there is no sensor {settings.label_sensor!r}; check its spelling")
@@ -37,7 +37,7 @@ def _from_helper(history: History, settings: Settings) -> Labels:
     return Labels(readings.time[said], end[said], readings.value[said].astype(np.int32), names)
 
 
-def _overlaid(upper: Labels, lower: Labels) -> Labels:
+def overlaid(upper: Labels, lower: Labels) -> Labels:
     names = tuple(dict.fromkeys(upper.names + lower.names))
     edges = np.unique(np.concatenate([upper.start, upper.end, lower.start, lower.end]))
     above, below = (renamed(each, names)[each.at(edges[:-1])] for each in (upper, lower))

@@ -7,12 +7,12 @@ from edge_runtime.data.history import History
 from edge_runtime.data.readings import NO_READINGS, REPORTED, RETAINED, Readings
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.stream.stream import Stream
-from edge_runtime.tasks.activity.smoothing import Sticky
-from edge_runtime.tasks.activity.spec import Inputs, Scales
-from edge_runtime.tasks.activity.traces import KNOWN, LONG_AGO, SUMS, VALUE, Traces
+from edge_runtime.tasks.activity.snapshots import KNOWN, LONG_AGO, SUMS, VALUE
+from edge_runtime.tasks.activity.spec import Scales, TraceSpec
+from edge_runtime.tasks.activity.traces import Traces
 from edge_runtime.times import DAY, MINUTE, SECOND
-from tests.training.tasks.activity.flat import START, live_in_flat
-from training.tasks.activity.examples import moments_at, with_outages
+from tests.support.flat import START, live_in_flat
+from training.tasks.activity.walking import snapshots_at, with_dead_sensors
 
 SENSORS = (
     Sensor(name="a", kind="state"),
@@ -27,7 +27,7 @@ SCALES = Scales(events=(4,), moves=(3,), visits=(2,), seconds=(50,))
 
 def walked(rows, now=0, origin=None, timezone="UTC", **inputs):
     """`rows` are (second, sensor, value). Gives the seconds of the moments, and the moments."""
-    traces = Traces(SENSORS, Inputs(sensors=tuple(each.name for each in SENSORS), scales=SCALES, **inputs), timezone)
+    traces = Traces(SENSORS, TraceSpec(sensors=tuple(each.name for each in SENSORS), scales=SCALES, **inputs), timezone)
     second, sensor, value = zip(*rows, strict=True)
     batch = Stream(SENSORS).feed(Readings.of(START + np.array(second) * SECOND, sensor, value, origin), START + now)
     seconds = []
@@ -85,6 +85,13 @@ def test_ticks_fill_a_silence_and_never_precede_the_first_event():
     assert seconds == [500, 560, 620, 680, 740]
 
 
+def test_time_in_which_every_sensor_is_missing_has_no_tick_and_ages_nothing():
+    lost = [(30, sensor, np.nan) for sensor in range(len(SENSORS))]
+    seconds, snapshots = walked([(0, A, 1), *lost, (1030, A, 1)], now=1100 * SECOND, origin=[0] * 6 + [RETAINED])
+    assert seconds == [0, 1090]
+    assert snapshots.now[-1, 3] - snapshots.stamps[-1, A, 3] == 90
+
+
 def test_catching_up_on_ten_years_is_bounded():
     seconds, _ = walked([(0, A, 1)], now=3650 * DAY)
     assert len(seconds) < 6000
@@ -104,8 +111,8 @@ def test_the_window_holds_forward_imputed_values():
 
 def test_training_sees_what_the_gateway_would_with_sensors_dead():
     history, _ = live_in_flat(40, seed=0)
-    inputs = Inputs(sensors=tuple(sensor.name for sensor in history.sensors))
-    broken = with_outages(history, 0.5, np.random.default_rng(0))
+    inputs = TraceSpec(sensors=tuple(sensor.name for sensor in history.sensors), scales=SCALES)
+    broken = with_dead_sensors(history, 0.5, np.random.default_rng(0))
     assert 0.5 < np.isfinite(broken.readings.value).sum() / len(history.readings) < 0.9
     traces, times = Traces(history.sensors, inputs, "UTC"), []
     for time in traces.walk(Stream(history.sensors).feed(broken.readings, history.end)):
@@ -113,24 +120,11 @@ def test_training_sees_what_the_gateway_would_with_sensors_dead():
         traces.snapshot()
     instants = np.arange(times[0], history.end, MINUTE // 7)
     in_force = traces.taken()[np.searchsorted(times, instants, side="right") - 1]
-    parts = [each.inputs() for each in moments_at(broken, inputs, "UTC", instants)]
+    parts = [each.inputs() for each in snapshots_at(broken, inputs, "UTC", instants)]
     for got, wanted in zip(zip(*parts, strict=True), in_force.inputs(), strict=True):
         assert np.array_equal(np.concatenate(got), wanted)
 
 
 def test_an_instant_before_any_event_sees_nothing():
-    (moments,) = moments_at(History(SENSORS, NO_READINGS), Inputs(sensors=("a",)), "UTC", np.array([START]))
+    (moments,) = snapshots_at(History(SENSORS, NO_READINGS), TraceSpec(sensors=("a",)), "UTC", np.array([START]))
     assert not moments.held.any()
-
-
-@pytest.mark.parametrize(
-    ("second", "wanted"),
-    [
-        ([0.1, 0.9], [0, 1]),
-        ([0.1, 0.55, 0.45, 0.55, 0.45, 0.55, 0.45], [0] * 7),
-        ([0.1, 0.55, 0.55, 0.55, 0.45], [0, 0, 0, 1, 1]),
-    ],
-    ids=["a clear change passes at once", "a near tie does not flicker", "a small lead that lasts passes"],
-)
-def test_smoothing(second, wanted):
-    assert Sticky(0.25).follow([[1 - share, share] for share in second]) == wanted
