@@ -13,8 +13,12 @@ _ONLY_WHEN_NEEDED = "fill"
 
 
 class RuleWatch:
+    """Raises a concern while a task's results meet the rule. It is judged only when there is a result."""
+
     def __init__(self, rule: Rule, timezone: str) -> None:
-        self._rule, self._zone, self._hours = rule, zone(timezone), rule.hours()
+        self._rule = rule
+        self._zone = zone(timezone)
+        self._hours = rule.hours()
         self._holds: dict[str, bool] = {}
 
     def key(self, subject: str) -> str:
@@ -55,13 +59,15 @@ class RuleWatch:
                 yield result.subject(), to_instant(result.time), met
 
     def _is_about_its_sensor(self, result: Result) -> bool:
-        sensor, subject = self._rule.sensor, result.subject()
+        sensor = self._rule.sensor
+        subject = result.subject()
         return not sensor or sensor in ([subject] if subject else getattr(result, "sensors", [sensor]))
 
     def _in_hours(self, moment: datetime) -> bool:
         if self._hours is None:
             return True
-        (start, end), now = self._hours, moment.astimezone(self._zone).time()
+        start, end = self._hours
+        now = moment.astimezone(self._zone).time()
         return start <= now < end if start <= end else now >= start or now < end
 
     def _first_met(self, value: object) -> object:
@@ -75,5 +81,4 @@ class RuleWatch:
             return value if str(value).casefold() == str(rule.equals).casefold() else None
         if not isinstance(value, int | float):
             return None
-        above, below = rule.above is not None and value > rule.above, rule.below is not None and value < rule.below
-        return float(value) if above or below else None
+        return float(value) if rule.is_beyond(value) else None

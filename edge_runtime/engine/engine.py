@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from edge_runtime.alerts.rule_watch import RuleWatch
+from edge_runtime.alerts.sensor_rules import RULES_LOOKBACK, sensor_rules
 from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.data.readings import Readings
 from edge_runtime.engine import expectation_state
@@ -56,12 +57,14 @@ class Engine:
         rules = [rule for rule in bundle.manifest.alerts.rules if rule.task in self.tasks]
         self._rules = [(RuleWatch(rule, bundle.manifest.timezone), self.tasks[rule.task]) for rule in rules]
         self._steps_for_rules: list[int] = []
+        self._sensor_rules = sensor_rules(bundle.manifest.alerts.rules, sensors, bundle.manifest.timezone)
 
     @property
     def own_lookback(self) -> int:
         """How much of the past the engine needs beside its tasks: the open step, and the paces that have limits."""
         paces = self._limits and self._limits.paces
-        return GRACE + (paces.lookback if paces else self._grid.step)
+        own = GRACE + (paces.lookback if paces else self._grid.step)
+        return max(own, RULES_LOOKBACK) if self._sensor_rules else own
 
     def feed(self, readings: Readings, now: int = -NEVER, wanted_from: int = -NEVER) -> Output:
         """Takes the next readings, then moves time on to `now` if that is later."""
@@ -72,6 +75,8 @@ class Engine:
         self._contacts.on_readings(batch, out)
         self.silence.on_readings(batch, out)
         self._invalid.on_readings(batch, out)
+        for rule in self._sensor_rules:
+            rule.on_readings(batch, out)
         for task in self._by_reading:
             try:
                 task.on_readings(batch, out)
@@ -120,6 +125,8 @@ class Engine:
         if source == "silent":
             return any(sensor.name == rest for sensor in manifest.sensors)
         if key in self._invalid.keys or (self._limits and key in self._limits.keys):
+            return True
+        if any(key == rule.key for rule in self._sensor_rules):
             return True
         if source == "rule":
             return any(key == rule.key(subject) for rule, task in self._rules for subject in task.subjects)
