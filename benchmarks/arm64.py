@@ -21,7 +21,7 @@ import yaml
 
 from benchmarks.debian_root import DebianRoot, enter_private_namespace, run
 from edge_runtime.bundle.bundle import Bundle
-from edge_runtime.tasks import TASKS
+from edge_runtime.tasks import GRAPH_TASKS
 from edge_runtime.times import HOUR, iso
 from export.keys import Keys
 from export.releases import release_file, sign_release
@@ -89,7 +89,7 @@ def compare_results(live: Live, home: SimulatedSite) -> None:
     here = [json.loads(line) for line in kith("replay", home.bundle(), history).stdout.splitlines()]
     kith("replay", home.bundle(), history, "--to", live.broker.url.replace("//", "//workstation:secret@"))
     live.listener.wait("kith/pi/forecast", lambda result: result["time"] > iso(end), PATIENCE_S)
-    for task in TASKS:
+    for task in GRAPH_TASKS:
         ours, theirs = (
             sorted(
                 (r for r in results if r["task"] == task and r["time"] < iso(end)), key=lambda r: r.get("sensor", "")

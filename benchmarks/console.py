@@ -24,7 +24,7 @@ from edge_runtime.data.readings import Readings
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.mqtt.broker import BrokerSettings
 from edge_runtime.storage.recording import Recording, RecordingSettings
-from edge_runtime.tasks import TASKS
+from edge_runtime.tasks import GRAPH_TASKS
 from edge_runtime.times import DAY, MINUTE, SECOND
 from export.keys import TRUST_FILE, Keys
 from training.config.site import Site
@@ -39,7 +39,7 @@ from training.scoring.evaluation import evaluate
 from training.scoring.verdict import verdict_of
 from training.tasks.pipeline import train_bundle
 
-BRIEFLY = [f"{task}.steps=30" for task in TASKS] + ["site.timezone=UTC"]
+BRIEFLY = [f"{task}.steps=30" for task in GRAPH_TASKS] + ["site.timezone=UTC"]
 SHOWN = """() => document.querySelector('.marks .line')
     && document.querySelectorAll('.sensor path[d^="M"]').length === %d && performance.now()"""
 

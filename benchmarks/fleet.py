@@ -17,7 +17,7 @@ import psutil
 
 from benchmarks.timing import timed
 from edge_runtime.bundle.bundle import Bundle
-from edge_runtime.tasks import TASKS
+from edge_runtime.tasks import GRAPH_TASKS
 from edge_runtime.times import DAY, HOUR, iso
 from tests.support.dask_cluster import DaskCluster
 from tests.support.live import Live, wait_for
@@ -28,7 +28,7 @@ CANARIES, TRIAL_S, PATIENCE_S = 2, 10, 3600
 
 
 def dask(live: Live, _kept: Path, count: int = 8) -> None:
-    words = ["--no-report", "-o", f"{live.folder}/bundles/", *(f"--set={task}.steps=60" for task in TASKS)]
+    words = ["--no-report", "-o", f"{live.folder}/bundles/", *(f"--set={task}.steps=60" for task in GRAPH_TASKS)]
     for seed in range(count):
         (folder := live.folder / f"home{seed}").mkdir()
         home = simulate(days=5, seed=seed)
@@ -45,9 +45,9 @@ def dask(live: Live, _kept: Path, count: int = 8) -> None:
                     cluster.kill_a_busy_worker()
                     print("          killed a worker in the middle of a site")
         tasks = [len(Bundle.read(path).manifest.tasks) for path in live.folder.glob("bundles/*.kith")]
-        if training.returncode or tasks != [len(TASKS)] * count:
+        if training.returncode or tasks != [len(GRAPH_TASKS)] * count:
             raise SystemExit(f"exit status {training.returncode}; tasks in each bundle: {tasks}")
-        print(f"{count} bundles of {len(TASKS)} tasks; load average {os.getloadavg()[0]:.0f}")
+        print(f"{count} bundles of {len(GRAPH_TASKS)} tasks; load average {os.getloadavg()[0]:.0f}")
         print("a rerun with nothing changed: {:.1f} s, {:.1f} s of CPU".format(*timed(*words)))
 
 

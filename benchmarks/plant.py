@@ -8,7 +8,7 @@ from benchmarks.timing import Cost, timed
 from edge_runtime.data.history import History
 from edge_runtime.data.readings import Readings
 from edge_runtime.data.sensors import Sensor
-from edge_runtime.tasks import TASKS
+from edge_runtime.tasks import GRAPH_TASKS
 from edge_runtime.times import SECOND
 from training.history.write import write_intervals, write_long
 
@@ -46,7 +46,7 @@ def written(folder: Path, measurements: int, steps: int = USUAL_STEPS) -> tuple[
 
 def train(history: Path, labels: Path, bundle: Path) -> Cost:
     """A bundle of full size but briefly trained, since only its cost matters."""
-    options = [word for task in TASKS for word in ("--task", task, "--set", f"{task}.steps=100")]
+    options = [word for task in GRAPH_TASKS for word in ("--task", task, "--set", f"{task}.steps=100")]
     return timed("train", history, "--labels", labels, *options, "--set", "site.timezone=UTC", "-o", bundle)
 
 

@@ -19,6 +19,7 @@ from edge_runtime.agent.parts.service import Service, Services
 from edge_runtime.agent.parts.status import StatusBoard
 from edge_runtime.agent.parts.switching import Switcher
 from edge_runtime.agent.services.births import Births
+from edge_runtime.agent.services.care_month import CareMonth
 from edge_runtime.agent.services.commands import CommandDesk
 from edge_runtime.agent.services.home_assistant import HomeAssistant
 from edge_runtime.agent.services.journal import Journalling
@@ -106,6 +107,7 @@ def _services(parts: Parts) -> list[Service]:
         # Teaching comes before Home Assistant, whose entities list the taught labels.
         Teaching(config.folder, running, store, recorder, worker, alerts, status),
         EveryResult(brokers) if config.publish == "every" else ChangedResults(brokers, store, config.heartbeat),
+        CareMonth(running, brokers),
         HomeAssistant(config, running, brokers, store, alerts),
         CommandDesk(config, trust, parts.clock, brokers, parts.services, worker, mailbox, status, parts.failures),
         Pulling(running, recorder),

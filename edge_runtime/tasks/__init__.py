@@ -7,7 +7,9 @@ from edge_runtime.errors import KithError
 from edge_runtime.expectation.model import Expectation
 from edge_runtime.tasks.base import Judge, Task
 
-TASKS = ("faults", "anomaly", "fill", "forecast", "activity")
+GRAPH_TASKS = ("faults", "anomaly", "fill", "forecast", "activity")
+"""Those that train a network."""
+TASKS = (*GRAPH_TASKS, "care")
 """Each is a module here with a `TASK` class, and a package in `training.tasks`."""
 
 

@@ -4,7 +4,7 @@ from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.bundle.manifest import Manifest
 from edge_runtime.data.readings import Readings
 from edge_runtime.storage.recording import Recording, RecordingSettings
-from edge_runtime.tasks import TASKS
+from edge_runtime.tasks import GRAPH_TASKS, TASKS
 from edge_runtime.times import DAY, NEVER
 from tests.support.commands import kith
 from training.config.site import Site
@@ -42,7 +42,8 @@ class SimulatedSite:
         self.config.write_text(SITE_TOML, "utf-8")
 
     def train(self, output, *tasks, steps=60):
-        options = [word for task in tasks for word in ("--task", task, "--set", f"{task}.steps={steps}")]
+        options = [word for task in tasks for word in ("--task", task)]
+        options += [f"--set={task}.steps={steps}" for task in tasks if task in GRAPH_TASKS]
         return kith(
             "train",
             self.earlier,

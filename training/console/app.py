@@ -17,6 +17,7 @@ from edge_runtime.errors import KithError
 from edge_runtime.teaching.messages import Teach, Which
 from edge_runtime.times import DAY, NEVER, SECOND
 from training.console import journal_views, lessons, sensor_views
+from training.console.care import care_view
 from training.console.endpoints import json_route
 from training.console.graph_view import graph
 from training.console.guard import Guard
@@ -69,6 +70,7 @@ class Console:
             view("graph", lambda site, gateway, asked: graph(site, gateway, asked.sensor)),
             view("timeline", lambda site, gateway, asked: journal_views.timeline(site, gateway, *asked.instants)),
             view("cleared", lambda site, gateway, asked: journal_views.cleared(site, gateway, asked.instants[0])),
+            view("care", lambda site, gateway, _: care_view(site.overheard.of(gateway))),
             view("examples", lambda site, gateway, _: lessons.lessons(site, gateway)),
             command("teach", Teach, lessons.teach),
             command("undo", Which, lambda site, gateway, asked: lessons.undo(site, gateway, asked.example)),

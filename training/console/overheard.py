@@ -24,7 +24,7 @@ from edge_runtime.times import to_instant
 from training.console.presence import Presence
 
 T = TypeVar("T", bound="Result | Alert | _Timed")
-_LEAVES = ("availability", "alerts/+", "activity", "anomaly", "faults/#", "fill", "forecast")
+_LEAVES = ("availability", "alerts/+", "activity", "anomaly", "care", "care/month", "faults/#", "fill", "forecast")
 TOPICS = [topic("+", leaf) for leaf in _LEAVES]
 MAX_GATEWAYS = 1000
 _MAX_OPEN_ALERTS = 1000
@@ -140,7 +140,7 @@ def _take(heard: Heard, leaf: str, payload: bytes) -> None:
         if (fault := _decoded(payload, FaultResult)) and len(heard.faults) <= MAX_SENSORS:
             heard.faults[fault.sensor] = fault
     else:
-        heard.payloads[kind] = payload
+        heard.payloads[leaf] = payload
         said = _decoded(payload, Activity) if kind == "activity" else None
         if said and heard.begins_a_spell(said):
             spell = Spell(

@@ -6,4 +6,4 @@ SHARES = {"anomaly": 0.8, "faults": 0.2}
 
 
 def false_alarms_per_week(job: Job, task: str) -> float:
-    return SHARES[task] * job.site.alerts.false_alarms_per_week
+    return SHARES[task] * job.budget_share * job.site.alerts.false_alarms_per_week

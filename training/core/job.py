@@ -44,6 +44,8 @@ class Job:
     step: float
     """Seconds."""
     labels: Labels | None = None
+    budget_share: float = 1.0
+    """How much of the site's false-alarm budget anomaly and faults divide. In a home, care has the rest."""
     shared: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
     """What one task has fitted and another can use."""
 
@@ -54,11 +56,13 @@ class Job:
     def bundle(self, parts: dict[str, Part], failed: dict[str, str] | None = None) -> Bundle:
         if expectation := next((part.expectation for part in parts.values() if part.expectation), None):
             parts = parts | {EXPECTATION: expectation}
+        roles = self.site.roles(self.history.sensors)
+        sensors = (msgspec.structs.replace(each, role=roles.get(each.name)) for each in self.history.sensors)
         manifest = Manifest(
             site=self.site.general.name,
             timezone=self.site.timezone,
             step=self.step,
-            sensors=tuple(map(self._with_declared_codes, self.history.sensors)),
+            sensors=tuple(map(self._with_declared_codes, sensors)),
             tasks={name: part.entry for name, part in parts.items() if name != EXPECTATION},
             expectation=parts[EXPECTATION].entry if EXPECTATION in parts else None,
             failed=failed or {},

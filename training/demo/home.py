@@ -14,8 +14,9 @@ from edge_runtime.times import DAY, HOUR, MINUTE, SECOND, iso
 STEP = 5 * MINUTE
 FIRST_MONDAY = 1_767_571_200 * SECOND
 ROOMS = ("bedroom", "bathroom", "kitchen", "living", "hall")
-DOOR, FREEZER = "hall/door", "freezer/temperature"
-SITE_TOML = f"""\
+DOOR = "hall/door"
+FREEZER = "freezer/temperature"
+BASE_TOML = f"""\
 [site]
 name = "simulated-home"
 timezone = "UTC"
@@ -23,7 +24,9 @@ timezone = "UTC"
 [sensors."{FREEZER}"]
 unit = "°C"
 high = -12
-
+"""
+SITE_TOML = f"""\
+{BASE_TOML}
 [[alerts.rules]]
 name = "left at night"
 task = "activity"
@@ -35,10 +38,6 @@ _ROUTINE = (
     (0.0, "Sleeping"), (6.8, "Washing"), (7.3, "Cooking"), (7.9, "Relaxing"), (8.6, "Away"), (12.2, "Cooking"),
     (13.0, "Relaxing"), (14.5, "Away"), (17.8, "Cooking"), (19.0, "Relaxing"), (22.2, "Washing"), (22.8, "Sleeping"),
 )  # fmt: skip
-_DAWN_WALK = (_ROUTINE[0], (4.6, "Away"), (5.6, "Sleeping"), *_ROUTINE[1:])
-_NIGHT_OUT = (*_ROUTINE[:-2], (22.2, "Away"), (27.6, "Sleeping"))
-_OUTGOING = (_ROUTINE, _DAWN_WALK, _ROUTINE, _NIGHT_OUT)
-"""A day each, in turn. Of a resident who is in bed every night, a model learns that the night itself means sleep."""
 _HAUNTS = {
     "Sleeping": (("bedroom",), 25 * MINUTE),
     "Washing": (("bathroom",) * 6 + ("bedroom",), MINUTE),
@@ -53,6 +52,8 @@ Spell = tuple[int, int, str]
 
 @dataclass
 class Home:
+    """Some simulated days: what the sensors reported, and what the resident did."""
+
     time: NDArray[np.int64]
     measured: dict[str, NDArray[np.float64]]
     """One value per `time`. NaN is not reported."""
@@ -77,14 +78,14 @@ class Home:
         return _write(path, ("start", "end", "label"), [(iso(a), iso(b), label) for a, b, label in self.activities])
 
 
-def simulate(days: int, seed: int = 0, start: int = FIRST_MONDAY, outgoing: bool = False) -> Home:
-    """`start` is a midnight. An `outgoing` resident spends parts of some nights away."""
-    rng, routines, end = np.random.default_rng(seed), _OUTGOING if outgoing else (_ROUTINE,), start + days * DAY
+def simulate(days: int, seed: int = 0, start: int = FIRST_MONDAY) -> Home:
+    """`start` is a midnight."""
+    rng = np.random.default_rng(seed)
+    end = start + days * DAY
     changes = [
         (start + day * DAY + round((hour + rng.uniform(-0.2, 0.2) * (hour > 0)) * 3600) * SECOND, label)
         for day in range(days)
-        for hour, label in routines[day % len(routines)][day > 0 :]
-        if day * 24 + hour < days * 24
+        for hour, label in _ROUTINE[day > 0 :]
     ]
     activities = [(a, b, label) for (a, label), (b, _) in pairwise([*changes, (end, "")])]
     events: list[Row] = [(start, name, "off") for name in (DOOR, *(f"{room}/motion" for room in ROOMS))]
@@ -122,7 +123,8 @@ def _climate(time: NDArray[np.int64], activities: list[Spell], rng: np.random.Ge
     def doing(label: str) -> NDArray:
         return np.any([(time >= a) & (time < b) for a, b, each in activities if each == label], axis=0).astype(float)
 
-    daily, weather = -np.cos(2 * np.pi * (time - 4 * HOUR) / DAY), lagged(noise(10), 8)
+    daily = -np.cos(2 * np.pi * (time - 4 * HOUR) / DAY)
+    weather = lagged(noise(10), 8)
     indoors = 1.2 * daily + weather
     measured = {
         f"{room}/temperature": mean + share * indoors + noise(0.04)

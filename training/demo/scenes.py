@@ -12,6 +12,8 @@ from training.demo.home import FREEZER, Home, movements
 
 @dataclass(frozen=True)
 class Scene:
+    """One thing that goes wrong, from a local hour and for some hours."""
+
     hour: float
     hours: float
     caption: str
@@ -28,7 +30,17 @@ def _during(home: Home, start: int, end: int) -> NDArray[np.bool_]:
 
 def _night_walk(home: Home, start: int, end: int) -> None:
     home.events = [row for row in home.events if not start - MINUTE <= row[0] < end + MINUTE]
-    home.events += movements((start, end, "Away"), np.random.default_rng(0))
+    for spell in ((start, end, "Away"), (end, end + MINUTE, "Sleeping")):
+        home.events += movements(spell, np.random.default_rng(0))
+
+
+def _nobody_gets_up(home: Home, start: int, end: int) -> None:
+    """Until a neighbour comes in, and the two of them sit down."""
+    rng = np.random.default_rng(0)
+    back_home = next(stop for _, stop, label in home.activities if label == "Away" and stop > end)
+    home.events = [row for row in home.events if not start <= row[0] < back_home]
+    home.events += [row for row in movements((start, end, "Away"), rng) if row[0] > start + HOUR]
+    home.events += movements((end, back_home, "Relaxing"), rng)
 
 
 def _dead_battery(home: Home, start: int, end: int) -> None:
@@ -46,8 +58,9 @@ def _failing_freezer(home: Home, start: int, end: int) -> None:
 
 SCENES = (
     Scene(2.5, 0.7, "someone slips out of the front door in the night", _night_walk),
-    Scene(8, 2, "the living room's thermometer loses its battery for two hours", _dead_battery),
-    Scene(11.5, 3.5, "the bedroom's thermometer starts to read 0.8 °C too high", _biased_probe),
+    Scene(5.5, 4, "the resident lies still, and will not get up until a neighbour comes at 09:30", _nobody_gets_up),
+    Scene(10.5, 2, "the living room's thermometer loses its battery for two hours", _dead_battery),
+    Scene(13.5, 3.5, "the bedroom's thermometer starts to read 0.8 °C too high", _biased_probe),
     Scene(19.5, 4.5, "the freezer's compressor stops; it will pass -12 °C at about 22:15", _failing_freezer),
 )
 

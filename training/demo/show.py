@@ -17,12 +17,12 @@ from edge_runtime.mqtt.broker import BrokerSettings
 from edge_runtime.mqtt.connection import Connection
 from edge_runtime.mqtt.topics import topic
 from edge_runtime.storage.recording import Recording, RecordingSettings
-from edge_runtime.tasks import TASKS
+from edge_runtime.tasks import GRAPH_TASKS
 from edge_runtime.times import DAY, iso
 from training.config.site import Site
 from training.core.loading import load_job
 from training.demo import embedded_broker
-from training.demo.home import ROOMS, SITE_TOML, STEP, simulate
+from training.demo.home import BASE_TOML, ROOMS, STEP, simulate
 from training.demo.narrator import Narrator
 from training.demo.scenes import SCENES, stage_scenes
 from training.remote.playback import play
@@ -34,7 +34,7 @@ TRAINING_DAYS = 14
 _OPTIMISER_STEPS = 300
 _PATIENCE_S = 120
 _UNITS = {"bathroom/humidity": "%"} | {f"{room}/temperature": "°C" for room in ROOMS}
-_CONFIG = SITE_TOML + "\n[activity]\nstickiness = 1\n"  # a trip to the kitchen is not told as cooking
+_CONFIG = BASE_TOML + "\n[activity]\nstickiness = 1\n"  # a trip to the kitchen is not told as cooking
 _CONFIG += "".join(f'\n[sensors."{name}"]\nunit = "{unit}"\n' for name, unit in _UNITS.items())
 
 
@@ -50,16 +50,12 @@ def prepare(folder: Path) -> Prepared:
     """Writes the home's files and its bundle into `folder`. The last day is yesterday."""
     midnight = (time.time_ns() // 1000 // DAY - 1) * DAY
     start = midnight - TRAINING_DAYS * DAY
-    home = simulate(TRAINING_DAYS + 1, start=start, outgoing=True)
+    home = simulate(TRAINING_DAYS + 1, start=start)
     stage_scenes(home, midnight)
     (config := folder / "site.toml").write_text(_CONFIG, "utf-8")
-    site = Site.load([config], [f"{task}.steps={_OPTIMISER_STEPS}" for task in TASKS])
-    note(f"Training on {TRAINING_DAYS} days of a simulated home.")
-    history, labels = (
-        home.write_history(folder / "history.csv", start, midnight),
-        home.write_labels(folder / "labels.csv"),
-    )
-    job = load_job(site, [history], labels)
+    site = Site.load([config], [f"{task}.steps={_OPTIMISER_STEPS}" for task in GRAPH_TASKS])
+    note(f"Training on {TRAINING_DAYS} days of a simulated home, with no labels.")
+    job = load_job(site, [home.write_history(folder / "history.csv", start, midnight)], labels=None)
     bundle = train_bundle(job)
     (path := folder / "site.kith").write_bytes(bundle.to_bytes())
     last_day = home.write_history(folder / "last-day.csv", midnight, midnight + DAY)

@@ -42,7 +42,7 @@ def replay_end(bundle: Bundle, job: Job) -> Evaluation:
     most = _MOST_EVENTS if "activity" in manifest.tasks else _MOST_READINGS
     since = max(history.end - WEEK, int(time[-min(most, len(time))]))
     warming = min(micros(bundle.lookback), since - int(time[-min(most * 3 // 2, len(time))]))
-    if manifest.tasks.keys() - {"activity"}:
+    if manifest.tasks.keys() - {"activity", "care"}:
         since = max(since, history.end - step * min(_MOST_STEPS, _SHOWN_CELLS // count))
         since = max(history.start, min(since, history.end - step * _LEAST_STEPS))
         warming = max(2 * _LEAST_STEPS * step, min(warming, step * (_WARMING_CELLS // count)))

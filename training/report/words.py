@@ -18,6 +18,7 @@ QUESTIONS = {
     "fill": "What would a silent sensor read?",
     "forecast": "What comes next?",
     "activity": "What are people doing?",
+    "care": "Is all well with someone who lives alone?",
 }
 _LEVEL = 0.02
 """Figures within this share of each other count as the same."""

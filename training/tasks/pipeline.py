@@ -8,6 +8,7 @@ from edge_runtime.engine.engine import Engine
 from edge_runtime.errors import KithError
 from edge_runtime.tasks import TASKS
 from training.core.job import Job, NotEnoughData, Part
+from training.tasks.care.watched import beside_care
 from training.terminal import note
 
 
@@ -24,13 +25,16 @@ def train_bundle(job: Job, tasks: Sequence[str] = ()) -> Bundle:
     for rule in rules:
         if rule.sensor and rule.sensor not in names:
             raise KithError(f"the rule {rule.name!r} names the sensor {rule.sensor!r}, which the site does not have")
+    if any(not rule.task for rule in rules):
+        Engine(job.bundle({}))  # refuses a rule that does not fit the sensors, before anything is trained
+    for_others = beside_care(job) if not tasks or "care" in tasks else job
     parts: dict[str, Part] = {}
     failed: dict[str, str] = {}
     for name in TASKS:
         if tasks and name not in tasks:
             continue
         try:
-            parts[name] = _train_task(job, name)
+            parts[name] = _train_task(job if name == "care" else for_others, name)
         except NotEnoughData as reason:
             if tasks:
                 raise KithError(f"cannot train {name}: {reason}") from None
@@ -41,7 +45,7 @@ def train_bundle(job: Job, tasks: Sequence[str] = ()) -> Bundle:
     if failed and not parts:
         raise KithError("; ".join(f"{name} failed: {reason}" for name, reason in failed.items()))
     for rule in rules:
-        if rule.task not in parts:
+        if rule.task and rule.task not in parts:
             note(f"the rule {rule.name!r} will raise nothing: the bundle has no task {rule.task}")
     return Bundle.from_bytes(job.bundle(parts, failed).to_bytes())
 

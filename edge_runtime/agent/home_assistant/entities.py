@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from edge_runtime import __version__
+from edge_runtime.agent.home_assistant.care_entities import care_sensors
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.data.topic_names import escaped
 from edge_runtime.mqtt.topics import topic
@@ -29,6 +30,7 @@ PROBLEMS = {
     "forecast": "Limit warning",
     "limit": "Limit crossed",
     "rule": "Rule",
+    "care": "Care alert",
 }
 """By the source of the alerts that turn each one on."""
 MOST_BYTES = 100_000
@@ -141,6 +143,11 @@ class Entities:
             yield self._sensor("anomaly_score", "Anomaly score", "anomaly", "value_json.score", **shown)
         if "activity" in self._tasks:
             yield self._sensor("activity", "Activity", "activity", "value_json.label[:255]")
+        for key, name, value, attributes, options in care_sensors() if "care" in self._tasks else ():
+            if attributes:
+                template = _when_there(f"{attributes} | tojson")
+                options = options | {"json_attributes_topic": self._topic("care"), "json_attributes_template": template}
+            yield self._sensor(key, name, "care", value, **options)
 
     def _controls(self) -> Iterator[tuple[str, Entity]]:
         """Home Assistant cannot sign, so it gets only the commands that the gateway takes unsigned."""

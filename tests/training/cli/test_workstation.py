@@ -36,14 +36,14 @@ def test_train_says_what_it_inferred_and_site_toml_overrides_it(home, tmp_path):
 def test_a_short_history_gives_a_bundle_that_records(tmp_path):
     (tmp_path / "h.csv").write_text("time,t\n2026-01-01 00:00,20\n2026-01-01 00:01,21\n")
     result = kith("train", tmp_path / "h.csv", "-o", tmp_path / "site.kith")
-    assert result.stderr.count("left out") == 5
+    assert result.stderr.count("left out") == 6
     assert Bundle.read(tmp_path / "site.kith").manifest.tasks == {}
 
 
 @pytest.mark.parametrize(
     ("words", "complaint"),
     [
-        (["--task", "activity"], "cannot train activity"),
+        (["--task", "activity", "--set", "activity.infer=false"], "cannot train activity"),
         (["--task", "weather"], "the tasks are activity, anomaly"),
         (["--set", "forecast.horizn=3"], "unknown key `horizn`"),
         (["--set", "horizon"], "write KEY=VALUE"),

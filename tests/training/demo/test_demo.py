@@ -17,13 +17,14 @@ from training.demo.narrator import Narrator
 def test_with_no_terminal_it_ends_by_itself_and_every_scene_gets_its_answer():
     shown = kith("demo", "--seconds", 1).stdout
     for answer in (
-        "Someone left the home at night. [rule]",
+        "Went out of the front door at 02:30, in the night, and has not come back. [care]",
+        "Not up by 0",
         "living/temperature has sent nothing",
         "living/temperature would read",
         "[faults]",
         "[anomaly]",
         "[forecast]",
-        "Cooking",
+        "cooking",
     ):
         assert answer in shown, shown
     assert "ALERT" not in shown[: shown.index("meanwhile")]

@@ -15,6 +15,7 @@ PICTURES = [
     "Activities",
     "Which activities are confused",
     "Anomaly score",
+    "The days at a glance",
     "Sensor faults",
     "Filled gaps",
     "Forecasts",

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from edge_runtime.bundle.bundle import Bundle
-from edge_runtime.tasks import TASKS
+from edge_runtime.tasks import GRAPH_TASKS
 from tests.support.commands import kith
 from training.config.site import Site
 from training.core.loading import load_job
@@ -15,7 +15,7 @@ from training.tasks.pipeline import train_bundle
 
 SEEDS = int(os.environ.get("KITH_HISTORIES", "4"))
 START, STEP = 1_767_225_600, 600
-BRIEFLY = {task: {"steps": 3} for task in TASKS}
+BRIEFLY = {task: {"steps": 3} for task in GRAPH_TASKS}
 
 
 def awkward_columns(rng, rows):

@@ -14,7 +14,7 @@ from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.bundle.graph import IR_VERSION, OPSET
 from edge_runtime.data.readings import NO_READINGS, Readings
 from edge_runtime.engine.engine import Engine
-from edge_runtime.tasks import TASKS
+from edge_runtime.tasks import GRAPH_TASKS, TASKS
 from edge_runtime.times import HOUR, SECOND, iso
 from tests.support.commands import kith
 from tests.support.streams import roughly, run_in_pieces
@@ -92,7 +92,7 @@ def test_graphs_are_frozen_and_plain(home):
         models = {
             name: onnx.load_from_string(archive.read(name)) for name in archive.namelist() if name.endswith(".onnx")
         }
-    assert {f"{task}.onnx" for task in TASKS} <= models.keys()
+    assert {f"{task}.onnx" for task in GRAPH_TASKS} <= models.keys()
     for model in models.values():
         assert (model.ir_version, model.opset_import[0].version) == (IR_VERSION, OPSET)
         assert "TopK" not in {node.op_type for node in model.graph.node}

@@ -2,13 +2,17 @@
 import { activityTab } from "./activity.js";
 import { alertsTab } from "./alerts.js";
 import { link, place } from "./api.js";
+import { careTab } from "./care.js";
 import { h, pill, show } from "./dom.js";
 import { examplesTab } from "./examples.js";
 import { alertTone, statePill } from "./fleet.js";
 import { moment } from "./format.js";
 import { sensorsTab } from "./sensors.js";
 
-const TABS = new Map([["Sensors", sensorsTab], ["Activity", activityTab], ["Alerts", alertsTab], ["Examples", examplesTab]]);
+const TABS = new Map([
+  ["Sensors", sensorsTab], ["Care", careTab], ["Activity", activityTab], ["Alerts", alertsTab], ["Examples", examplesTab],
+]);
+const TASK_OF_TAB = new Map([["Care", "care"], ["Activity", "activity"]]);
 const ASK_EVERY_MS = 1900;
 
 export function gatewayPage(id, wanted) {
@@ -39,7 +43,7 @@ export function gatewayPage(id, wanted) {
   function refresh(fleet, urgent) {
     gateway = fleet.gateways.find((each) => each.id === id);
     tab.element.hidden = !gateway?.bundle && name !== "Alerts";
-    const said = gateway ? warnings(gateway) : [["critical", `The broker knows of no gateway ${id}.`]];
+    const said = gateway ? warnings(gateway, name) : [["critical", `The broker knows of no gateway ${id}.`]];
     show(notices, said, () => said.map(([tone, text]) => h(`p.notice.${tone}`, text)));
     if (!gateway) return;
     show(heading, [statePill(gateway).textContent, gateway.site, gateway.timezone, verdicts(gateway)], () => [
@@ -48,7 +52,7 @@ export function gatewayPage(id, wanted) {
       verdicts(gateway).map((each) => pill(...each)),
       h("span.muted.small", [gateway.site, `times in ${gateway.timezone}`].filter(Boolean).join(" · ")),
     ]);
-    const names = [...TABS.keys()].filter((each) => each !== "Activity" || gateway.tasks.includes("activity"));
+    const names = [...TABS.keys()].filter((each) => !TASK_OF_TAB.has(each) || gateway.tasks.includes(TASK_OF_TAB.get(each)));
     const count = gateway.alerts.length, { span, end } = place();
     show(tabs, [names, count, alertTone(gateway), span, end], () => names.map((each) =>
       h("a", { href: link({ gateway: id, tab: each, span, end }), "aria-current": each === name && "page" },
@@ -70,11 +74,11 @@ function verdicts({ anomaly, activity, reachable, sensors, sensors_missing }) {
   return [unusual, activity && [activity.label]].filter(Boolean);
 }
 
-function warnings(gateway) {
+function warnings(gateway, tab) {
   const at = (text) => moment(Date.parse(text), gateway.timezone);
   return [
     !gateway.reachable && ["", `Its last status is from ${at(gateway.time)}.`],
     ...gateway.problems.map((problem) => ["warning", problem]),
-    gateway.closed && ["", gateway.closed],
+    gateway.closed && tab !== "Care" && ["", gateway.closed],
   ].filter(Boolean);
 }

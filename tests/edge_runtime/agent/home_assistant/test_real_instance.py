@@ -86,6 +86,11 @@ def test_every_entity_works_and_uninstalling_removes_them(hass, live, home, tmp_
 
     play(0, 10 * HOUR, lambda value: value)
     assert hass.wait("sensor.activity")["state"] in hass.wait("select.current_activity")["options"]
+    hass.wait("sensor.presence", "away".__eq__)
+    assert hass.wait("sensor.last_seen_in")["state"] == "front door"
+    assert hass.ask()["sensor.last_seen"]["state"].startswith("2026-01-10T08:")
+    assert hass.wait("sensor.up_at")["usual"].startswith("06:")
+    assert float(hass.wait("sensor.minutes_out")["state"]) > 30
     assert float(hass.wait("sensor.anomaly_score")["state"]) >= 0
     assert hass.wait("sensor.fault_")["friendly_name"] == f"Kithwatch gw {ODD} fault"
     assert -25 < float(hass.wait("sensor.forecast_")["state"]) < -12

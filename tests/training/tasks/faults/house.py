@@ -7,7 +7,7 @@ import numpy as np
 from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.data.history import History
 from edge_runtime.data.readings import Readings
-from edge_runtime.tasks import TASKS
+from edge_runtime.tasks import GRAPH_TASKS
 from edge_runtime.teaching.examples import Example, example_id
 from edge_runtime.times import DAY
 from tests.support.commands import kith
@@ -33,7 +33,7 @@ class House:
         self.home.measured[PIPE] = np.where(np.diff(pipe, prepend=0) != 0, pipe, np.nan)
         self.history = self.home.write_history(folder / "earlier.csv", FIRST_MONDAY, SPLIT)
         (folder / "site.toml").write_text(SITE_TOML + f'[sensors."{PIPE}"]\nmax_age = 0\n', "utf-8")
-        steps = [f"--set={task}.steps={600 if task == 'faults' else 60}" for task in TASKS]
+        steps = [f"--set={task}.steps={600 if task == 'faults' else 60}" for task in GRAPH_TASKS]
         self.every_task_path = self.train("all.kith", "--labels", self.home.write_labels(folder / "labels.csv"), *steps)
         self.every_task = Bundle.read(self.every_task_path)
         self.bundle = only_faults(self.every_task)
