@@ -4,6 +4,7 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from edge_runtime.data.history import History
 from edge_runtime.data.readings import RETAINED, Readings
@@ -57,6 +58,17 @@ def without_spans(history: History, spans: dict[int, list[tuple[int, int]]]) -> 
         )
     kept = Readings.joined([*marks, readings[keep]]).in_time_order()
     return History(tuple(sensors), kept), int((~keep).sum())
+
+
+def excluded_readings(history: History, site: Site) -> NDArray[np.bool_]:
+    """Marks the measured values that `history.exclude` names. Events stay, as nothing could take their place."""
+    readings = history.readings
+    excluded = np.zeros(len(readings), bool)
+    for number, exclusion in enumerate(site.history.exclude):
+        start, end, chosen = _resolved(exclusion, f"history.exclude[{number}]", history, site)
+        rows = slice(*readings.time.searchsorted([start, end]))
+        excluded[rows] |= np.isin(readings.sensor[rows], [n for n in chosen if history.sensors[n].kind != "event"])
+    return excluded & ~np.isnan(readings.value)
 
 
 def _resolved(exclusion: Exclusion, where: str, history: History, site: Site) -> tuple[int, int, set[int]]:

@@ -1,4 +1,4 @@
-"""The time cells of rows that are added to a table, spelt as the table spells its own."""
+"""The time cells of rows that are added to a table, or listed from it, spelt as the table spells its own."""
 
 import re
 
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from edge_runtime.times import SECOND
 from training.history.layout import Layout
 from training.history.spellings import formats_of
-from training.history.write import clock_of, fraction_of, time_texts
+from training.history.write import clock_of, fraction_of, safe, time_texts
 
 _SAMPLE = 200
 _OFFSET = re.compile(r"(Z|[+-]\d\d(:?\d\d)?)$")
@@ -29,6 +29,17 @@ def with_times(layout: Layout, added: NDArray[np.int64]) -> list[pl.Series]:
         texts = time_texts(both, zone, fraction_of(both))
     pieces = [texts] if len(own) == 1 else texts.str.extract_groups(r"^(.*?)[ T](\d+:.*)$").struct.unnest()
     return [pl.concat([column, piece]) for column, piece in zip(own, pieces, strict=True)]
+
+
+def own_time_texts(layout: Layout | None, time: NDArray[np.int64]) -> pl.Series:
+    """Instants as the table's time cells have them, or would. With no table they are in UTC."""
+    if layout is None:
+        return time_texts(time, None, fraction_of(time))
+    added = np.setdiff1d(time, layout.times)
+    columns = with_times(layout, added) if len(added) else [layout.cells[n] for n in layout.shape.time_columns]
+    texts = pl.select(pl.concat_str(columns, separator=" ")).to_series()
+    instants, rows = np.unique(np.concatenate([layout.times, added]), return_index=True)
+    return safe(texts.gather(rows), keep_numbers=True).gather(instants.searchsorted(time))
 
 
 def _as_dates(sample: pl.Series, times: NDArray, added: NDArray, zone: str | None) -> pl.Series | None:

@@ -4,8 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from edge_runtime.data.history import History
-from edge_runtime.data.readings import NO_READINGS
+from edge_runtime.data.readings import NO_READINGS, Readings
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.errors import KithError
 from training.config.site import SensorSettings, Site
@@ -37,6 +40,15 @@ class Loaded:
     """What was dropped or changed, and why."""
     layout: Layout | None = None
     """If it was asked for, and the files are tables of one shape."""
+    masked: Readings = field(default_factory=lambda: NO_READINGS)
+    """Numbers that the files have, and that are missing in `history`: error codes, and what `without` took."""
+
+    def without(self, rows: NDArray[np.bool_]) -> "Loaded":
+        """With these of the history's readings missing."""
+        readings = self.history.readings
+        kept = replace(readings, value=np.where(rows, np.nan, readings.value))
+        masked = Readings.joined([self.masked, readings[rows]])
+        return replace(self, history=History(self.history.sensors, kept), masked=masked)
 
 
 def read_history(
@@ -80,7 +92,8 @@ def read_history(
     if for_training and site.history.exclude:
         history = without_exclusions(history, site, notes)
     step = float(site.general.step or step_of(history.sensors, reader.median_gaps))
-    return Loaded(history, step, Labels.flattened(spans) if spans else None, notes, layout)
+    labels = Labels.flattened(spans) if spans else None
+    return Loaded(history, step, labels, notes, layout, reader.masked(history))
 
 
 def _read_files(files: list[File]) -> list[Rows]:

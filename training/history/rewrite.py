@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,35 +19,57 @@ from training.history.write import ROWS_AT_ONCE, category_texts, number_texts, s
 _SWITCH = dict.fromkeys(ON_WORDS, "1") | dict.fromkeys(OFF_WORDS, "0")
 
 
+class FilledTable(NamedTuple):
+    """A table's own cells as text, with estimates put in. Rows that were added come last."""
+
+    columns: list[pl.Series]
+    times: NDArray[np.int64]
+    order: NDArray[np.intp]
+    """In which the rows belong."""
+
+
 def write_filled(path: Path, history: History, layout: Layout | None, estimates: Readings) -> None:
     """An estimate takes the place of a missing reading at its time, or adds a row. A measured value always stays.
 
-    `estimates` index the history's sensors. With no `layout`, the file is a long one.
+    `estimates` index the history's sensors, and one of NaN empties its cell. With no `layout`, the file is a long one.
     """
-    readings = history.readings
-    measured = ~np.isnan(readings.value)
-    estimates = estimates[~np.isnan(estimates.value) & ~_among(estimates, readings[measured])]
     if layout is None:
-        both = Readings.joined([readings[measured | ~_among(readings, estimates)], estimates])
-        write_long(path, History(history.sensors, both.in_time_order()))
+        write_long(path, filled_history(history, estimates))
         return
     shape = layout.shape
-    cells, added = _placed(layout, history.sensors, estimates)
+    table = filled_table(history, layout, estimates)
+    columns = [safe(column, keep_numbers=True) for column in table.columns]
+    parts = (table.order[start : start + ROWS_AT_ONCE] for start in range(0, len(table.order), ROWS_AT_ONCE))
+    titles = [shape.header, shape.units] if any(shape.units) else [shape.header]
+    write_table(path, titles, ([column.gather(part) for column in columns] for part in parts), shape.separator)
+
+
+def filled_history(history: History, estimates: Readings) -> History:
+    readings = history.readings
+    estimates = _for_missing(estimates, readings)
+    kept = readings[~np.isnan(readings.value) | ~among(readings, estimates)]
+    return History(history.sensors, Readings.joined([kept, estimates]).in_time_order())
+
+
+def filled_table(history: History, layout: Layout, estimates: Readings) -> FilledTable:
+    cells, added = _placed(layout, history.sensors, _for_missing(estimates, history.readings))
+    new_times = added["time"].to_numpy()
     beside, follows = _beside(layout, added)
     columns = []
     for number, column in enumerate(layout.cells):
-        column = safe(column.cast(pl.String), keep_numbers=True)
+        column = column.cast(pl.String)
         more = column.gather(beside) if number in layout.carried else column.clear(len(added))
         columns.append(pl.concat([column, more]))
     if len(added):
-        for number, column in zip(shape.time_columns, with_times(layout, added["time"].to_numpy()), strict=True):
+        for number, column in zip(layout.shape.time_columns, with_times(layout, new_times), strict=True):
             columns[number] = column
     _put(columns, cells, layout)
+    order = _in_order(layout, new_times, beside, follows)
+    return FilledTable(columns, np.concatenate([layout.times, new_times]), order)
 
-    order = _in_order(layout, added["time"].to_numpy(), beside, follows)
-    parts = (order[start : start + ROWS_AT_ONCE] for start in range(0, len(order), ROWS_AT_ONCE))
-    titles = [shape.header, shape.units] if any(shape.units) else [shape.header]
-    write_table(path, titles, ([column.gather(part) for column in columns] for part in parts), shape.separator)
+
+def _for_missing(estimates: Readings, readings: Readings) -> Readings:
+    return estimates[~among(estimates, readings[~np.isnan(readings.value)])]
 
 
 def _placed(layout: Layout, sensors: Sequence[Sensor], estimates: Readings) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -133,7 +156,7 @@ def _with_units(own: pl.DataFrame, seen: pl.DataFrame) -> pl.DataFrame:
     return own.with_columns(text=pl.when(has_unit).then(pl.col("text") + " " + unit).otherwise("text"))
 
 
-def _among(these: Readings, those: Readings) -> NDArray[np.bool_]:
+def among(these: Readings, those: Readings) -> NDArray[np.bool_]:
     """Which of `these` have the time and sensor of one of `those`."""
     left, right = (pl.DataFrame({"time": each.time, "sensor": each.sensor}) for each in (these, those))
     found = np.zeros(len(these), bool)

@@ -42,6 +42,7 @@ class SensorReader:
         """The names of the sensors that each is about."""
         self._repeats = 0
         self.median_gaps: dict[str, float] = {}
+        self._masked: dict[str, tuple[NDArray[np.int64], NDArray[np.float64]]] = {}
 
     def read(self, notes: list[str]) -> History:
         rows = self._rows
@@ -61,6 +62,11 @@ class SensorReader:
         readings = Readings(rows.time, sensor_of, rows.value, rows.origin)
         return History(listed, readings if self._kept.all() else readings[self._kept])
 
+    def masked(self, history: History) -> Readings:
+        """The numbers that `mask_codes` took out of the `history` that was read, as they were written."""
+        found = [(n, *self._masked[each.name]) for n, each in enumerate(history.sensors) if each.name in self._masked]
+        return Readings.joined([Readings.of(time, np.full(len(time), n), value) for n, time, value in found])
+
     def _read_sensor(self, name: str, own: NDArray[np.intp], marks: NDArray[np.intp]) -> None:
         rows = self._rows
         series = Series(rows.time[own], rows.value[own], rows.word[own], rows.words)
@@ -76,6 +82,10 @@ class SensorReader:
         if codes.any():
             listed = ", ".join(f"{code:g}" for code in np.unique(value[codes])[:5])
             series.notes.append(f"took {listed} for an error code or an impossible value, which counts as missing")
+        if self._mask_codes:
+            written = np.where(codes, value, series.value)
+            is_masked = codes | (np.isnan(value) & np.isin(written, self._site.history.missing))
+            self._masked[name] = series.time[is_masked], written[is_masked]
         rows.value[own] = valid if self._mask_codes else value
         said = ~idle_cells(series.time, series.word, sensor.period)
         own = own[said]

@@ -54,9 +54,10 @@ def write_long(path: Path, history: History, mode: int = 0o666) -> None:
     write_table(path, [[*_LONG, *extra]], blocks(), mode=mode)
 
 
-def write_estimates(path: Path, sensors: Sequence[Sensor], estimates: Readings, low: NDArray, high: NDArray) -> None:
-    """`time,sensor,value,low,high`, in UTC."""
-    times = time_texts(estimates.time, None, fraction_of(estimates.time))
+def write_estimates(
+    path: Path, sensors: Sequence[Sensor], estimates: Readings, times: pl.Series, low: NDArray, high: NDArray
+) -> None:
+    """`time,sensor,value,low,high`. `times` has the text of each estimate's time."""
     names = _texts([sensor.name for sensor in sensors]).gather(estimates.sensor)
     values = category_texts(estimates, sensors).fill_null(number_texts(estimates.value))
     write_table(path, [[*_LONG, "low", "high"]], [[times, names, values, number_texts(low), number_texts(high)]])

@@ -17,25 +17,18 @@ from training.cli.options import config_option, histories_argument
 def command(
     histories: tuple[Path, ...], configs: tuple[Path, ...], overrides: tuple[str, ...], output: Path, cells: Path | None
 ) -> None:
-    """Fill the gaps of a history. Measured values stay as they are."""
+    """Fill the gaps of a history, and replace its error codes. Measured values stay as they are."""
     from training.config.site import Site
-    from training.history.read import read_history
-    from training.history.rewrite import write_filled
-    from training.history.summary import describe
     from training.outputs import ANY_TABLE, check_tables
-    from training.tasks.fill.offline.history import repair
-    from training.tasks.fill.offline.report import estimates_of, summary, write_cells
+    from training.tasks.fill.offline.history import fill_files
+    from training.tasks.fill.offline.report import summary, write_cells, write_repaired
     from training.terminal import note
 
     site = Site.load(configs, overrides)
     check_tables([output, cells], [*histories, *site.own_files()], ANY_TABLE)
-    loaded = read_history(histories, site, with_layout=True)
-    describe(loaded, site)
-    repaired = repair(loaded, site)
-    write_filled(output, loaded.history, loaded.layout, estimates_of(repaired))
+    repaired = fill_files(histories, site)
+    write_repaired(output, repaired)
     if cells:
         write_cells(cells, repaired)
-    if loaded.layout is None:
-        note("Wrote time,sensor,value: only tables with the same columns keep their layout.")
     for line in summary(repaired):
         note(line)

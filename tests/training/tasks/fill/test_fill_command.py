@@ -63,7 +63,7 @@ def test_the_printed_errors_are_near_the_true_ones(repaired):
 
 
 def test_the_list_of_cells_is_exact_and_its_intervals_hold(repaired):
-    cells = written(repaired[0], "cells.csv").tz_localize(None)
+    cells = written(repaired[0], "cells.csv")
     value, low, high = (
         cells.pivot(columns="sensor", values=side).reindex_like(TRUTH) for side in ("value", "low", "high")
     )
@@ -176,3 +176,34 @@ def test_a_stray_year_is_refused_before_it_fills_the_disk(tmp_path):
 def test_a_bad_target_is_refused_with_nothing_written(tmp_path, cells):
     fill(tmp_path, hourly(t=[1, None, 3]), "--cells", tmp_path / cells, exits=2)
     assert [path.name for path in tmp_path.iterdir()] == ["in.csv"]
+
+
+def test_error_codes_are_replaced_and_never_filled_from(tmp_path):
+    fill(tmp_path, hourly(temp=[3.1, 3.2, 7999, None, None, 7999, 3.7, -7999, 3.5]))
+    assert written(tmp_path)["temp"].tolist() == [3.1, 3.2, 3.3, 3.4, 3.5, 3.6, 3.7, 3.6, 3.5]
+
+
+def test_an_error_code_in_a_gap_that_stays_open_is_emptied(tmp_path):
+    fill(tmp_path, hourly(temp=[3.1, 3.2, *[7999] * 4, 3.7, 3.5]), "--set", "fill.max_gap=2h")
+    assert written(tmp_path)["temp"].isna().tolist() == [False] * 2 + [True] * 4 + [False] * 2
+
+
+def test_what_is_excluded_is_filled_again(tmp_path):
+    exclude = 'history.exclude=[{start="2026-01-01 02:00", end="2026-01-01 04:00", sensors=["a"]}]'
+    fill(tmp_path, hourly(a=[1.5, 2.5, 9.5, 8.5, 5.5, 4.5], b=[2.5, 1.5, 9.5, 8.5, 5.5, 4.5]), "--set", exclude)
+    assert written(tmp_path)["a"].tolist() == [1.5, 2.5, 3.5, 4.5, 5.5, 4.5]
+    assert written(tmp_path)["b"].tolist() == [2.5, 1.5, 9.5, 8.5, 5.5, 4.5]
+
+
+@pytest.mark.parametrize(
+    ("angles", "between"), [([180, 270, 350, None, 20, 90], 5), ([-20, 90, 170, None, -160, -90], -175)]
+)
+def test_an_angle_is_filled_the_shorter_way_round(tmp_path, angles, between):
+    fill(tmp_path, hourly(wind_direction=angles))
+    assert written(tmp_path)["wind_direction"].iloc[3] == between
+
+
+def test_cells_are_listed_in_the_files_own_times(tmp_path):
+    text = "time;a\n13.01.2026 10:00;1,5\n13.01.2026 11:00;\n13.01.2026 12:00;2,5\n13.01.2026 14:00;1,5\n"
+    fill(tmp_path, text, "--cells", tmp_path / "cells.csv", "--set", "site.timezone=Europe/Berlin")
+    assert pd.read_csv(tmp_path / "cells.csv")["time"].tolist() == ["13.01.2026 11:00", "13.01.2026 13:00"]

@@ -59,7 +59,10 @@ class Estimates:
 def estimate(
     value: NDArray, wanted: NDArray[np.bool_], sensors: Sequence[Sensor], clock: NDArray, settings: Settings, seed: int
 ) -> Estimates:
-    """`value` is (steps, sensors), with NaN at least where `wanted`. Every column has a reading."""
+    """`value` is (steps, sensors), with NaN at least where `wanted`. Every column has a reading.
+
+    A sensor may have several columns, as an angle has.
+    """
     side = _side_of_wild(value)
     made = _modelled(_without_lone_wild(value, side), wanted, sensors, clock, settings, seed)
     if side.any():
@@ -80,7 +83,10 @@ def _modelled(
     known = ~np.isnan(value)
     longest = np.maximum(known.sum(0) // 4, 1)  # a made-up gap must leave most readings to learn from
     rounds = int(np.clip(_ROUND_CELLS // value.size, 1, _MOST_ROUNDS))
-    hidings = [outages_like(wanted, longest, rng) & known for _ in range(rounds)]
+    first: dict[str, int] = {}
+    lead = [first.setdefault(sensor.name, column) for column, sensor in enumerate(sensors)]
+    # A sensor's columns are hidden together, since that is how they go missing.
+    hidings = [outages_like(wanted, longest, rng)[:, lead] & known for _ in range(rounds)]
     hidings = [hidden for hidden in hidings if hidden.any()]
     rows = np.concatenate([np.zeros(0, np.intp), *(hidden.nonzero()[0] for hidden in hidings)])
     fold = _folds(rows)

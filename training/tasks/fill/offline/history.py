@@ -1,16 +1,23 @@
 """Fills a history's holes, each kind of sensor in its own way."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import NDArray
 
+from edge_runtime.data.readings import Readings
+from edge_runtime.tasks.angle_parts import AngleParts
 from edge_runtime.tasks.bounds import known_bounds, rounded_within, tightest
 from training.config.site import Site
 from training.core.bounds import learned_bounds
 from training.core.scaling import without_wild
-from training.history.read import Loaded
+from training.history.exclusions import excluded_readings
+from training.history.read import Loaded, read_history
+from training.history.rewrite import among
+from training.history.summary import describe
 from training.tasks.fill.offline.holes import Grid, SensorSeries, find_holes
 from training.tasks.fill.settings import Method, Settings
 from training.tasks.fill.site_dynamics import usable_clock
@@ -33,15 +40,72 @@ class Filled:
 class Repair:
     """All that `kith fill` found for a history."""
 
+    loaded: Loaded
     sensors: list[Filled]
     method: Method
     untried: list[str]
     """The measurements with a gap too long for the measured error to hold in it."""
 
+    def estimates(self) -> Readings:
+        """Sensor by sensor."""
+        parts = [
+            Readings.of(each.track.holes, np.full(len(each.track.holes), n), each.cells[0])
+            for n, each in enumerate(self.sensors)
+        ]
+        return Readings.joined(parts)
+
+    def replacements(self) -> Readings:
+        """The estimates, and NaN for each number that was taken out and has none."""
+        estimates = self.estimates()
+        masked = self.loaded.masked
+        left_open = masked[~among(masked, estimates)]
+        return Readings.joined([estimates, replace(left_open, value=np.full(len(left_open), np.nan))])
+
+
+def read_for_repair(paths: Sequence[Path], site: Site) -> Loaded:
+    """With its layout, and with error codes missing."""
+    loaded = read_history(paths, site, with_layout=True, mask_codes=True)
+    describe(loaded, site)
+    return loaded
+
+
+def fill_files(paths: Sequence[Path], site: Site) -> Repair:
+    loaded = read_for_repair(paths, site)
+    return repair(loaded.without(excluded_readings(loaded.history, site)), site)
+
 
 def repair(loaded: Loaded, site: Site) -> Repair:
     settings = site.task("fill", Settings)
     grid, tracks = find_holes(loaded.history, loaded.step, loaded.layout, settings.max_gap)
+    parts = [_parts(track) for track in tracks]
+    filled, method, untried = _filled([part for own in parts for part in own], grid, site, settings)
+    in_turn = iter(filled)
+    whole = [_joined(track, [next(in_turn) for _ in own]) for track, own in zip(tracks, parts, strict=True)]
+    return Repair(loaded, whole, method, list(dict.fromkeys(untried)))
+
+
+def _parts(track: SensorSeries) -> list[SensorSeries]:
+    """An angle is filled as its cosine and its sine."""
+    if not track.sensor.angle:
+        return [track]
+    both = AngleParts([track.sensor], [0, 0]).split(np.column_stack([track.value, track.value]))
+    part = structs.replace(track.sensor, angle=False, unit="", valid=None)
+    return [replace(track, sensor=part, value=value) for value in both.T]
+
+
+def _joined(track: SensorSeries, parts: list[Filled]) -> Filled:
+    if not track.sensor.angle:
+        return parts[0]
+    bands = np.stack([part.cells for part in parts], axis=-1)  # (3, holes, 2)
+    AngleParts([track.sensor], [0, 0]).join(bands)
+    decimals = _decimals(track.measured()[1], 1) if len(track.holes) else 0
+    return Filled(track, bands[..., 0].round(decimals))
+
+
+def _filled(
+    tracks: list[SensorSeries], grid: Grid, site: Site, settings: Settings
+) -> tuple[list[Filled], Method, list[str]]:
+    """The last two are `Repair.method` and `Repair.untried`."""
     columns = {n: _on_grid(track, grid) for n, track in enumerate(tracks) if track.sensor.kind != "category"}
     columns = {n: column for n, column in columns.items() if _varies(column)}
     # Float32 would blur a sensor that moves little around a large level.
@@ -75,7 +139,7 @@ def repair(loaded: Loaded, site: Site) -> Repair:
             slots[0] = columns[n]
             slots[:, wanted[n]] = guesses[n]
         filled.append(Filled(track, _cells(track, grid, slots), errors.get(n)))
-    return Repair(filled, method, untried)
+    return filled, method, untried
 
 
 def _on_grid(track: SensorSeries, grid: Grid) -> NDArray[np.float64]:

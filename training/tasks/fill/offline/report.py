@@ -5,28 +5,31 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_runtime.data.readings import Readings
 from training.history.file import counted, some
+from training.history.new_times import own_time_texts
+from training.history.rewrite import write_filled
 from training.history.write import write_estimates
 from training.tasks.fill.offline.history import Repair
+from training.terminal import note
 
 _LISTED = 12
 _NAMES = {"blend": "the blend", "tatd": "TATD", "tatd0": "TATD-0", "cp": "CP", "linear": "straight lines"}
 
 
-def estimates_of(repair: Repair) -> Readings:
-    parts = [
-        Readings.of(each.track.holes, np.full(len(each.track.holes), n), each.cells[0])
-        for n, each in enumerate(repair.sensors)
-    ]
-    return Readings.joined(parts)
+def write_repaired(path: Path, repair: Repair) -> None:
+    """In the layout that was read."""
+    loaded = repair.loaded
+    write_filled(path, loaded.history, loaded.layout, repair.replacements())
+    if loaded.layout is None:
+        note(f"Wrote time,sensor,value to {path}: only tables with the same columns keep their layout.")
 
 
 def write_cells(path: Path, repair: Repair) -> None:
-    estimates = estimates_of(repair)
+    estimates = repair.estimates()
     order = np.argsort(estimates.time, kind="stable")
     _, low, high = np.concatenate([each.cells for each in repair.sensors], axis=1)[:, order]
-    write_estimates(path, [each.track.sensor for each in repair.sensors], estimates[order], low, high)
+    times = own_time_texts(repair.loaded.layout, estimates.time[order])
+    write_estimates(path, repair.loaded.history.sensors, estimates[order], times, low, high)
 
 
 def summary(repair: Repair) -> Iterator[str]:
@@ -38,6 +41,8 @@ def summary(repair: Repair) -> Iterator[str]:
         return
     total = sum(len(each.track.holes) for each in filled)
     yield f"Filled {counted(total, 'reading')} of {counted(len(filled), 'sensor')}."
+    if masked := len(repair.loaded.masked):
+        yield f"Took {counted(masked, 'number')} out first: error codes, impossible values and what is excluded."
     if held := [each.track.sensor.name for each in filled if each.track.sensor.kind in ("state", "category")]:
         yield f"Held at the last value: {some(held)}."
     if repair.untried:
@@ -47,7 +52,7 @@ def summary(repair: Repair) -> Iterator[str]:
         )
     tried = [(each.track, each.errors) for each in filled if each.errors is not None and each.errors.size]
     if not tried:
-        if any(each.track.sensor.kind == "measurement" for each in filled):
+        if any(each.track.sensor.kind == "measurement" and not each.track.sensor.angle for each in filled):
             yield "There was too little to hide, so the error was not measured."
         return
     tried.sort(key=lambda pair: -len(pair[0].holes))

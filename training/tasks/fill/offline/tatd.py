@@ -112,13 +112,12 @@ class Decomposition:
 
 def tensor_axes(sensors: Sequence[Sensor]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """A sensor with no place and quantity, or with those of another, is a place of its own: a row of a matrix."""
-    taken: dict[tuple[str, str], str] = {}
+    taken: dict[tuple[str, str], int] = {}
     places = []
-    for sensor in sensors:
-        first = taken.setdefault((sensor.place, sensor.quantity), sensor.name) == sensor.name
-        places.append(
-            f"place {sensor.place}" if first and sensor.place and sensor.quantity else f"sensor {sensor.name}"
-        )
+    for column, sensor in enumerate(sensors):
+        first = taken.setdefault((sensor.place, sensor.quantity), column) == column
+        has_place = first and sensor.place and sensor.quantity
+        places.append(f"place {sensor.place}" if has_place else f"sensor {sensor.name} {column}")
     quantities = [sensor.quantity for sensor in sensors]
     return np.unique(places, return_inverse=True)[1], np.unique(quantities, return_inverse=True)[1]
 
