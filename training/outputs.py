@@ -16,6 +16,8 @@ from edge_runtime.files import check_writable
 
 _NOT_WRITTEN = (".xlsx", ".xls", ".ods", ".parquet")
 _HEAD_BYTES = 4096
+PARQUET_MARK = "kithwatch.columns"
+"""The key under which a Parquet file that Kithwatch wrote has its header, as a CSV would."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,9 @@ EXAMPLES = OutputKind("a file of examples", "pump.examples", rb"(?s)..kithwatch_
 RELEASE = OutputKind("a release", "site.release", rb"kithwatch release \d")
 REPORT = OutputKind("a web page", "report.html", rb"(?i)\s*<!doctype html", ".html")
 OWN_TABLE = OutputKind("a table that Kithwatch wrote", "readings.csv", rb"time,sensor,|start,end\b")
+CLEANED = OutputKind("a table that `kith clean` wrote", "clean.csv", rb"time,sensor,raw,value,flag")
+REPLAYED = OutputKind("a table that `kith replay` wrote", "steps.csv", rb"time,sensor,value,expected,")
+ALERTS = OutputKind("a table of alerts", "alerts.csv", rb"opened,.*severity")
 ANY_TABLE = OutputKind("a CSV table", "filled.csv", rb"(?![{#]|PK\x03|PAR1)[^\n\0]*[,;\t|]")
 
 
@@ -50,14 +55,32 @@ def check_output(path: Path, kind: OutputKind, inputs: Iterable[Path] = ()) -> N
 def check_tables(outputs: Iterable[Path | None], inputs: Iterable[Path] = (), kind: OutputKind = OWN_TABLE) -> None:
     """`outputs` are the CSV files of one command, with None for an option that was not given."""
     inputs = list(inputs)
-    taken = set()
-    for path in filter(None, outputs):
+    paths = list(filter(None, outputs))
+    for path in paths:
         if path.suffix.lower() in _NOT_WRITTEN:
             raise KithError(f"{path}: this command writes CSV; name it {path.with_suffix('.csv')}")
         check_output(path, kind, inputs)
+    check_apart(paths)
+
+
+def check_tidy(path: Path | None, kind: OutputKind, inputs: Iterable[Path]) -> None:
+    """For a table of results, which may be Parquet too."""
+    if path and is_parquet(path):
+        check_output(path, kind, inputs)
+    else:
+        check_tables([path], inputs, kind)
+
+
+def check_apart(outputs: Iterable[Path | None]) -> None:
+    taken = set()
+    for path in filter(None, outputs):
         if path.resolve() in taken:
             raise KithError(f"{path} is named for two outputs; give each its own file")
         taken.add(path.resolve())
+
+
+def is_parquet(path: Path) -> bool:
+    return path.suffix.lower() == ".parquet"
 
 
 def check_bundle(output: Path, inputs: Iterable[Path]) -> None:
@@ -97,4 +120,16 @@ def _is_replaceable(path: Path, kind: OutputKind) -> bool:
             head = (gzip.GzipFile(fileobj=file) if is_gzipped else file).read(_HEAD_BYTES)
     except (OSError, EOFError, zlib.error):
         return False
+    if head.startswith(b"PAR1") and is_parquet(path):
+        head = _parquet_header(path)
     return bool(re.match(kind.start, head))
+
+
+def _parquet_header(path: Path) -> bytes:
+    import polars as pl
+
+    try:
+        with path.open("rb") as file:
+            return pl.read_parquet_metadata(file).get(PARQUET_MARK, "").encode()
+    except (OSError, pl.exceptions.PolarsError):
+        return b""

@@ -133,9 +133,13 @@ def number_texts(value: NDArray[np.float64], decimal_comma: bool = False) -> pl.
 
 
 def category_texts(readings: Readings, sensors: Sequence[Sensor]) -> pl.Series:
+    return safe(category_names(readings, sensors))
+
+
+def category_names(readings: Readings, sensors: Sequence[Sensor]) -> pl.Series:
     """Each reading's text, or null where it is a number."""
     counts = np.array([len(sensor.categories) for sensor in sensors], np.int64)
-    texts = _texts([*(text for sensor in sensors for text in sensor.categories), None])
+    texts = pl.Series([*(text for sensor in sensors for text in sensor.categories), None], dtype=pl.String)
     named = (readings.value >= 0) & (readings.value < counts[readings.sensor])
     rows = np.where(named, (np.cumsum(counts) - counts)[readings.sensor] + readings.value, len(texts) - 1)
     return texts.gather(rows.astype(np.int64))

@@ -1,0 +1,1 @@
+"""`kith clean`: finds bad readings with hindsight, and has `kith fill` replace them."""
