@@ -1,10 +1,10 @@
-"""The tables of docs/fill.md. Times are CPU seconds.
+"""The tables of docs/methods/fill.md. Times are CPU seconds.
 
-python -m benchmarks.fill sparsity [--saits]   the methods at three levels of sparsity; SAITS needs `pip install pypots`
-python -m benchmarks.fill repair               `kith fill` on whole data sets
-python -m benchmarks.fill live                 the live task, trained on the first 70% and replayed on the rest
-python -m benchmarks.fill growth               `kith fill` on ten times the rows
-python -m benchmarks.fill gateway              the live task's cost per step, on simulated sites
+python -m benchmarks.fill sparsity DATA [--saits]   the methods at three levels of sparsity; SAITS needs pypots
+python -m benchmarks.fill repair DATA               `kith fill` on whole data sets
+python -m benchmarks.fill live DATA                 the live task, trained on the first 70% and replayed on the rest
+python -m benchmarks.fill growth DATA               `kith fill` on ten times the rows
+python -m benchmarks.fill gateway                   the live task's cost per step, on simulated sites
 """
 
 import argparse
@@ -45,7 +45,8 @@ def read(data: Path, name: str, file: str = "history") -> pd.DataFrame:
 
 def runs(shape: tuple[int, ...], share: float, lengths: tuple[int, int], seed: int = 1) -> NDArray:
     """Runs at random places, which overlap so that they hide `share` of the cells."""
-    rng, hidden = np.random.default_rng(seed), np.zeros(shape, bool)
+    rng = np.random.default_rng(seed)
+    hidden = np.zeros(shape, bool)
     count = round(-np.log(1 - share) * shape[0] / np.mean(lengths))
     for column in hidden.T:
         for start, length in rng.integers((0, lengths[0]), (shape[0], lengths[1] + 1), (count, 2)):
@@ -75,7 +76,8 @@ def sensors_of(table: pd.DataFrame) -> tuple[Sensor, ...]:
 
 
 def ours(seen: pd.DataFrame, method: str) -> NDArray:
-    value, clock = seen.to_numpy(copy=True), usable_clock(instants(seen), "UTC")
+    value = seen.to_numpy(copy=True)
+    clock = usable_clock(instants(seen), "UTC")
     value[np.isnan(value)] = estimate(
         value, np.isnan(value), sensors_of(seen), clock, Settings(method=method), 0
     ).cells[0]
@@ -103,7 +105,8 @@ def sparsity(options: argparse.Namespace) -> None:
     if options.saits:
         methods = {"saits": lambda seen: saits(seen, options.epochs)}
     for name, method in methods.items():
-        figures, started = [], time.process_time()
+        figures = []
+        started = time.process_time()
         for lengths in ((1, 1), OUTAGES["beijing"]):
             for share in (0.1, 0.5, 0.8):
                 hidden = runs(truth.shape, share, lengths)
@@ -162,21 +165,27 @@ def trained(table: pd.DataFrame, **settings: int) -> Bundle:
 
 def live(options: argparse.Namespace) -> None:
     for name, lengths in OUTAGES.items():
-        table, started = read(options.data, name), time.process_time()
+        table = read(options.data, name)
+        started = time.process_time()
         cut = int(0.7 * len(table))
-        bundle, truth = trained(table[:cut]), table[cut:]
-        spent, figures = time.process_time() - started, []
+        bundle = trained(table[:cut])
+        spent = time.process_time() - started
+        truth = table[cut:]
+        figures = []
         for seed in range(1, 5):
             hidden = runs(truth.shape, 0.1, lengths, seed)
             hidden[:8] = False
-            seen, given = truth.mask(hidden), np.full((3, *truth.shape), np.nan)
-            column, times = {sensor: n for n, sensor in enumerate(truth)}, instants(truth)
+            seen = truth.mask(hidden)
+            given = np.full((3, *truth.shape), np.nan)
+            column = {sensor: n for n, sensor in enumerate(truth)}
+            times = instants(truth)
             for result in results_of(bundle, history(seen)):
                 cells = times.searchsorted(to_instant(result.time)), [column[sensor] for sensor in result.values]
                 given[:, *cells] = [[*field.values()] for field in (result.values, result.low, result.high)]
             errors = [error(answer, truth, hidden) for answer in (given[0], seen.ffill().to_numpy())]
             figures.append([*errors, covered(given[1], given[2], truth, hidden)])
-        (estimated, last, inside), each = np.mean(figures, 0), np.array(figures)[:, 2]
+        estimated, last, inside = np.mean(figures, 0)
+        each = np.array(figures)[:, 2]
         shares = f"{inside:.1%} ({each.min():.1%} to {each.max():.1%})"
         print(f"{name} | {estimated:.3f} | {last:.3f} | {estimated / last:.2f} | {shares} | {spent:.0f} s", flush=True)
 
@@ -191,11 +200,14 @@ def gateway(options: argparse.Namespace) -> None:
         bundle = trained(table[:1000])
         figures = [f"{time.process_time() - started:.0f} s", f"{len(bundle.to_bytes()) / 2**20:.2f} MiB"]
         for share in (0, 0.1, 1):
-            seen, engine = table[1000:].copy(), Engine(bundle)
+            seen = table[1000:].copy()
+            engine = Engine(bundle)
             seen.iloc[20:, rng.permutation(count)[: int(share * count)]] = np.nan
-            readings, spent = history(seen).readings, []
+            readings = history(seen).readings
+            spent = []
             for start in range(0, len(readings), count):
-                step, started = readings[start : start + count], time.process_time()
+                step = readings[start : start + count]
+                started = time.process_time()
                 engine.feed(step, int(step.time[0]) + 10 * SECOND)
                 spent.append(time.process_time() - started)
             figures.append(f"{1000 * np.mean(spent[20:]):.2f} ms")
@@ -206,9 +218,11 @@ if __name__ == "__main__":
     tables = {table.__name__: table for table in (sparsity, repair, live, growth, gateway)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("table", choices=tables)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("data", type=Path, nargs="?", help="the folder of the public sets; see docs/data.md")
     parser.add_argument("--saits", action="store_true")
     parser.add_argument("--epochs", type=int, default=30)
     arguments = parser.parse_args()
+    if arguments.data is None and arguments.table != "gateway":
+        parser.error("this table needs the data folder")
     notes.quiet = True
     tables[arguments.table](arguments)
