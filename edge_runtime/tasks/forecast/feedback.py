@@ -10,7 +10,7 @@ from edge_runtime.stream.windows import Windows
 from edge_runtime.tasks.adaptation import Adaptation, Tuning
 from edge_runtime.times import NEVER
 
-TUNING = Tuning(sharpness=1.0, widening_rate=0.3)
+TUNING = Tuning(sharpness=2.0, widening_rate=0.3)
 """Chosen on a house, city air, a transformer, a wind turbine and servers; docs/methods/forecast.md lists the sets."""
 _MIXTURES = np.array(
     [
@@ -19,7 +19,7 @@ _MIXTURES = np.array(
     ]
 )
 """Shares of the site's network, the pretrained network and the last value. Bundles store a loss for each row."""
-_HANDICAP = 4
+_HANDICAP = 2
 _FEWEST_STEPS_APART = 5
 _SCORED_A_HORIZON = 5
 

@@ -8,6 +8,7 @@ from edge_runtime.tasks.forecast.spec import LAGS
 from training.tasks.forecast.layout import slot_steps
 from training.tasks.forecast.network import Units
 from training.tasks.forecast.settings import Settings
+from training.tasks.forecast.tuning import TUNING
 
 _DAY = 86400
 _SHORTEST_VIEWED_HORIZON = 600
@@ -47,7 +48,7 @@ def least_reach(units: Units) -> NDArray[np.float32]:
 
 
 def records(value: NDArray[np.float32]) -> NDArray[np.float32]:
-    """(2, sensors): how low each has got in a steady fall, and how high in a steady climb."""
+    """(2, sensors): well beyond how low each has got in a steady fall, and how high in a steady climb."""
     rows = np.arange(0, len(value), 1 + value.size // _RECORD_CELLS)
     windows = np.maximum(0, rows[:, None] - np.array(LAGS))
     found = []
@@ -56,4 +57,6 @@ def records(value: NDArray[np.float32]) -> NDArray[np.float32]:
         slope = steady_slope(column[windows])
         low, high = np.nanquantile(column, [0.1, 0.9])
         found.append((level[slope < 0].min(initial=low), level[slope > 0].max(initial=high)))
-    return np.array(found, np.float32).T
+    lowest, highest = np.array(found, np.float32).T
+    margin = TUNING.record_margin * (highest - lowest)
+    return np.array([lowest - margin, highest + margin])

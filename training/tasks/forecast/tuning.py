@@ -31,6 +31,8 @@ class SiteTuning:
     """With this much held-out time, its misses count as much as the network's own interval."""
     clearly_better: float = 0.8
     """The share of the networks' error below which the linear model takes a sensor over."""
+    record_margin: float = 0.75
+    """Of a sensor's range in training. A young site soon sets new records, and most of those runs do turn back."""
     st_gat_steps: int = 1400
     st_gat_rows: int = 32
     st_gat_rate: float = 4e-3
