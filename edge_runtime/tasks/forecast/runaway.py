@@ -34,7 +34,7 @@ def runaway(inputs: NDArray[np.float32], bounds: NDArray) -> NDArray[np.float64]
 
 
 def follow_runaways(bands: NDArray[np.float32], inputs: NDArray[np.float32], records: NDArray) -> None:
-    """Replaces a forecast that turns back at once, for a sensor on its way to where it never went in training.
+    """Replaces a forecast that turns back, for a sensor on its way to far beyond where it went in training.
 
     `bands` is (steps, 3, sensors, horizon). The interval grows to hold both the line and the forecast.
     """
@@ -43,6 +43,7 @@ def follow_runaways(bands: NDArray[np.float32], inputs: NDArray[np.float32], rec
     for row, sensor in np.argwhere(~np.isnan(slope)).tolist():
         middle, low, high = bands[row, :, sensor]
         now = inputs[row, sensor, 0]
-        if (middle[: 1 + len(ahead) // 4].mean() - now) / slope[row, sensor] < 0:
+        progress = (middle - now) / slope[row, sensor]
+        if progress[: 1 + len(ahead) // 4].mean() < 0 or progress[-1] < 0:
             line = now + slope[row, sensor] * ahead
             bands[row, :, sensor] = line, np.minimum(low, line + low - middle), np.maximum(high, line + high - middle)
