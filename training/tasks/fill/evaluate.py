@@ -21,7 +21,7 @@ from training.core.job import Job
 from training.core.replay import results_of
 from training.tasks.fill.made_up_outages import made_up_outages
 
-_MOST_STEPS = 12_000
+_MOST_STEPS = 4000
 _MOST_CELLS = 1_000_000
 _ENOUGH_CELLS = 3000
 _MOST_ROUNDS = 6
