@@ -7,6 +7,7 @@ python -m benchmarks.forecast cost           the gateway's work for one step, on
 import argparse
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import msgspec
 import numpy as np
@@ -52,7 +53,8 @@ def cost(sensors: int, step: int, horizon: int) -> None:
     instants = (np.arange(rows) + 10**6) * step * SECOND
     value = rng.normal(size=(rows, sensors)).cumsum(0)
     site = tuple(Sensor(name=f"room_{number}/temperature", period=step, high=1e6) for number in range(sensors))
-    bundle = trained(History(site, readings_of(instants, value)), step, {"horizon": horizon, "steps": 1})
+    with patch("training.tasks.forecast.train.drop_idle_networks"):  # random walks teach the site's network nothing
+        bundle = trained(History(site, readings_of(instants, value)), step, {"horizon": horizon, "steps": 1})
     engine = Engine(bundle)
     engine.feed(readings_of(instants[:-200], value[:-200]), wanted_from=int(instants[-1]))
     value[-100:, rng.random(sensors) < MISSING] = np.nan

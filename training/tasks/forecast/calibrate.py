@@ -34,6 +34,8 @@ def drop_idle_networks(model: Forecaster, clean: ForecastExamples) -> None:
     alone = mean_known(np.abs(general), (0, 2))
     together = np.min([mean_known(np.abs(site * share + general * (1 - share)), (0, 2)) for share in (0.5, 1)], 0)
     gain = (alone - together) / alone.clip(1e-30)
+    if model.linear:
+        gain[model.linear.sensors] = 0
     if gain.mean() < TUNING.least_gain and gain.max() < TUNING.least_gain_of_one:
         del model.networks[:]
 

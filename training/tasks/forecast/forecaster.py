@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from edge_runtime.tasks.forecast.spec import SILENCE, VIEWS
+from edge_runtime.tasks.forecast.spec import HELD, SILENCE, VIEWS, Spec
 from training.tasks.forecast.lagged_regression import LaggedRegression
 from training.tasks.forecast.network import Network
 
@@ -23,6 +23,8 @@ class Forecaster(nn.Module):
     """(leads, horizon): straight lines between the steps that the networks forecast."""
     stretch: Tensor
     """(reporting or silent, below or above, sensors, horizon): what the intervals' reach is multiplied by."""
+    mirror: Tensor | None
+    """Turns the inputs upside down. If set, the pretrained network forecasts both, and the two are averaged."""
 
     def __init__(self, networks: Sequence[Network], pretrained: Network | None, sensors: int, horizon: int) -> None:
         super().__init__()
@@ -35,19 +37,23 @@ class Forecaster(nn.Module):
         lines = [np.interp(np.arange(1, horizon + 1), leads, lead) for lead in np.eye(len(leads))]
         self.register_buffer("lines", torch.tensor(np.array(lines)).float())
         self.register_buffer("stretch", torch.ones(2, 2, sensors, horizon))
+        self.register_buffer("mirror", None)
 
     @property
     def _first(self) -> Network:
         return cast(Network, self.networks[0] if self.networks else self.pretrained)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return self.answer(inputs[..., :VIEWS], self.describe(inputs))
+        mirrored = None
+        if self.pretrained and self.mirror is not None:
+            mirrored = self.pretrained(*self.pretrained.describe(inputs * self.mirror))
+        return self.answer(inputs[..., :VIEWS], self.describe(inputs), mirrored)
 
     def describe(self, inputs: Tensor) -> tuple[Tensor, ...]:
         return self._first.describe(inputs)
 
-    def answer(self, recent: Tensor, described: Sequence[Tensor]) -> Tensor:
-        """`recent` is the inputs up to the views."""
+    def answer(self, recent: Tensor, described: Sequence[Tensor], mirrored: Tensor | None = None) -> Tensor:
+        """`recent` is the inputs up to the views. `mirrored` is the pretrained network's answer to the mirror image."""
         own = recent[:, None, : self.sensors]
         now = own[..., :1]
 
@@ -56,6 +62,8 @@ class Forecaster(nn.Module):
             return (answer * described[0][..., None])[:, : self.sensors].transpose(1, 2) @ self.lines
 
         general = in_units(self.pretrained(*described)) if self.pretrained else None
+        if general is not None and mirrored is not None:
+            general = torch.cat([(general[:, :1] - in_units(mirrored)[:, :1]) / 2, general[:, 1:]], 1)
         if self.networks or general is None:
             site = in_units(torch.stack([network(*described) for network in self.networks]).mean(0))
         else:
@@ -68,3 +76,11 @@ class Forecaster(nn.Module):
         if general is not None:
             bands.append(now + general[:, :1])
         return torch.cat(bands, 1)
+
+
+def mirror_of(spec: Spec) -> Tensor:
+    """(channels,): -1 for each input that is in the sensor's unit, and 1 for the others."""
+    signs = -torch.ones(spec.channels)
+    signs[HELD + 1 : VIEWS] = 1
+    signs[VIEWS + len(spec.knots) : spec.first_slot_lag : len(spec.knots) + 1] = 1  # the views' weights
+    return signs

@@ -104,9 +104,8 @@ class SiteNetwork(PretrainedNetwork):
         if self.training:
             hidden = _dropped(hidden.unflatten(0, own.shape[:2]), TUNING.hidden_dropout).flatten(0, 1)
         answer = self.backbone.decode(hidden, features)
-        further = self.out(hidden).reshape(-1, len(self.move), len(self.leads)) / (features.scale / self.move).clamp(
-            0.05
-        )
+        in_moves = self.out(hidden).reshape(-1, len(self.move), len(self.leads))
+        further = in_moves / (features.scale / self.move).clamp(0.05)
         return torch.cat([answer[:, :, :1] + further[:, :, None], answer[:, :, 1:]], 2)
 
     def _contrasted(self, compared: Tensor, trusted: Tensor) -> Tensor:

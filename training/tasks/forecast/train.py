@@ -15,6 +15,7 @@ from edge_runtime.tasks.forecast.drafting import NEWCOMERS
 from edge_runtime.tasks.forecast.spec import TRUSTED
 from edge_runtime.tasks.results import Result
 from edge_runtime.times import micros, spoken
+from export.compact import compacted
 from export.freeze import freeze
 from training.core.bounds import learned_bounds
 from training.core.job import Job, Part
@@ -29,7 +30,7 @@ from training.tasks.forecast.calibrate import (
 )
 from training.tasks.forecast.evaluate import COVERED, SHARE_OF_LAST, evaluate
 from training.tasks.forecast.examples import ExampleMaker, ForecastExamples
-from training.tasks.forecast.forecaster import Forecaster
+from training.tasks.forecast.forecaster import Forecaster, mirror_of
 from training.tasks.forecast.learn import batch_rows, learn
 from training.tasks.forecast.network import Network
 from training.tasks.forecast.settings import Settings
@@ -64,10 +65,10 @@ def train(job: Job) -> Part:
     if steps:
         _teach(model, table, earlier, clean, steps, rng)
     model.eval()
-    if model.networks and model.pretrained and not settings.steps:
-        drop_idle_networks(model, clean)
     if settings.fallback and settings.method == "default":
         choose_linear(model, table.index, table.units, _for_regression(earlier, table, rng), clean)
+    if model.networks and model.pretrained:
+        drop_idle_networks(model, clean)
 
     horizons = (len(table.value) - cut) / spec.horizon
     draws = int(np.clip(cells // clean.recent[..., 0].numel(), 1, 3))
@@ -104,7 +105,10 @@ def _untrained(settings: Settings, table: SiteTable, step: float, steps: int) ->
     networks = [
         SiteNetwork(spec, step, table.index, units, table.clock) for _ in range(settings.networks if steps else 0)
     ]
-    return Forecaster(networks, pretrained, *shape)
+    model = Forecaster(networks, pretrained, *shape)
+    if step >= TUNING.mirrored_from:
+        model.mirror = mirror_of(spec)
+    return model
 
 
 def _teach(
@@ -170,7 +174,7 @@ def _graphs(model: Forecaster, table: SiteTable, step: float, samples: NDArray) 
         liveliest = int(np.argmax(table.units.move / table.units.scaler.scale + samples[..., TRUSTED].min(0)))
         graph = Forecaster([], alone, 1, spec.horizon)
         graphs[NEWCOMERS] = freeze(graph, {"readings": samples[:, [liveliest]]}, ["forecast"])
-    return graphs
+    return {name: replace(graph, model=compacted(graph.model)) for name, graph in graphs.items()}
 
 
 def _notes(job: Job, table: SiteTable, model: Forecaster, wins: NDArray[np.bool_]) -> list[str]:

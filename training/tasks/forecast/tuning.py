@@ -24,6 +24,10 @@ class SiteTuning:
     least_gain: float = 0.01
     least_gain_of_one: float = 0.1
     """The site's network stays if it cuts the held-out error by the first on average, or one's by the second."""
+    mirrored_from: float = 1800
+    """Seconds a step. The mirror image cuts the error by about 1% for twice the work, which rare steps can afford."""
+    recent_steps: int = 288
+    """For the bridge. 144 did about as well, and 48 worse in long outages."""
     outage_shares: tuple[float, ...] = (0.0, 0.15, 0.4)
     silent_aim: float = 0.91
     """A reporting sensor shows when times turn rough, and its interval widens. A silent one needs a margin."""

@@ -7,6 +7,10 @@ from edge_runtime.data.history import History
 from edge_runtime.data.readings import Readings
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.tasks.angle_parts import holds
+from edge_runtime.tasks.forecast.bridge import BridgeWeights
+from edge_runtime.tasks.forecast.inputs import InputBuilder
+from edge_runtime.tasks.forecast.spec import Spec
+from edge_runtime.times import HOUR
 from tests.training.tasks.forecast.plant import STEP, STEPS_A_DAY, forecasts, instant, paths, readings_of, trained
 from training.config.site import Site
 from training.core.job import Job
@@ -85,3 +89,21 @@ def test_a_sensor_that_came_late_is_forecast_but_informs_no_other():
     table[:-190, 1] = np.nan
     neighbours = trained(table, SENSORS[:3], steps=2, horizon=6).manifest.tasks["forecast"].neighbours
     assert (neighbours["solar"], sorted(neighbours["humidity"])) == (["vacuum"], ["solar", "vacuum"])
+
+
+def test_rare_steps_are_forecast_from_their_mirror_image_too():
+    hours = np.arange(200) * HOUR
+    sensors = (Sensor(name="load", period=3600),)
+    value = np.exp(np.sin(2 * np.pi * np.arange(200) / 24)) + NOISY[:200]
+    site = Site.from_table({"site": {"timezone": "UTC"}, "forecast": {"horizon": 6, "fallback": False}})
+    job = Job(site, History(sensors, Readings.of(instant(0) + hours, np.zeros(200, int), value)), 3600)
+    bundle = train_bundle(job, ["forecast"])
+    spec = bundle.spec("forecast", Spec)
+
+    def forecast(readings):
+        builder = InputBuilder(spec, BridgeWeights.holding(np.zeros(1)), 3600, "UTC")
+        inputs = builder.push(instant(0) + hours, readings[:, None], np.zeros(1, bool), hours > hours[-24])
+        return bundle.graph("forecast").run(inputs)[0][:, 0]
+
+    np.testing.assert_allclose(forecast(-value), -forecast(value), atol=1e-4)
+    assert np.abs(forecast(value)[:, 0, -1] - value[-23:]).mean() > 0.3  # and is not just the last value
