@@ -6,9 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_runtime.stream.holding import newest
+from edge_runtime.stream.windows import Windows
 
 _ROUNDS = 3
 """A silent neighbour's move is an estimate too, so the moves are worked out this many times over."""
+_THINNING = 5
+"""The mean of every fifth recent step is as good as that of all."""
 
 
 @dataclass(frozen=True)
@@ -35,29 +38,47 @@ class BridgeWeights:
 class Bridge:
     """It fails where the silent sensor does something that no neighbour shows."""
 
-    def __init__(self, weights: BridgeWeights) -> None:
+    def __init__(self, weights: BridgeWeights, recent_steps: int) -> None:
+        """Sensors drift apart with the seasons. So a silent one is drawn toward where it stood among its neighbours
+        in the `recent_steps` before its silence, or with 0 of them, in training.
+        """
+        count = len(weights.centre)
         self._weights = weights
-        self._level = np.array(weights.centre)
-        self._anchor = np.array(weights.centre)
-        self._was_known = np.zeros(len(weights.centre), bool)
+        self._recent_steps = recent_steps
+        self._levels = Windows(max(1, recent_steps) + 1, (count,), 0, np.float64)
+        """Readings and estimates, less their `centre`."""
+        self._recent_pull = np.zeros(count)
+        self._anchor = np.zeros(count)
+        self._was_known = np.zeros(count, bool)
 
     def push(self, value: NDArray[np.float32]) -> NDArray[np.float32]:
         """`value` (steps, sensors) with an estimate for each NaN."""
         weights = self._weights
-        filled = value.astype(np.float64)
+        levels = self._levels.extend(value - weights.centre)
+        kept = len(levels) - len(value)
+        filled = levels[kept:]  # a view, so the estimates are remembered too
         known = ~np.isnan(filled)
+        was_known = np.concatenate([self._was_known[None], known[:-1]])
+        falls_silent = was_known & ~known
         # The jump of a sensor that has just come back is the estimate's error, and tells its neighbours nothing.
-        unsure = ~(known & np.concatenate([self._was_known[None], known[:-1]]))
+        unsure = ~(known & was_known)
         anchor = newest(filled, known, self._anchor)
-        lowest, highest = anchor - weights.reach, anchor + weights.reach
+        lowest = anchor - weights.reach
+        highest = anchor + weights.reach
         for row in np.flatnonzero(~known.all(1)).tolist():
-            before = filled[row - 1] if row else self._level
-            pull = np.vecdot(weights.on_levels, (before - weights.centre)[weights.index])
+            if self._recent_steps and falls_silent[row].any():
+                recent = levels[row : row + kept : _THINNING].mean(0)
+                np.copyto(self._recent_pull, self._pull(recent), where=falls_silent[row])
+            before = levels[kept + row - 1]
+            pull = self._pull(before) - self._recent_pull
             move = np.where(unsure[row], 0, filled[row] - before)
             for _ in range(_ROUNDS):
                 np.copyto(move, pull + np.vecdot(weights.on_moves, move[weights.index]), where=unsure[row])
             np.copyto(filled[row], np.minimum(np.maximum(before + move, lowest[row]), highest[row]), where=~known[row])
-        self._level = filled[-1].copy()
         self._anchor = anchor[-1].copy()
         self._was_known = known[-1].copy()
-        return filled.astype(np.float32)
+        return (filled + weights.centre).astype(np.float32)
+
+    def _pull(self, level: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The move that the distances between the sensors' levels ask of each."""
+        return np.vecdot(self._weights.on_levels, level[self._weights.index])

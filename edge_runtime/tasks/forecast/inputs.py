@@ -37,7 +37,7 @@ class InputBuilder:
         count = len(spec.nodes)
         self._spec = spec
         self._timezone = timezone
-        self._bridge = Bridge(bridge)
+        self._bridge = Bridge(bridge, spec.recent_steps)
         self._lagged = [(slice(len(LAGS)), Lagged(np.array(LAGS), 1, count))]
         if spec.slot_lags:
             means = Lagged(np.array(spec.slot_lags) * spec.slot, spec.slot, count)

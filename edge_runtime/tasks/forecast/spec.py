@@ -41,6 +41,8 @@ class Spec(msgspec.Struct, frozen=True, kw_only=True):
     """Where a view samples its days, in slots from the present time of day. They rise."""
     slot_lags: list[int]
     """How many slots back each mean of the sensor's own past lies."""
+    recent_steps: int = 0
+    """The steps before a silence that show the `Bridge` where a sensor stands among its neighbours."""
     serves_newcomers: bool = True
     """Whether the bundle has a graph for measurements that are not among `nodes`."""
     falls_back: bool = True
@@ -62,7 +64,7 @@ class Spec(msgspec.Struct, frozen=True, kw_only=True):
     def lookback(self, step: float) -> float:
         """Seconds. A silent sensor's estimate rests on its neighbours', which may be estimates too."""
         window = max(LAGS[-1], (max(self.slot_lags, default=0) + 1) * self.slot)
-        recent = (window + 2 * LONGEST_SILENCE) * step
+        recent = (window + 2 * LONGEST_SILENCE + self.recent_steps) * step
         if not self.views:
             return recent
         return recent + self.days_back[-1] * 86400 + 3600 + (2 - self.knots[0]) * self.slot * step

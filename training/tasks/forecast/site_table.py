@@ -25,6 +25,7 @@ from training.tasks.forecast.layout import spec_of
 from training.tasks.forecast.neighbours import affinity, fit_bridge, strongest
 from training.tasks.forecast.network import Units
 from training.tasks.forecast.settings import Settings
+from training.tasks.forecast.tuning import TUNING
 
 _MOST_ROWS = 150_000
 _MOST_CELLS = 8_000_000
@@ -89,7 +90,7 @@ def site_table(job: Job, settings: Settings) -> SiteTable:
 
     days, weeks = plan.days_and_weeks(settings, horizon, job.step, len(nodes))
     spec = spec_of(horizon, job.step, days, weeks, nodes, plan.decimals(units)[:count])
-    spec = msgspec.structs.replace(spec, falls_back=settings.fallback)
+    spec = msgspec.structs.replace(spec, falls_back=settings.fallback, recent_steps=TUNING.recent_steps)
     bridge = fit_bridge(tame, index, units.scaler)
     if settings.method == "st-gat":
         spec = msgspec.structs.replace(spec, views=[], slot_lags=[], serves_newcomers=False)
