@@ -99,7 +99,10 @@ def ours(live: Live, bundle: Path, measurements: int) -> None:
         idle, steady = (load.paced(rate, PACED_S)[0] for rate in (0, measurements + 1))
         rates = [" / ".join(load.burst(form, qos, BURST) for qos in (0, 1)) for form in (load.bare, load.json)]
         memory = load.rss()
-        written = load.paced(WRITTEN_AT + 1, WRITTEN_S)[1] if measurements == WRITTEN_AT else ""
+        written = ""
+        if measurements == WRITTEN_AT:
+            load.paced(WRITTEN_AT + 1, WRITTEN_S)  # a young agent writes more often
+            written = load.paced(WRITTEN_AT + 1, WRITTEN_S)[1]
     sources = {name: {"topic": _NODE.format("NDATA"), "field": name} for name in load.names}
     (config := live.folder / "sparkplug.toml").write_text(tomli_w.dumps({"sources": sources}))
     with agent_under(live, bundle, measurements, "--config", config) as load:

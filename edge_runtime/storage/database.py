@@ -14,6 +14,8 @@ from edge_runtime.errors import KithError
 log = logging.getLogger(__name__)
 _DAMAGED_KEPT = 3
 """The first ones hold the most history. A worn card would go on until the copies filled it."""
+_PAGE_BYTES = 1024
+"""A commit writes every page that it touches whole, and most commits touch six. SQLite's default is 4,096."""
 
 
 class StandIn(sqlite3.Connection):
@@ -88,6 +90,7 @@ def _open(path: Path, version: int, schema: str, check: bool) -> sqlite3.Connect
             error = sqlite3.DatabaseError(verdict)
             error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
             raise error
+        database.execute(f"PRAGMA page_size={_PAGE_BYTES}")  # a file that has pages keeps their size
         database.execute("PRAGMA journal_mode=WAL")
         if not found:
             database.executescript(f"BEGIN; {schema}; PRAGMA user_version={version}; COMMIT")

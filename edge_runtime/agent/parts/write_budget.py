@@ -3,7 +3,8 @@
 import time
 
 _BURST = 10
-_ONE_EVERY_S = 30.0
+_ONE_EVERY_S = 27.0
+"""A little under the recording's own interval. An early write then takes the place of the regular one."""
 
 
 class WriteBudget:

@@ -225,6 +225,20 @@ def test_a_change_survives_a_power_cut_a_moment_later_and_a_year_off(gateway):
     assert gateway.engine.stream.value.tolist() == [1]
 
 
+def test_a_restless_switch_costs_the_card_no_more_writes_than_steady_readings(gateway, monkeypatch):
+    def toggle_for(seconds):
+        for second in range(seconds):
+            gateway.send("door", str(second % 2))
+            gateway.wait(SECOND)
+
+    gateway.start(Sensor(name="door", kind="state"))
+    toggle_for(150)  # a young agent writes more often, and the first changes are written at once
+    writes = []
+    monkeypatch.setattr(gateway.parts.recording, "append", lambda *what: writes.append(what))
+    toggle_for(120)
+    assert 4 <= len(writes) <= 5
+
+
 def test_an_update_judges_the_held_values_by_its_own_limits_and_not_in_the_past(gateway):
     a, b = Sensor(name="a", high=5), Sensor(name="b", high=50)
     gateway.start(a, b, Sensor(name="c", high=5), step=1)

@@ -50,7 +50,7 @@ def test_a_clock_that_is_briefly_years_ahead_does_not_wipe_it(tmp_path):
     assert len(recording.read(0, DAY, (PROBE,)).readings) > 90
 
 
-@pytest.mark.parametrize("offset", [0, 3 * 4096])
+@pytest.mark.parametrize("offset", [0, 3 * 1024], ids=["from its header", "from its fourth page"])
 def test_a_damaged_recording_is_set_aside_and_a_new_one_started(tmp_path, offset):
     recording = Recording(tmp_path, RecordingSettings())
     recording.append((PROBE,), Readings.of([1], [0], [1]))
