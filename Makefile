@@ -4,13 +4,19 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 TORCH := $(shell grep '^torch==' constraints.txt)
 
-.PHONY: demo test lint
+# Many tests wait for a broker or an agent, so four workers pay even on two cores.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 4 --dist loadfile
+
+.PHONY: demo test test-fast lint
 
 demo: $(VENV)/.workstation
 	$(BIN)/kith demo
 
 test: $(VENV)/.dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(PYTEST)
+
+test-fast: $(VENV)/.dev
+	$(PYTEST) --fast
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

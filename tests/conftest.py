@@ -7,6 +7,7 @@ from hypothesis import settings
 from tests.support.certificates import certificates  # noqa: F401
 from tests.support.keys import first_keys, keys, other_site  # noqa: F401
 from tests.support.live import Live
+from tests.support.once import folder_of_the_run
 from tests.support.sites import SimulatedSite
 
 os.environ["TZ"] = "UTC"
@@ -24,4 +25,4 @@ def live(tmp_path):
 
 @pytest.fixture(scope="session")
 def home(tmp_path_factory):
-    return SimulatedSite(tmp_path_factory.mktemp("home"))
+    return SimulatedSite(tmp_path_factory.mktemp("home"), folder_of_the_run(tmp_path_factory))

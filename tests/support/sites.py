@@ -7,6 +7,7 @@ from edge_runtime.storage.recording import Recording, RecordingSettings
 from edge_runtime.tasks import GRAPH_TASKS, TASKS
 from edge_runtime.times import DAY, NEVER
 from tests.support.commands import kith
+from tests.support.once import made_once
 from training.config.site import Site
 from training.demo.home import FIRST_MONDAY, SITE_TOML, simulate
 
@@ -32,7 +33,8 @@ def recorded(live, gateway="gw"):
 class SimulatedSite:
     """What the `home` fixture gives: the demo's home as files, with five days to train on and two after them."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, bundle_folder=None):
+        self._bundle_folder = bundle_folder or folder
         self.folder, self.simulated = folder, simulate(days=7)
         self.split = FIRST_MONDAY + 5 * DAY
         self.earlier = self.simulated.write_history(folder / "earlier.csv", FIRST_MONDAY, self.split)
@@ -60,10 +62,7 @@ class SimulatedSite:
     def bundle(self, *tasks):
         """The path of a briefly trained bundle with these tasks, or with all. Each is trained once per test run."""
         tasks = tasks or TASKS
-        path = self.folder / f"{'-'.join(tasks)}.kith"
-        if not path.exists():
-            self.train(path, *tasks)
-        return path
+        return made_once(self._bundle_folder / f"{'-'.join(tasks)}.kith", lambda path: self.train(path, *tasks))
 
     def history(self, path, bundle):
         from training.core.loading import load_job
