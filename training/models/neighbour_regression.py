@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from training.models.top_k import top_neighbours
+
 _CANDIDATES = 32
 _SENSORS_AT_ONCE = 128
 _FOLDS = 4
@@ -39,8 +41,7 @@ def choose_neighbours(
         own = np.arange(start, min(start + _SENSORS_AT_ONCE, count))
         each = np.arange(len(own))
         strength = np.abs(correlation[own]) * ~barred
-        strength[each, own] = 2
-        pool = np.argsort(-strength, axis=1, kind="stable")[:, : 1 + _CANDIDATES]
+        pool = top_neighbours(strength, _CANDIDATES, own)
         left = correlation[pool[:, :, None], pool[:, None, :]].astype(np.float64)
         left = _positive(left) + (1e3 if alike else _REDUNDANCY) * np.eye(pool.shape[1])
         free = (np.take_along_axis(strength, pool, 1) > 0) & (pool != own[:, None])

@@ -14,6 +14,7 @@ from edge_runtime.times import DAY, NEVER
 from training.core.events import events_of
 from training.core.job import NotEnoughData
 from training.history.labels import Labels
+from training.models.top_k import top_neighbours
 from training.tasks.activity.settings import ActivitySettings
 
 MAX_INPUTS = 128
@@ -85,5 +86,4 @@ def unheard_spans(history: History) -> Labels:
 def firing_order(events: Readings, sensors: int, neighbours: int) -> NDArray[np.int64]:
     """(sensors, 1 + k): each sensor, then those that most often fire just before it."""
     before = np.bincount(events.sensor[1:] * sensors + events.sensor[:-1], minlength=sensors**2).reshape(sensors, -1)
-    np.fill_diagonal(before, len(events) + 1)
-    return np.argsort(-before, axis=1, kind="stable")[:, : 1 + neighbours]
+    return top_neighbours(before, neighbours)

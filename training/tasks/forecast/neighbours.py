@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from edge_runtime.tasks.forecast.bridge import BridgeWeights
 from training.core.scaling import Scaler
+from training.models.top_k import top_neighbours
 
 _ROWS = 8000
 _RIDGE = 2e-3
@@ -24,10 +25,8 @@ def affinity(value: NDArray[np.float32], horizon: int) -> NDArray[np.float32]:
 
 def strongest(strength: NDArray, count: int) -> NDArray[np.int64]:
     """(sensors, 1 + count): each sensor, then its strongest neighbours. A row with too few repeats its own sensor."""
-    own = np.arange(len(strength))[:, None]
-    strength = np.where(own == own.T, 0, strength)
-    best = np.argsort(-strength, axis=1, kind="stable")[:, : min(count, len(strength) - 1)]
-    return np.concatenate([own, np.where(np.take_along_axis(strength, best, 1) > 0, best, own)], 1)
+    index = top_neighbours(strength, count)
+    return np.where(np.take_along_axis(strength, index, 1) > 0, index, index[:, :1])
 
 
 def fit_bridge(value: NDArray[np.float32], index: NDArray[np.int64], scaler: Scaler) -> BridgeWeights:
