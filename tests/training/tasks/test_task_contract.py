@@ -9,12 +9,14 @@ import onnx
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from onnx.reference import ReferenceEvaluator
 
 from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.bundle.graph import IR_VERSION, OPSET
 from edge_runtime.data.readings import NO_READINGS, Readings
 from edge_runtime.engine.engine import Engine
 from edge_runtime.tasks import GRAPH_TASKS, TASKS
+from edge_runtime.tasks.base import Judge
 from edge_runtime.times import HOUR, SECOND, iso
 from tests.support.commands import kith
 from tests.support.streams import roughly, run_in_pieces
@@ -87,18 +89,50 @@ def test_a_site_that_never_speaks_raises_only_silence(case, home):
     assert {concern.key.partition("/")[0] for concern in concerns if concern.active} == {"silent"}
 
 
-def test_graphs_are_frozen_and_plain(home):
+@pytest.fixture(scope="module")
+def models(home):
     with zipfile.ZipFile(home.bundle()) as archive:
-        models = {
-            name: onnx.load_from_string(archive.read(name)) for name in archive.namelist() if name.endswith(".onnx")
-        }
-    assert {f"{task}.onnx" for task in GRAPH_TASKS} <= models.keys()
+        names = [name for name in archive.namelist() if name.endswith(".onnx")]
+        return {name.removesuffix(".onnx"): onnx.load_from_string(archive.read(name)) for name in names}
+
+
+def test_graphs_are_frozen_and_plain(models):
+    assert set(GRAPH_TASKS) <= models.keys()
     for model in models.values():
         assert (model.ir_version, model.opset_import[0].version) == (IR_VERSION, OPSET)
         assert "TopK" not in {node.op_type for node in model.graph.node}
         for given_input in model.graph.input:
             batch, *fixed = given_input.type.tensor_type.shape.dim
             assert batch.dim_param and all(size.dim_value for size in fixed)
+
+
+def constant_indices(model):
+    """What each Gather of the graph takes its rows by, where that depends on none of the graph's inputs."""
+    variable = {given.name for given in model.graph.input}
+    for node in model.graph.node:
+        if variable & set(node.input):
+            variable.update(node.output)
+    wanted = {node.input[1] for node in model.graph.node if node.op_type == "Gather"} - variable
+    constant_part = onnx.helper.make_graph(
+        [node for node in model.graph.node if variable.isdisjoint(node.output)],
+        "constants",
+        [],
+        [onnx.helper.make_empty_tensor_value_info(name) for name in wanted],
+        model.graph.initializer,
+    )
+    return ReferenceEvaluator(constant_part, opsets={"": OPSET}).run(None, {})
+
+
+@pytest.mark.parametrize("task", GRAPH_TASKS)
+def test_the_neighbours_that_a_task_lists_are_a_constant_index_in_its_graph(task, home, models):
+    bundle = Bundle.read(home.bundle())
+    owner = "expectation" if isinstance(Engine(bundle).tasks[task], Judge) else task
+    listed = bundle.manifest.tasks[task].neighbours
+    edges = sum(map(len, listed.values()))
+    assert edges
+    indices = [index for name in models if name.startswith(owner) for index in constant_indices(models[name])]
+    nodes = set().union(*listed.values())
+    assert any(index.size >= edges > len(np.unique(index)) >= len(nodes) for index in indices)
 
 
 def test_training_repeats_exactly_under_a_seed(home, tmp_path):
@@ -109,5 +143,4 @@ def test_training_repeats_exactly_under_a_seed(home, tmp_path):
 def test_evaluate_scores_every_task_beside_a_baseline(home):
     report = json.loads(kith("evaluate", home.bundle(), home.later, "--labels", home.labels, "--json").stdout)
     for task in TASKS:
-        assert report["scores"][task], task
-    assert any("baseline" in score for score in report["scores"]["activity"])
+        assert any("baseline" in score and score["baseline_name"] for score in report["scores"][task]), task

@@ -11,6 +11,7 @@ from edge_runtime.tasks import GRAPH_TASKS
 from edge_runtime.teaching.examples import Example, example_id
 from edge_runtime.times import DAY
 from tests.support.commands import kith
+from tests.support.once import made_once
 from training.core.replay import replay
 from training.demo.home import FIRST_MONDAY, SITE_TOML, STEP, simulate
 from training.tasks.faults.evaluate import label_grid
@@ -27,14 +28,15 @@ def hum(length=48, phase=0):
 
 
 class House:
-    def __init__(self, folder):
+    def __init__(self, folder, bundle_folder):
         self.folder, self.home = folder, simulate(_TRAINING_DAYS + _LATER_DAYS)
         pipe = (4 * self.home.measured[LIVING] - 40).round()
         self.home.measured[PIPE] = np.where(np.diff(pipe, prepend=0) != 0, pipe, np.nan)
         self.history = self.home.write_history(folder / "earlier.csv", FIRST_MONDAY, SPLIT)
         (folder / "site.toml").write_text(SITE_TOML + f'[sensors."{PIPE}"]\nmax_age = 0\n', "utf-8")
         steps = [f"--set={task}.steps={600 if task == 'faults' else 60}" for task in GRAPH_TASKS]
-        self.every_task_path = self.train("all.kith", "--labels", self.home.write_labels(folder / "labels.csv"), *steps)
+        options = "--labels", self.home.write_labels(folder / "labels.csv"), *steps
+        self.every_task_path = made_once(bundle_folder / "faults-house.kith", lambda path: self.train(path, *options))
         self.every_task = Bundle.read(self.every_task_path)
         self.bundle = only_faults(self.every_task)
         self.path = folder / "faults.kith"
