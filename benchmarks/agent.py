@@ -23,7 +23,13 @@ from edge_runtime.payloads.decoder import default_topic
 from tests.support.live import Live, wait_for
 from tests.support.wire import sparkplug
 
-BURST, PEERS_BURST, PACED_S, WRITTEN_S, WRITTEN_AT = 60_000, 6000, 15, 120, 10
+BURST = 60_000
+PEERS_BURST = 6000
+PACED_S = 15
+WRITTEN_S = 600
+WRITTEN_AT = 10
+_YOUNG_S = 150
+"""For about this long after its start, an agent writes more often."""
 _NODE = "spBv1.0/plant/{}/edge"
 Message = tuple[str, bytes | str]
 
@@ -34,8 +40,13 @@ class Load:
     def __init__(self, live: Live, measurements: int, pid: int, taken: Callable[[], int]) -> None:
         self.listener, self.process, self.taken = live.listener, psutil.Process(pid), taken
         self.names = [sensor.name for sensor in plant.sensors(measurements)]
-        readings = plant.readings(measurements, time.time_ns() // 1000, BURST // measurements)
-        self.readings, self.seq = list(zip(readings.sensor.tolist(), readings.value.tolist(), strict=True)), 0
+        self.measurements = measurements
+        self.seq = 0
+
+    def coming(self, seconds: int) -> list[tuple[int, float]]:
+        """The plant's next readings. They go on from the clock's time, since a jump would raise alerts."""
+        readings = plant.readings(self.measurements, time.time_ns() // 1000, seconds)
+        return list(zip(readings.sensor.tolist(), readings.value.tolist(), strict=True))
 
     def bare(self, sensor: int, value: float) -> Message:
         return default_topic(self.names[sensor]), str(value)
@@ -62,7 +73,7 @@ class Load:
         count //= 1 + 3 * qos
         wanted, before = self.taken() + count, self.cpu()
         self.process.suspend()
-        for reading in self.readings[:count]:
+        for reading in self.coming(BURST // self.measurements)[:count]:
             self.listener.publish(*form(*reading), qos)
         self.listener.connection.flush()
         self.process.resume()
@@ -71,9 +82,10 @@ class Load:
 
     def paced(self, per_second: int, seconds: int) -> tuple[str, str]:
         """Percent of a core, and MB written to disk a day."""
+        readings = self.coming(seconds)
         cpu, written, started = self.cpu(), self.process.io_counters().write_bytes, time.monotonic()
         for second in range(seconds):
-            for reading in self.readings[second * per_second : (second + 1) * per_second]:
+            for reading in readings[second * per_second : (second + 1) * per_second]:
                 self.listener.publish(*self.bare(*reading), 0)
             time.sleep(max(0, started + second + 1 - time.monotonic()))
         megabytes = (self.process.io_counters().write_bytes - written) / 1e6
@@ -99,16 +111,19 @@ def ours(live: Live, bundle: Path, measurements: int) -> None:
         idle, steady = (load.paced(rate, PACED_S)[0] for rate in (0, measurements + 1))
         rates = [" / ".join(load.burst(form, qos, BURST) for qos in (0, 1)) for form in (load.bare, load.json)]
         memory = load.rss()
-        written = ""
-        if measurements == WRITTEN_AT:
-            load.paced(WRITTEN_AT + 1, WRITTEN_S)  # a young agent writes more often
-            written = load.paced(WRITTEN_AT + 1, WRITTEN_S)[1]
     sources = {name: {"topic": _NODE.format("NDATA"), "field": name} for name in load.names}
     (config := live.folder / "sparkplug.toml").write_text(tomli_w.dumps({"sources": sources}))
     with agent_under(live, bundle, measurements, "--config", config) as load:
         load.announce()
         rates.append(" / ".join(load.burst(load.sparkplug, qos, BURST) for qos in (0, 1)))
-    row(measurements, "Kithwatch", idle, steady, *rates, memory, written)
+    row(measurements, "Kithwatch", idle, steady, *rates, memory)
+
+
+def disk(live: Live, kept: Path) -> None:
+    """What the kernel counts as written for the agent, at 11 readings a second."""
+    with agent_under(live, plant.trained(kept, WRITTEN_AT), WRITTEN_AT) as load:
+        load.paced(WRITTEN_AT + 1, _YOUNG_S)
+        row("MB a day", load.paced(WRITTEN_AT + 1, WRITTEN_S)[1])
 
 
 def peer(live: Live, name: str, command: list[object], measurements: int) -> None:
@@ -121,13 +136,13 @@ def peer(live: Live, name: str, command: list[object], measurements: int) -> Non
             idle, steady = (load.paced(rate, PACED_S)[0] for rate in (0, measurements + 1))
             forms = load.bare, load.json
             rates = [" / ".join(load.burst(form, qos, PEERS_BURST) for qos in (0, 1)) for form in forms]
-            row(measurements, name, idle, steady, *rates, "", load.rss(), "")
+            row(measurements, name, idle, steady, *rates, "", load.rss())
         finally:
             process.kill()
 
 
 def heading() -> None:
-    row("Sensors", "", "Idle", "At 1 Hz each", "Bare", "JSON", "Sparkplug", "MiB", "MB a day")
+    row("Sensors", "", "Idle", "At 1 Hz each", "Bare", "JSON", "Sparkplug", "MiB")
 
 
 def measure(live: Live, kept: Path, measurements: int) -> None:

@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks import agent, commands, plant
 from tests.support.live import Live
 
-PARTS = "commands", "others", "agent"
+PARTS = "commands", "others", "agent", "disk"
 
 
 def apart(measure: Callable[..., None], *arguments: object) -> None:
@@ -44,6 +44,8 @@ def main() -> None:
         agent.heading()
         for sensors in given.sensors:
             apart(agent.measure, kept, sensors)
+    if "disk" in given.parts:
+        apart(agent.disk, kept)
 
 
 if __name__ == "__main__":
