@@ -34,7 +34,8 @@ from training.core.loading import load_job
 from training.demo import embedded_broker
 from training.demo.home import FIRST_MONDAY, SITE_TOML, simulate
 from training.remote.gateways import Gateways
-from training.report.page import Entry, write_report, write_training_report
+from training.report.entry import Entry
+from training.report.page import write_report, write_training_report
 from training.scoring.evaluation import evaluate
 from training.scoring.verdict import verdict_of
 from training.tasks.pipeline import train_bundle
@@ -143,10 +144,10 @@ def home_reports(folder: Path) -> None:
     year = f"a year of the home, {len(job.history.readings):,} readings"
     with timed(f"training report, {year}", path):
         write_training_report(path, "site.kith", bundle, job)
-    evaluation = evaluate(bundle, job, split)
+    evaluation = evaluate(bundle, job, split, keeps_expected=True)
     verdict = verdict_of([evaluation])
     with timed(f"evaluation report, {year}, beyond the evaluation itself", path):
-        write_report(path, [Entry("site.kith", evaluation, verdict)])
+        write_report(path, [Entry("site.kith", bundle.digest, evaluation, evaluation.expected, verdict)])
 
 
 def plant_report(folder: Path, count: int, days: int) -> None:

@@ -4,8 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from training.console.remote import Window
-
-Span = tuple[int, int]
+from training.scoring.holes import Span
 
 
 def gaps_in(window: Window, end: int) -> list[Span]:
@@ -20,17 +19,6 @@ def gaps_in(window: Window, end: int) -> list[Span]:
         is_gap[first:stop] |= had_value and not periodic_has_value[stop - 1]
     starts = (window.time - window.width).tolist()
     return [(starts[first], min(end, starts[stop - 1] + window.width)) for first, stop in _runs(is_gap)]
-
-
-def outside(span: Span, gaps: list[Span]) -> list[Span]:
-    """The parts of `span` that the gaps leave. The gaps are in order."""
-    start, end = span
-    parts = []
-    for gap_start, gap_end in gaps:
-        if gap_start < end and start < gap_end:
-            parts += [(start, gap_start)] * (start < gap_start)
-            start = gap_end
-    return parts + [(start, end)] * (start < end or (start, end) == span)
 
 
 def _runs(mask: NDArray[np.bool_]) -> list[list[int]]:

@@ -10,6 +10,7 @@ from edge_runtime.agent.viewing.messages import SiteLayout
 from training.console.json_forms import Json
 from training.console.live_site import LiveSite
 from training.report.neighbour_layout import neighbour_graph, positions
+from training.report.short_names import short_names
 
 _MOST_DRAWN = 400
 _AROUND_THE_TROUBLE = 150
@@ -26,7 +27,9 @@ def graph_around(layout: SiteLayout, focus: Iterable[str]) -> Json:
     whole.remove_nodes_from(list(nx.isolates(whole)))
     drawn = list(whole) if len(whole) <= _MOST_DRAWN else _nearest(whole, focus)
     links = tuple(sorted(tuple(sorted(link)) for link in whole.subgraph(drawn).edges))
-    return {"places": _places(tuple(sorted(drawn)), links), "links": links, "left_out": len(whole) - len(drawn)}
+    places = _places(tuple(sorted(drawn)), links)
+    labels = short_names(sorted(drawn))
+    return {"places": places, "labels": labels, "links": links, "left_out": len(whole) - len(drawn)}
 
 
 def _nearest(whole: nx.Graph, names: Iterable[str]) -> list[str]:

@@ -4,11 +4,12 @@ import msgspec
 
 from edge_runtime.agent.viewing.messages import Journal, Spell
 from edge_runtime.times import NEVER
-from training.console.gaps import Span, gaps_in, outside
+from training.console.gaps import gaps_in
 from training.console.json_forms import Json, alert_json, cleared_alerts, ms
 from training.console.lessons import lessons_between
 from training.console.live_site import LiveSite
 from training.console.overheard import NOT_HEARD
+from training.scoring.holes import Span, outside
 
 _NOTHING_KEPT = Journal(spells=[], cleared=[])
 

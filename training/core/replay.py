@@ -14,10 +14,15 @@ _READINGS_AT_ONCE = 20_000
 
 
 def replay(
-    bundle: Bundle, history: History, examples: Iterable[Example] = (), sampled: bool = False
+    bundle: Bundle,
+    history: History,
+    examples: Iterable[Example] = (),
+    sampled: bool = False,
+    keeps_expected: bool = False,
 ) -> Iterator[Output]:
     """Each example is taught once the step that holds its end has closed. For `sampled`, see `Task.sampled`."""
     engine, readings = Engine(bundle), history.for_sensors(bundle.manifest.sensors).readings
+    engine.stepping.keeps_expected = keeps_expected
     for task in engine.tasks.values():
         task.sampled = sampled
     done = 0

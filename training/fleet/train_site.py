@@ -10,7 +10,7 @@ from edge_runtime.tasks import TASKS
 from training.config.site import Site
 from training.core.job import Job
 from training.core.loading import existing, load_job
-from training.describe import score_table
+from training.describe import printable, score_table
 from training.outputs import check_bundle
 from training.tasks.pipeline import train_bundle
 from training.terminal import note
@@ -53,9 +53,11 @@ def _report(bundle: Bundle, job: Job, output: Path, inputs: Sequence[Path]) -> N
         from training.report.page import write_training_report
 
         check_writable(path, inputs)
-        write_training_report(path, output.name, bundle, job)
+        findings = write_training_report(path, output.name, bundle, job)
     except Exception as error:  # the bundle is written and sound, whatever went wrong here
         why = error if isinstance(error, KithError) else repr(error)
         note(f"the report was not written ({why}){', and the one there is older' if path.is_file() else ''}")
     else:
+        for finding in findings:
+            note(printable(str(finding)))
         note(f"wrote {path}")

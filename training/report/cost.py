@@ -14,13 +14,16 @@ from edge_runtime.engine.engine import Engine
 from edge_runtime.memory import peak_bytes
 from edge_runtime.times import SECOND, micros
 
-WARM_STEPS, TIMED_STEPS = 24, 24
+WARM_STEPS = 24
+TIMED_STEPS = 24
 _MOST_S = 0.5
 _MOST_MOMENTS = 2000
 _PATIENCE_S = 120
 
 
 class Cost(msgspec.Struct, frozen=True):
+    """What the engine took."""
+
     load: float
     """CPU seconds for each second of the site's time."""
     memory: int | None
@@ -41,15 +44,18 @@ def measure(bundle: Bundle, recent: History) -> Cost | None:
 
 def _measure(bundle: Bundle, recent: History) -> Cost:
     """Readings are given a moment at a time, as they reach a live agent."""
-    engine, readings = Engine(bundle), recent.readings
+    engine = Engine(bundle)
+    readings = recent.readings
     warm = min(recent.start + WARM_STEPS * micros(bundle.manifest.step), (recent.start + recent.end) // 2)
     first = int(readings.time.searchsorted(warm, "right"))
     engine.feed(readings[:first], warm, warm)
     cuts = (first + 1 + np.flatnonzero(np.diff(readings.time[first:], append=-1)))[:_MOST_MOMENTS]
-    began, reached = time.process_time(), warm
+    began = time.process_time()
+    reached = warm
     for stop in cuts.tolist():
         engine.feed(readings[first:stop])
-        first, reached = stop, int(readings.time[stop - 1])
+        first = stop
+        reached = int(readings.time[stop - 1])
         if time.process_time() - began > _MOST_S:
             break
     return Cost(

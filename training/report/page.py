@@ -2,122 +2,134 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
 import jinja2
 import msgspec
+from markupsafe import Markup, escape
 
 from edge_runtime import __version__
 from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.files import replacing
-from edge_runtime.times import NEVER, SECOND, micros, spoken, to_instant
+from edge_runtime.times import spoken, to_instant
 from training.core.job import Job
 from training.report import ASSETS, plotly_js, words
-from training.report.cost import TIMED_STEPS, WARM_STEPS, measure
+from training.report.close_ups import CloseUp, CloseUps
+from training.report.cost_words import cost_facts
 from training.report.drawing import Pen, Picture
-from training.report.health import examine, findings
+from training.report.entry import Entry
+from training.report.findings import Finding, findings
+from training.report.headline import headline
+from training.report.health import Health, examine
 from training.report.pictures import coverage, neighbours
-from training.report.recent import replay_end, tail
-from training.scoring.evaluation import Evaluation
-from training.scoring.verdict import Verdict
+from training.report.recent import replay_end
+from training.scoring.comparison import Comparison
+from training.scoring.printing import catch_cells, deciding_rows, outcome
+from training.scoring.review import review
+from training.scoring.verdict import raised_in
 
-_ALERTS_LISTED = 200
 _NOTES_LISTED = 30
 
 
-@dataclass(frozen=True)
-class Entry:
-    """One bundle of the report."""
-
-    name: str
-    evaluation: Evaluation
-    """What the pictures show. Of several folds, the last."""
-    verdict: Verdict | None = None
-    """None for a bundle that was trained on this history."""
+def write_training_report(path: Path, name: str, bundle: Bundle, job: Job) -> list[Finding]:
+    evaluation = replay_end(bundle, job)
+    return write_report(path, [Entry(name, bundle.digest, evaluation, evaluation.expected)])
 
 
-def write_training_report(path: Path, name: str, bundle: Bundle, job: Job) -> None:
-    write_report(path, [Entry(name, replay_end(bundle, job))])
-
-
-def write_report(path: Path, entries: Sequence[Entry], advice: str = "") -> None:
-    """The first entry is the subject, and a second is compared with it. `advice` says which to deploy."""
-    pen = Pen(entries[0].evaluation.bundle.manifest.timezone)
-    facts, pictures = _subject(entries, pen)
+def write_report(path: Path, entries: Sequence[Entry], comparison: Comparison | None = None) -> list[Finding]:
+    """The first entry is the subject, and a second is compared with it. Gives what is wrong with the data."""
+    subject = entries[0]
+    pen = Pen(subject.manifest.timezone)
+    health = examine(subject.evaluation.job)
+    found = findings(health, pen, None if subject.verdict else subject.manifest)
+    pictures = _pictures(entries, health, pen)
+    incidents, alerts = _close_ups(entries, pen)
+    close_ups = [*incidents, *(row for rows, _ in alerts for row in rows)]
+    figures = {"pictures": [each.figures for each in pictures], "closeUps": [each.figures for each in close_ups]}
     scripts = [file.read_text("utf-8") for file in (plotly_js(), ASSETS / "plots.js", ASSETS / "report.js")]
-    # In a script element, only `<` can end the data.
-    figures = msgspec.json.encode([picture.figures for picture in pictures]).decode().replace("<", "\\u003c")
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(ASSETS), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
-    )
-    page = templates.get_template("report.html").render(
-        **facts,
+    page = _template().render(
+        **_facts(entries, pen),
         entries=entries,
-        advice=advice,
+        advice=comparison.sentence(*(entry.name for entry in entries)) if comparison else "",
+        deciding=deciding_rows(comparison) if comparison else [],
+        conclusion=headline(subject, found),
+        findings=found,
+        incidents=incidents,
+        alerts=alerts,
         pictures=pictures,
-        figures=figures,
+        # In a script element, only `<` can end the data.
+        figures=msgspec.json.encode(figures).decode().replace("<", "\\u003c"),
         scripts=scripts,
         hashes=[base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts],
         version=__version__,
     )
     with replacing(path) as file:
         file.write(page.encode())
+    return found
 
 
-def _subject(entries: Sequence[Entry], pen: Pen) -> tuple[dict[str, object], list[Picture]]:
-    evaluation, verdict = entries[0].evaluation, entries[0].verdict
-    manifest, history = evaluation.bundle.manifest, evaluation.job.history
-    budget = manifest.alerts.false_alarms_per_week
-    scored_from = to_instant(verdict.start) if verdict else evaluation.since
-    health = examine(history)
-    pictures = [*neighbours.pictures(evaluation.bundle), coverage.picture(health, pen)]
-    for task in sorted(manifest.tasks):
+def _template() -> jinja2.Template:
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(ASSETS), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
+    )
+    templates.filters["with_code"] = lambda text: Markup(re.sub("`(.+?)`", r"<code>\1</code>", str(escape(text))))
+    return templates.get_template("report.html")
+
+
+def _pictures(entries: Sequence[Entry], health: Health, pen: Pen) -> list[Picture]:
+    pictures = [*neighbours.pictures(entries[0].evaluation.bundle), coverage.picture(health, pen)]
+    for task in sorted(entries[0].manifest.tasks):
         if find_spec(module := f"training.report.pictures.{task}"):
             having = [(entry.name, entry.evaluation) for entry in entries if task in entry.evaluation.results]
             pictures += import_module(module).pictures(having, pen)
-    scores = [entry.verdict.scores if entry.verdict else entry.evaluation.scores for entry in entries]
-    sources = [each.source for each in verdict.alerts] if verdict else [each.alert.source for each in evaluation.alerts]
-    cards = [words.task_card(task, scores[0].get(task, ()), budget) for task in sorted(manifest.tasks)]
-    costs = [_costs(entry.evaluation) for entry in entries]
+    return [picture for picture in pictures if picture.figures]
+
+
+def _close_ups(entries: Sequence[Entry], pen: Pen) -> tuple[list[CloseUp], list[tuple[list[CloseUp], int]]]:
+    """The subject's incidents. Then for each bundle its alerts, and how many it had in all."""
+    incidents: list[CloseUp] = []
+    alerts = []
+    for entry in entries:
+        close_ups = CloseUps(entry, pen)
+        raised = entry.verdict.alerts if entry.verdict else raised_in(review(entry.evaluation))
+        alerts.append((close_ups.of_alerts(raised), len(raised)))
+        if entry is entries[0] and entry.verdict:
+            known = entry.verdict.known_incidents
+            other = entries[-1]
+            theirs = other.verdict.known_incidents if other.verdict and other is not entry else []
+            notes = {(each.start, each.end, each.sensors): f"{other.name}: {outcome(each)}" for each in theirs}
+            incidents = close_ups.of_incidents(
+                known, raised, [notes.get((each.start, each.end, each.sensors), "") for each in known]
+            )
+    return incidents, alerts
+
+
+def _facts(entries: Sequence[Entry], pen: Pen) -> dict[str, object]:
+    subject = entries[0]
+    manifest = subject.manifest
+    verdict = subject.verdict
+    history = subject.evaluation.job.history
+    is_too_short = verdict is not None and verdict.alerts_per_week is None
+    costs = [cost_facts(entry.evaluation) for entry in entries]
     notes = [f"{task}: {line}" for task, entry in manifest.tasks.items() for line in entry.notes]
     return {
         "manifest": manifest,
         "step": spoken(manifest.step),
         "readings": f"{len(history.readings):,}",
         "history_span": (pen.minute(history.start), pen.minute(history.end)),
-        "scored_from": pen.minute(scored_from),
-        "shown_from": pen.minute(evaluation.since),
-        "cards": [*cards, words.alerts_card(sources, history.end - scored_from, budget, verdict is None)],
+        "scored_from": pen.minute(to_instant(verdict.start)) if verdict else "",
+        "shown_from": pen.minute(subject.evaluation.since),
+        "cards": [
+            words.task_card(task, subject.scores.get(task, ()), manifest, is_too_short)
+            for task in sorted(manifest.tasks)
+        ],
         "untrained": [task for task in words.QUESTIONS if task not in manifest.tasks],
-        "findings": list(findings(health, pen, verdict is None)),
-        "notes": notes[:_NOTES_LISTED],
-        "score_rows": words.score_rows(scores),
-        "alerts": [_alert_rows(entry.evaluation, pen) for entry in entries],
+        "notes": [*(manifest.expectation.notes if manifest.expectation else ()), *notes][:_NOTES_LISTED],
+        "fixed_limits": catch_cells(verdict.incidents["fixed limits"]) if verdict and verdict.incidents else None,
+        "score_rows": words.score_rows([entry.scores for entry in entries], [entry.manifest for entry in entries]),
         "costs": {name: [each.get(name, "–") for each in costs] for facts in costs for name in facts},
-        "number": words.number,
-    }, [picture for picture in pictures if picture.figures]
-
-
-def _costs(evaluation: Evaluation) -> dict[str, str]:
-    bundle, history = evaluation.bundle, evaluation.job.history
-    steps = WARM_STEPS + TIMED_STEPS
-    # A site with only events may well end on a quiet night, so it is timed over some readings at least.
-    start = min(history.end - steps * micros(bundle.manifest.step), int(history.readings.time[-200:][0]))
-    return words.cost_facts(bundle, history, measure(bundle, tail(history, start)))
-
-
-def _alert_rows(evaluation: Evaluation, pen: Pen) -> list[tuple[str, str, str, str, str]]:
-    return [
-        (
-            pen.minute(past.opened),
-            "to the end" if past.cleared == NEVER else spoken((past.cleared - past.opened) / SECOND),
-            past.alert.source,
-            past.alert.severity,
-            past.alert.message,
-        )
-        for past in evaluation.alerts[-_ALERTS_LISTED:]
-    ]
+    }

@@ -15,9 +15,12 @@ from training.core.alert_review import AlertLog
 from training.core.job import Job
 from training.scoring.evaluation import Evaluation
 
-_SHOWN_CELLS, _WARMING_CELLS = 20_000, 30_000
-_LEAST_STEPS, _MOST_STEPS = 48, 2016
-_MOST_READINGS, _MOST_EVENTS = 300_000, 8000
+_SHOWN_CELLS = 20_000
+_WARMING_CELLS = 30_000
+_LEAST_STEPS = 48
+_MOST_STEPS = 2016
+_MOST_READINGS = 300_000
+_MOST_EVENTS = 8000
 _SEARCHED_FOR_HELD = 2_000_000
 _READINGS_AT_ONCE = 20_000
 
@@ -37,8 +40,11 @@ def with_only(bundle: Bundle, task: str) -> Bundle:
 
 def replay_end(bundle: Bundle, job: Job) -> Evaluation:
     """For a bundle fresh from training. The scores are the ones that training measured on held-out time."""
-    manifest, history = bundle.manifest, job.history
-    step, count, time = micros(manifest.step), len(manifest.sensors), history.readings.time
+    manifest = bundle.manifest
+    history = job.history
+    step = micros(manifest.step)
+    count = len(manifest.sensors)
+    time = history.readings.time
     most = _MOST_EVENTS if "activity" in manifest.tasks else _MOST_READINGS
     since = max(history.end - WEEK, int(time[-min(most, len(time))]))
     warming = min(micros(bundle.lookback), since - int(time[-min(most * 3 // 2, len(time))]))
@@ -49,16 +55,24 @@ def replay_end(bundle: Bundle, job: Job) -> Evaluation:
     readings = tail(history, since - warming).readings
     since = max(since, int(readings.time[0]))
 
-    engine, log, first = Engine(bundle), AlertLog(AlertPolicy(bundle.digest)), to_datetime(since)
+    engine = Engine(bundle)
+    engine.stepping.keeps_expected = True
+    log = AlertLog(AlertPolicy(bundle.digest))
+    first = to_datetime(since)
+    expected = []
     results: dict[str, list[Result]] = defaultdict(list)
     for start in range(0, len(readings) + _READINGS_AT_ONCE, _READINGS_AT_ONCE):
         piece = readings[start : start + _READINGS_AT_ONCE]
         out = engine.feed(piece, wanted_from=since) if len(piece) else engine.finish()
         log.take(out.concerns, out.now, out.contacts)
+        expected += out.expected
         for result in out.results:
             if result.time >= first:
                 results[result.task].append(result)
     scores = {task: entry.scores for task, entry in manifest.tasks.items()}
     alerts = [past for past in log.alerts if past.opened >= since]
+    already_open = [past for past in log.alerts if past.opened < since <= past.cleared]
     by_task = {task: results[task] for task in manifest.tasks}
-    return Evaluation(bundle, job, since, by_task, scores, alerts, [], History(history.sensors, readings))
+    return Evaluation(
+        bundle, job, since, by_task, scores, alerts, already_open, History(history.sensors, readings), expected
+    )

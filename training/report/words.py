@@ -1,16 +1,11 @@
-"""The report's verdicts and tables, in plain words."""
+"""The tasks' scores in plain words, and as the rows of a table."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from edge_runtime.bundle.bundle import Bundle
-from edge_runtime.bundle.manifest import Score
-from edge_runtime.data.history import History
-from edge_runtime.data.packing import pack_readings
-from edge_runtime.times import DAY, SECOND, WEEK, spoken
-from training.describe import task_bytes
-from training.report.cost import Cost
+from edge_runtime.bundle.manifest import Manifest, Score
+from edge_runtime.times import spoken
+from training.scoring.printing import without_alert_rates
 
 QUESTIONS = {
     "anomaly": "Is something unusual happening?",
@@ -22,103 +17,122 @@ QUESTIONS = {
 }
 _LEVEL = 0.02
 """Figures within this share of each other count as the same."""
-_SAMPLED_READINGS = 5000
 
 
 @dataclass(frozen=True)
 class Card:
-    title: str
+    """What one task's scores come to."""
+
+    task: str
     question: str
-    figure: str
-    unit: str
-    lines: list[str]
+    sentence: str
     word: str = ""
     tone: str = ""
+
+
+@dataclass(frozen=True)
+class ScoreCell:
+    """One bundle's figure, with the baseline that it was scored beside."""
+
+    figure: str
+    baseline: str = ""
+    is_best: bool = False
+
+
+@dataclass(frozen=True)
+class ScoreRow:
+    """One measure, with a cell for each bundle."""
+
+    task: str
+    name: str
+    cells: list[ScoreCell]
 
 
 def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
-def figure(value: float | None, unit: str) -> str:
-    return "" if value is None else f"{number(value)}{'' if unit == '%' else ' '}{unit}".rstrip()
+def figure(value: float, unit: str) -> str:
+    return f"{number(value)}{'' if unit == '%' else ' '}{unit}".rstrip()
 
 
-def task_card(task: str, scores: Sequence[Score], budget: float) -> Card:
+def task_card(task: str, scores: Sequence[Score], manifest: Manifest, is_too_short: bool = False) -> Card:
     question = QUESTIONS.get(task, "")
-    if not scores:
-        why = "It needs labels for this time." if task == "activity" else "There was too little to score it on."
-        return Card(task, question, "–", "", [why], "not scored")
-    score = next((each for each in scores if each.baseline is not None), scores[0])
-    lines, word, tone = [score.name], "", ""
-    if score.baseline is not None:
-        lines.append(f"Baseline ({score.baseline_name}): {figure(score.baseline, score.unit)}")
-        word, tone = _beside(score, score.baseline)
-    if score.name == "alerts per week":  # a detector that never alerts would beat every baseline
-        word, tone = ("within the budget", "good") if score.value <= budget else ("over the budget", "warning")
-    return Card(task, question, number(score.value), score.unit, lines, word, tone)
+    # The alerts of these two are in the verdict. A detector that never alerts would beat any baseline.
+    if task == "care":
+        return Card(
+            task, question, "It watches the resident's routine. Its alerts count in the verdict of `kith evaluate`."
+        )
+    if task == "anomaly":
+        shares = {score.name: figure(score.value, score.unit) for score in scores}
+        if "time in alarm" not in shares:
+            return Card(task, question, "It gave no verdict in the time scored.", "not scored")
+        return Card(task, question, f"It was in alarm for {shares['time in alarm']} of the time that it judged.")
+    main = next((score for score in scores if score.baseline is not None), None)
+    if main is None or main.baseline is None:
+        why = "It needs labels for this time." if task == "activity" else "There was nothing to score it against."
+        return Card(task, question, why, "not scored")
+    word, tone = ("too short to tell", "") if is_too_short else _beside(main, main.baseline)
+    return Card(task, question, _in_words(task, main, main.baseline, manifest), word, tone)
 
 
-def alerts_card(sources: Sequence[str], span: int, budget: float, trained_on_it: bool) -> Card:
-    counts = ", ".join(f"{count} {source}" for source, count in Counter(sources).most_common())
-    lines = [f"{len(sources) or 'None'} in the {spoken(span / SECOND)} replayed{f': {counts}' if counts else ''}"]
-    lines.append(f"The budget for false ones is {number(budget)} a week.")
-    if trained_on_it:
-        lines.append("It was trained on that time, so expect more.")
-    if span < 0.99 * DAY:
-        return Card("alerts", "How many a week?", "–", "", lines, "too short to tell")
-    return Card("alerts", "How many a week?", number(len(sources) * WEEK / span), "a week", lines)
-
-
-def score_rows(scores: Sequence[dict[str, list[Score]]]) -> list[dict[str, object]]:
-    """A row for each measure that any of the bundles has, with the best figure marked."""
+def score_rows(scores: Sequence[Mapping[str, Sequence[Score]]], manifests: Sequence[Manifest]) -> list[ScoreRow]:
+    """Forecasts of unlike horizons get rows of their own."""
     by_measure: dict[tuple[str, str], list[Score | None]] = {}
-    for position, of_bundle in enumerate(scores):
-        for task, found in of_bundle.items():
+    for position, (of_bundle, manifest) in enumerate(zip(scores, manifests, strict=True)):
+        for task, found in without_alert_rates(of_bundle).items():
             for score in found:
-                by_measure.setdefault((task, score.name), [None] * len(scores))[position] = score
-    rows: list[dict[str, object]] = []
-    for (task, name), same in sorted(by_measure.items(), key=lambda item: item[0][0]):
-        given = [score for score in same if score]
-        best = [False] * len(same)
-        if len(given) == 2 and given[0].baseline is not None and _beside(given[0], given[1].value)[1]:
-            first_wins = _beside(given[0], given[1].value)[1] == "good"
-            best = [first_wins, not first_wins]
-        cells = [figure(score.value, score.unit) if score else "–" for score in same]
-        baseline = figure(given[0].baseline, given[0].unit)
-        rows.append(
-            {"task": task, "name": name, "cells": list(zip(cells, best, strict=True))}
-            | {"baseline": baseline, "baseline_name": given[0].baseline_name}
-        )
-    return rows
+                name = f"{score.name}, up to {_horizon(manifest)} ahead" if task == "forecast" else score.name
+                by_measure.setdefault((task, name), [None] * len(scores))[position] = score
+    return [
+        ScoreRow(task, name, [_cell(score, _best(same)) for score in same])
+        for (task, name), same in sorted(by_measure.items(), key=lambda item: item[0][0])
+    ]
 
 
-def cost_facts(bundle: Bundle, history: History, cost: Cost | None) -> dict[str, str]:
-    manifest = bundle.manifest
-    facts = {"Bundle file": _size(len(bundle.to_bytes()))}
-    facts |= {f"Model for {task}, unpacked": _size(task_bytes(bundle, task)) for task in manifest.tasks}
-    if cost:
-        spent = cost.load * 3600
-        facts["Processor time, on this machine"] = f"{number(spent)} s an hour, {100 * cost.load:.2g}% of a core"
-    if cost and cost.memory:
-        facts["Memory, with Python and onnxruntime"] = _size(cost.memory)
-    if len(history.readings) and history.end > history.start:
-        a_day, sample = (
-            len(history.readings) * DAY / (history.end - history.start),
-            history.readings[-_SAMPLED_READINGS:],
-        )
-        facts["Readings a day"] = number(a_day)
-        facts["Recording a day, at least"] = _size(a_day * len(pack_readings(sample)) / len(sample))
-    facts["Recording replayed at a restart"] = spoken(bundle.lookback) if bundle.lookback else "none"
-    return facts
+def _in_words(task: str, score: Score, baseline: float, manifest: Manifest) -> str:
+    ours = figure(score.value, score.unit)
+    theirs = figure(baseline, score.unit)
+    if task == "faults":
+        return f"It noticed {ours} of the faults that were added as a test. A limit on jumps noticed {theirs}."
+    if task == "activity":
+        return f"Its labels score {score.value:.0f} out of 100 (F1). A simple method scores {baseline:.0f}."
+    if task in ("fill", "forecast") and baseline:
+        when = "With readings hidden as a test" if task == "fill" else f"Up to {_horizon(manifest)} ahead"
+        change = score.value / baseline - 1
+        size = f"{abs(change):.0%} {'smaller' if change < 0 else 'larger'}"
+        return f"{when}, its error was {size} than that of repeating the last value."
+    return f"{score.name[:1].upper()}{score.name[1:]}: {ours}, against {theirs} for {score.baseline_name}."
+
+
+def _horizon(manifest: Manifest) -> str:
+    return spoken(manifest.tasks["forecast"].spec["horizon"] * manifest.step)
+
+
+def _best(same: Sequence[Score | None]) -> Score | None:
+    """Two figures can be compared only if their baselines agree, which shows that the test was the same."""
+    given = [score for score in same if score]
+    if len(given) < 2:
+        return None
+    first, second = given
+    if first.baseline is None or second.baseline is None or not _is_level(first.baseline, second.baseline):
+        return None
+    return {"good": first, "warning": second}.get(_beside(first, second.value)[1])
+
+
+def _cell(score: Score | None, best: Score | None) -> ScoreCell:
+    if score is None:
+        return ScoreCell("–")
+    baseline = "" if score.baseline is None else f"{score.baseline_name}: {figure(score.baseline, score.unit)}"
+    return ScoreCell(figure(score.value, score.unit), baseline, score is best)
+
+
+def _is_level(one: float, other: float) -> bool:
+    return abs(one - other) <= _LEVEL * abs(other)
 
 
 def _beside(score: Score, other: float) -> tuple[str, str]:
-    if abs(score.value - other) <= _LEVEL * abs(other):
+    if _is_level(score.value, other):
         return "level with its baseline", ""
     is_better = (score.value > other) == score.higher_is_better
     return ("beats its baseline", "good") if is_better else ("worse than its baseline", "warning")
-
-
-def _size(count: float) -> str:
-    return f"{count / 2**20:,.1f} MiB" if count >= 2**20 else f"{max(1, count / 1024):,.0f} KiB"

@@ -1,6 +1,5 @@
 """Which of two bundles to deploy, and why, in one sentence. Trouble caught and false alerts come first."""
 
-import math
 from collections.abc import Sequence
 from statistics import geometric_mean
 from typing import Literal
@@ -10,6 +9,7 @@ import msgspec
 from edge_runtime.times import DAY, SECOND, WEEK, spoken
 from training.core.listing import listed
 from training.history.file import counted
+from training.scoring.conclusion import tolerated
 from training.scoring.evaluation import Evaluation
 from training.scoring.incidents import Incident
 from training.scoring.simulated_faults import simulate_faults
@@ -106,9 +106,7 @@ def _burden(one: Standing) -> int:
 
 
 def _tolerated(one: Standing, other: Standing) -> int:
-    """The false alerts that a bundle which keeps to the stricter budget may still raise: two deviations above it."""
-    expected = min(one.budget, other.budget) * one.weeks
-    return max(2, round(expected + 2 * math.sqrt(expected)))
+    return tolerated(min(one.budget, other.budget) * one.weeks)
 
 
 def _lacks(one: Standing, other: Standing) -> list[str]:

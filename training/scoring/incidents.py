@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median
 
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.errors import KithError
@@ -16,6 +16,7 @@ from training.history.merge import renaming
 
 _EARLIEST_WARNING = DAY
 """Or the incident's own length, if that is more. An alert that opened before that was about something else."""
+_SHIFTS = 12
 
 
 @dataclass(frozen=True)
@@ -28,9 +29,10 @@ class Incident:
     """Empty where it is not known which."""
 
     def is_caught_by(self, past: PastAlert) -> bool:
-        earliest = self.start - max(_EARLIEST_WARNING, self.end - self.start)
-        is_named = not self.sensors or not set(self.sensors).isdisjoint(past.alert.sensors)
-        return is_named and earliest <= past.opened <= self.end and past.cleared >= self.start
+        # A sensor that fell silent beforehand gave no warning.
+        warning = 0 if past.alert.source == "silent" else max(_EARLIEST_WARNING, self.end - self.start)
+        is_timely = self.start - warning <= past.opened <= self.end and past.cleared >= self.start
+        return is_timely and (not self.sensors or not set(self.sensors).isdisjoint(past.alert.sensors))
 
 
 @dataclass(frozen=True)
@@ -43,17 +45,33 @@ class Catch:
     """From the first catching alert's opening to the incident's start. Negative is late."""
     false_alerts: int
     """Alerts that caught no incident."""
+    by_chance: float
+    """How many the same alerts catch, on average, with the incidents moved to other times."""
 
 
-def catch(alerts: Sequence[PastAlert], incidents: Sequence[Incident]) -> Catch:
-    """`alerts` are in the order of their opening."""
+def catch(alerts: Sequence[PastAlert], incidents: Sequence[Incident], start: int, end: int) -> Catch:
+    """`alerts` are in the order of their opening. `start` and `end` are of the time scored."""
     leads = []
     true_alerts: set[str] = set()
     for incident in incidents:
         if found := [past for past in alerts if incident.is_caught_by(past)]:
             leads.append((incident.start - found[0].opened) / SECOND)
             true_alerts |= {past.alert.id for past in found}
-    return Catch(len(incidents), len(leads), median(leads) if leads else None, len(alerts) - len(true_alerts))
+    shifts = [(end - start) * part // _SHIFTS for part in range(1, _SHIFTS)]
+    by_chance = fmean(count_caught(alerts, [_moved(each, by, start, end) for each in incidents]) for by in shifts)
+    return Catch(
+        len(incidents), len(leads), median(leads) if leads else None, len(alerts) - len(true_alerts), by_chance
+    )
+
+
+def count_caught(alerts: Sequence[PastAlert], incidents: Sequence[Incident]) -> int:
+    return sum(any(map(incident.is_caught_by, alerts)) for incident in incidents)
+
+
+def _moved(incident: Incident, by: int, start: int, end: int) -> Incident:
+    """What passes the end comes round to the start."""
+    first = start + (incident.start + by - start) % max(1, end - start)
+    return Incident(first, first + incident.end - incident.start, incident.sensors)
 
 
 def within(incidents: Sequence[Incident], start: int, end: int) -> list[Incident]:

@@ -82,7 +82,7 @@ def simulate_faults(history: History, step: float, since: int, names: Collection
     return [faults for faults in passes if faults]
 
 
-def count_caught(bundle: Bundle, history: History, passes: Passes, anyway: Sequence[PastAlert]) -> int:
+def count_noticed(bundle: Bundle, history: History, passes: Passes, anyway: Sequence[PastAlert]) -> int:
     """The faults during which an alert opens that names their sensor. Those that are raised `anyway` do not count."""
     tasks = {name: entry for name, entry in bundle.manifest.tasks.items() if name not in _SLOW_TASKS}
     judge = Bundle(replace(bundle.manifest, tasks=tasks), bundle.graphs, bundle.arrays, bundle.digest)

@@ -9,11 +9,10 @@ from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.bundle.manifest import Score
 from edge_runtime.times import DAY, WEEK
 from training.scoring.evaluation import Evaluation
-from training.scoring.incidents import Incident, catch, within
-from training.scoring.simulated_faults import Passes, count_caught
+from training.scoring.incidents import Incident, count_caught
+from training.scoring.review import review
+from training.scoring.simulated_faults import Passes, count_noticed
 
-_FACTS = ("limit", "silent", "rule")
-"""The sources of alerts that state what the user asked to be told. They are never false."""
 LABELLED = "the activities that were learned from labels"
 
 
@@ -21,6 +20,7 @@ class Standing(msgspec.Struct, frozen=True, kw_only=True):
     """How a bundle did on some time that it was not trained on."""
 
     weeks: float
+    """With data."""
     budget: float
     incidents: int
     incidents_caught: int
@@ -29,7 +29,7 @@ class Standing(msgspec.Struct, frozen=True, kw_only=True):
     false_alerts: int
     """The models' warnings and critical alerts that are about no known incident, crossed limit, silence or rule."""
     false_alert_days: float
-    """How long they were open, in all."""
+    """How long one or more of them was open."""
     abilities: list[str]
     """Its tasks, and LABELLED if it has those."""
     sensors: list[str]
@@ -40,26 +40,16 @@ class Standing(msgspec.Struct, frozen=True, kw_only=True):
 
 def standing_of(evaluation: Evaluation, incidents: Sequence[Incident] = (), simulated: Passes = ()) -> Standing:
     bundle = evaluation.bundle
-    history = evaluation.job.history
-    since = evaluation.since
-    alerts = [*evaluation.already_open, *evaluation.alerts]
-    incidents = within(incidents, since, history.end)
-    facts = [past for past in alerts if past.alert.source in _FACTS and past.alert.sensors]
-    trouble = [
-        *incidents,
-        *(Incident(past.opened, min(past.cleared, history.end), past.alert.sensors) for past in facts),
-    ]
-    judged = [past for past in alerts if past.alert.source not in _FACTS and past.alert.severity != "info"]
-    false = [past for past in judged if not any(each.is_caught_by(past) for each in trouble)]
+    reviewed = review(evaluation, incidents)
     return Standing(
-        weeks=(history.end - since) / WEEK,
+        weeks=reviewed.time_with_data / WEEK,
         budget=bundle.manifest.alerts.false_alarms_per_week,
-        incidents=len(incidents),
-        incidents_caught=catch(alerts, incidents).caught,
+        incidents=len(reviewed.incidents),
+        incidents_caught=count_caught(reviewed.alerts, reviewed.incidents),
         simulated=sum(map(len, simulated)),
-        simulated_caught=count_caught(bundle, evaluation.replayed, simulated, alerts),
-        false_alerts=len(false),
-        false_alert_days=sum(min(past.cleared, history.end) - max(past.opened, since) for past in false) / DAY,
+        simulated_caught=count_noticed(bundle, evaluation.replayed, simulated, reviewed.alerts),
+        false_alerts=len(reviewed.unexplained),
+        false_alert_days=reviewed.time_open(reviewed.unexplained) / DAY,
         abilities=abilities_of(bundle),
         sensors=modelled_sensors(bundle),
         errors=_errors(bundle, evaluation.scores),

@@ -1,4 +1,4 @@
-"""What `kith evaluate` prints: one or more evaluations, summed up."""
+"""One or more evaluations, summed up. `kith evaluate --json` prints these records."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -9,16 +9,20 @@ import msgspec
 
 from edge_runtime.bundle.manifest import Score
 from edge_runtime.data.severity import Severity
-from edge_runtime.times import NEVER, WEEK, spoken, to_datetime
+from edge_runtime.tasks.anomaly import AnomalyResult
+from edge_runtime.times import DAY, NEVER, SECOND, micros, to_datetime
 from training.core.alert_review import PastAlert, fixed_limit_alerts
-from training.describe import score_table, table
+from training.scoring.conclusion import AlertRate, AlertSummary, Conclusion, conclude, weekly
 from training.scoring.evaluation import Evaluation
 from training.scoring.incidents import Catch, Incident, catch, within
+from training.scoring.review import Explanation, Review, review
 
-_ALERTS_SHOWN = 50
+_FINDING_TROUBLE = {"anomaly", "faults", "care"}
 
 
-class Raised(msgspec.Struct, frozen=True):
+class Raised(msgspec.Struct, frozen=True, kw_only=True):
+    """An alert that the history would have raised."""
+
     id: str
     opened: datetime
     cleared: datetime | None
@@ -26,92 +30,121 @@ class Raised(msgspec.Struct, frozen=True):
     severity: Severity
     sensors: tuple[str, ...]
     message: str
+    explanation: Explanation
+    already_open: bool
+    """It opened before the time scored."""
+
+
+class KnownIncident(msgspec.Struct, frozen=True, kw_only=True):
+    """An incident that the user gave, and the first alert that caught it."""
+
+    start: datetime
+    end: datetime
+    sensors: tuple[str, ...]
+    alert: str | None
+    lead_s: float | None
+    """From that alert's opening to the incident's start. Negative is late, and None is missed."""
 
 
 class Verdict(msgspec.Struct, frozen=True, kw_only=True):
+    """How a bundle did. Rates are over the time that has data, and None for less than a day of it."""
+
     start: datetime
     end: datetime
     folds: int
+    conclusion: Conclusion
+    summary: AlertSummary
     scores: dict[str, list[Score]]
     """Means over the folds."""
     alerts: list[Raised]
-    alerts_per_week: float
-    fixed_limit_alerts_per_week: float
+    alerts_per_week: float | None
+    fixed_limit_alerts_per_week: float | None
     incidents: dict[str, Catch]
     """For `this bundle` and for `fixed limits`; empty if none were given."""
-
-    def as_text(self) -> str:
-        folds = f", mean of {self.folds} folds" if self.folds > 1 else ""
-        sections = [
-            f"scored from {_minute(self.start)} to {_minute(self.end)}{folds}",
-            score_table(self.scores),
-            f"alerts: {len(self.alerts)}, or {self.alerts_per_week:.1f} a week "
-            f"(fixed limits: {self.fixed_limit_alerts_per_week:.1f} a week)",
-        ]
-        if self.alerts:
-            rows = [
-                (_minute(a.opened), _lasted(a), a.source, a.severity, a.message) for a in self.alerts[:_ALERTS_SHOWN]
-            ]
-            rest = f"\n... and {more} more; --json lists them" if (more := len(self.alerts) - len(rows)) else ""
-            sections.append(table(("opened", "lasted", "source", "severity", "what"), rows) + rest)
-        if self.incidents:
-            caught = [
-                (who, f"{each.caught} of {each.incidents}", _lead(each.median_lead_s), str(each.false_alerts))
-                for who, each in self.incidents.items()
-            ]
-            sections.append(table(("", "incidents caught", "median warning", "false alerts"), caught))
-        return "\n\n".join(sections)
+    known_incidents: list[KnownIncident]
 
 
 def verdict_of(evaluations: Iterable[Evaluation], incidents: Sequence[Incident] | None = None) -> Verdict:
     scores: dict[str, dict[str, list[Score]]] = defaultdict(lambda: defaultdict(list))
-    ours: list[PastAlert] = []
+    reviews: list[Review] = []
     fixed: list[PastAlert] = []
-    spans = []
+    judged = 0
     for evaluation in evaluations:
         for task, found in evaluation.scores.items():
             for score in found:
                 scores[task][score.name].append(score)
-        ours += evaluation.alerts
+        reviews.append(review(evaluation, incidents or ()))
         fixed += fixed_limit_alerts(evaluation.job, evaluation.since)
-        spans.append((evaluation.since, evaluation.job.history.end))
-    start, end = spans[0][0], spans[-1][1]
-    weeks = max(end - start, 1) / WEEK
+        judged += _time_judged(evaluation)
+        manifest = evaluation.bundle.manifest
+    start = reviews[0].start
+    end = reviews[-1].end
+    ours = sorted((past for each in reviews for past in each.alerts), key=lambda past: past.opened)
+    with_data = sum(each.time_with_data for each in reviews)
+    unexplained = sum(len(each.unexplained) for each in reviews)
+    summary = AlertSummary(
+        unexplained=AlertRate(count=unexplained, days=with_data / DAY, budget=manifest.alerts.false_alarms_per_week),
+        explained=len(ours) - unexplained,
+        open_share=sum(each.time_open(each.unexplained) for each in reviews) / max(with_data, 1),
+        judged_share=min(1, judged / max(with_data, 1)) if "anomaly" in manifest.tasks else None,
+        days_without_data=sum(last - first for each in reviews for first, last in each.holes) / DAY,
+        has_models=not _FINDING_TROUBLE.isdisjoint(manifest.tasks),
+    )
     scored = within(incidents or (), start, end)
+    catches = {}
+    if incidents is not None:
+        catches = {"this bundle": catch(ours, scored, start, end), "fixed limits": catch(fixed, scored, start, end)}
     return Verdict(
         start=to_datetime(start),
         end=to_datetime(end),
-        folds=len(spans),
+        folds=len(reviews),
+        conclusion=conclude(summary, catches.get("this bundle")),
+        summary=summary,
         scores={task: [_mean(same) for same in by_name.values()] for task, by_name in scores.items()},
-        alerts=[_raised(past) for past in ours],
-        alerts_per_week=len(ours) / weeks,
-        fixed_limit_alerts_per_week=len(fixed) / weeks,
-        incidents={}
-        if incidents is None
-        else {"this bundle": catch(ours, scored), "fixed limits": catch(fixed, scored)},
+        alerts=[alert for each in reviews for alert in raised_in(each)],
+        alerts_per_week=weekly(len(ours), with_data),
+        fixed_limit_alerts_per_week=weekly(len(fixed), with_data),
+        incidents=catches,
+        known_incidents=[_known(incident, ours) for incident in sorted(scored, key=lambda each: each.start)],
+    )
+
+
+def raised_in(reviewed: Review) -> list[Raised]:
+    return [
+        Raised(
+            id=past.alert.id,
+            opened=to_datetime(past.opened),
+            cleared=None if past.cleared == NEVER else to_datetime(past.cleared),
+            source=past.alert.source,
+            severity=past.alert.severity,
+            sensors=past.alert.sensors,
+            message=past.alert.message,
+            explanation=reviewed.explanations[past.alert.id],
+            already_open=past.opened < reviewed.start,
+        )
+        for past in reviewed.alerts
+    ]
+
+
+def _known(incident: Incident, alerts: Sequence[PastAlert]) -> KnownIncident:
+    first = next(filter(incident.is_caught_by, alerts), None)
+    return KnownIncident(
+        start=to_datetime(incident.start),
+        end=to_datetime(incident.end),
+        sensors=incident.sensors,
+        alert=first.alert.id if first else None,
+        lead_s=(incident.start - first.opened) / SECOND if first else None,
+    )
+
+
+def _time_judged(evaluation: Evaluation) -> int:
+    results = evaluation.results.get("anomaly", ())
+    return micros(evaluation.job.step) * sum(
+        isinstance(each, AnomalyResult) and each.alarm is not None for each in results
     )
 
 
 def _mean(same: list[Score]) -> Score:
     baselines = [score.baseline for score in same if score.baseline is not None]
-    value, baseline = fmean(score.value for score in same), fmean(baselines) if baselines else None
-    return msgspec.structs.replace(same[-1], value=value, baseline=baseline)
-
-
-def _raised(past: PastAlert) -> Raised:
-    alert, cleared = past.alert, None if past.cleared == NEVER else to_datetime(past.cleared)
-    return Raised(
-        alert.id, to_datetime(past.opened), cleared, alert.source, alert.severity, alert.sensors, alert.message
-    )
-
-
-def _minute(moment: datetime) -> str:
-    return f"{moment:%Y-%m-%dT%H:%MZ}"
-
-
-def _lasted(alert: Raised) -> str:
-    return spoken((alert.cleared - alert.opened).total_seconds()) if alert.cleared else "to the end"
-
-
-def _lead(seconds: float | None) -> str:
-    return "" if seconds is None else f"{spoken(abs(seconds))} {'early' if seconds > 0 else 'late'}"
+    value = fmean(score.value for score in same)
+    return msgspec.structs.replace(same[-1], value=value, baseline=fmean(baselines) if baselines else None)

@@ -1,6 +1,7 @@
 """Trains the tasks of one site into a bundle."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib import import_module
 
 from edge_runtime.bundle.bundle import Bundle
@@ -47,7 +48,8 @@ def train_bundle(job: Job, tasks: Sequence[str] = ()) -> Bundle:
     for rule in rules:
         if rule.task and rule.task not in parts:
             note(f"the rule {rule.name!r} will raise nothing: the bundle has no task {rule.task}")
-    return Bundle.from_bytes(job.bundle(parts, failed).to_bytes())
+    # Its digest must be that of the file that it writes, which need not be the bytes that it was read back from.
+    return replace(Bundle.from_bytes(job.bundle(parts, failed).to_bytes()), file_digest="")
 
 
 def _train_task(job: Job, name: str) -> Part:

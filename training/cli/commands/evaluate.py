@@ -13,6 +13,7 @@ from training.cli.options import bundle_argument, config_option, histories_argum
 
 if TYPE_CHECKING:
     from edge_runtime.bundle.bundle import Bundle
+    from edge_runtime.expectation.comparison import Expected
     from training.config.site import Site
     from training.core.job import Job
     from training.scoring.evaluation import Evaluation
@@ -61,6 +62,7 @@ def command(
     from training.scoring.comparison import compare, standings
     from training.scoring.evaluation import unseen_from
     from training.scoring.incidents import read_incidents
+    from training.scoring.printing import comparison_text, verdict_text
     from training.terminal import note
 
     paths = [bundle_path, *filter(None, [against])]
@@ -68,6 +70,7 @@ def command(
         check_output(report, REPORT, [*paths, *histories, *configs, *filter(None, [labels, incidents])])
     bundles = [Bundle.read(path) for path in paths]
     sites = [wanted_site(settings_in(bundle.manifest), configs, overrides) for bundle in bundles]
+    digests = [bundle.digest for bundle in bundles]
     if configs or overrides:
         bundles[0] = _amended(bundles[0], sites[0], trains=bool(folds), has_config=bool(configs))
     if against:
@@ -80,7 +83,9 @@ def command(
     since = 0 if folds else max(map(unseen_from, bundles, jobs))
     if any(job.history.end < since for job in jobs):
         raise KithError(f"{against} and {bundle_path} share no time that is new to both; give later history")
-    outcomes = [_score(bundle, job, folds, since, known) for bundle, job in zip(bundles, jobs, strict=True)]
+    outcomes = [
+        _score(bundle, job, folds, since, known, bool(report)) for bundle, job in zip(bundles, jobs, strict=True)
+    ]
 
     verdicts = [each.verdict for each in outcomes]
     if known and (outside := len(known) - verdicts[0].incidents["this bundle"].incidents):
@@ -95,16 +100,17 @@ def command(
     if as_json:
         compared = {"against": verdicts[1], "comparison": comparison, "advice": advice} if against else {}
         click.echo(msgspec.json.encode(msgspec.structs.asdict(verdicts[0]) | compared))
-    elif against:
-        texts = [f"{name}: {verdict.as_text()}" for name, verdict in zip(names, verdicts, strict=True)]
-        click.echo("\n\n".join([advice, *texts]))
     else:
-        click.echo(verdicts[0].as_text())
+        click.echo(comparison_text(comparison, names, verdicts) if comparison else verdict_text(verdicts[0]))
     if report:
-        from training.report.page import Entry, write_report
+        from training.report.entry import Entry
+        from training.report.page import write_report
 
-        entries = [Entry(name, each.last, each.verdict) for name, each in zip(names, outcomes, strict=True)]
-        write_report(report, entries, advice)
+        entries = [
+            Entry(name, digest, each.last, each.expected, each.verdict)
+            for name, digest, each in zip(names, digests, outcomes, strict=True)
+        ]
+        write_report(report, entries, comparison)
         click.echo(f"wrote {report}", err=True)
 
 
@@ -114,6 +120,7 @@ class _Scored(NamedTuple):
     verdict: Verdict
     standing: Standing
     """With no simulated faults."""
+    expected: list[Expected]
 
 
 def _amended(bundle: Bundle, site: Site, trains: bool, has_config: bool) -> Bundle:
@@ -153,7 +160,9 @@ def _names(paths: list[Path]) -> list[str]:
     return [f"{paths[0].name} with the changes", paths[0].name]
 
 
-def _score(bundle: Bundle, job: Job, folds: int | None, since: int, incidents: list[Incident] | None) -> _Scored:
+def _score(
+    bundle: Bundle, job: Job, folds: int | None, since: int, incidents: list[Incident] | None, for_report: bool
+) -> _Scored:
     from training.scoring.evaluation import evaluate
     from training.scoring.folds import forward_chain
     from training.scoring.standing import over_folds, standing_of
@@ -161,12 +170,15 @@ def _score(bundle: Bundle, job: Job, folds: int | None, since: int, incidents: l
 
     last: list[Evaluation] = []
     standings: list[Standing] = []
+    expected: list[Expected] = []
 
     def evaluations() -> Iterator[Evaluation]:
-        for evaluation in forward_chain(bundle, job, folds) if folds else [evaluate(bundle, job, since)]:
+        each = forward_chain(bundle, job, folds, for_report) if folds else [evaluate(bundle, job, since, 0, for_report)]
+        for evaluation in each:
+            expected.extend(evaluation.expected)
             last[:] = [evaluation]
             standings.append(standing_of(evaluation, incidents or ()))
             yield evaluation
 
     verdict = verdict_of(evaluations(), incidents)
-    return _Scored(last[0], verdict, over_folds(standings))
+    return _Scored(last[0], verdict, over_folds(standings), expected)

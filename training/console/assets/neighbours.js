@@ -2,7 +2,7 @@
 import { get, link, place } from "./api.js";
 import { h, show, svg } from "./dom.js";
 
-const MARGIN = 18, LETTER = 6.3, LINE = 14, LONGEST_LABEL = 28, MOST_LABELLED = 40;
+const MARGIN = 18, LETTER = 6.3, LINE = 14, MOST_LABELLED = 40;
 
 export function neighbourGraph() {
   const picture = h(".graph"), verdict = h("p.muted.small");
@@ -39,21 +39,22 @@ function inWords({ places, links, left_out }, troubled) {
   return left_out ? `${said} ${left_out} sensors further away are left out.` : said;
 }
 
-function drawing({ places, links }, troubled, chosen, width) {
+function drawing({ places, links, labels: texts }, troubled, chosen, width) {
+  const text = new Map(places.map(([name], n) => [name, texts[n]]));
   const height = Math.min(520, 200 + 8 * places.length), radius = places.length > 100 ? 3.5 : 6;
   const [left, top] = [width, height].map((size, axis) => stretched(places.map((each) => each[axis + 1]), size));
   const at = new Map(places.map(([name, x, y]) => [name, [left(x), top(y)]]));
   const lines = (test) => links.filter(test).map(([a, b]) => `M${at.get(a)}L${at.get(b)}`).join("");
   const near = links.filter((ends) => ends.includes(chosen)).flat();
   const wanted = [...troubled.keys(), ...near, ...(at.size <= MOST_LABELLED ? at.keys() : [])].filter((name) => at.has(name));
-  const labels = labelPlaces([...new Set(wanted)], at, radius, width, height), here = place();
+  const labels = labelPlaces([...new Set(wanted)], text, at, radius, width, height), here = place();
   const node = ([name, [x, y]]) => {
     const trouble = troubled.get(name), label = labels.get(name);
     return svg(`a.node.${trouble?.tone ?? ""}`, { href: link({ ...here, sensor: name }), "aria-current": String(name === chosen) },
       svg("title", trouble ? `${name}: ${trouble.word}` : name),
       svg("circle.reach", { cx: x, cy: y, r: 2 * radius + 2 }),
       svg("circle.dot", { cx: x, cy: y, r: radius + (trouble ? 2 : 0) }),
-      label && svg("text", { x: label.x, y: label.y + LINE - 3 }, shortened(name)));
+      label && svg("text", { x: label.x, y: label.y + LINE - 3 }, text.get(name)));
   };
   return svg("svg", { width, height, role: "group", "aria-label": "The neighbour graph" },
     svg("path.links", { d: lines(() => true) }),
@@ -67,16 +68,13 @@ function stretched(values, size) {
   return (value) => Math.round(spread ? MARGIN + (size - 2 * MARGIN) * (value - low) / spread : size / 2);
 }
 
-/** Long names tend to differ at their ends. */
-const shortened = (name) => (name.length > LONGEST_LABEL ? `…${name.slice(1 - LONGEST_LABEL)}` : name);
-
 /** In the order given, each name takes the first side of its dot that is free. One with no free side goes without. */
-function labelPlaces(names, at, radius, width, height) {
+function labelPlaces(names, text, at, radius, width, height) {
   const taken = [...at.values()].map(([x, y]) => ({ x: x - radius, y: y - radius, w: 2 * radius, h: 2 * radius }));
   const overlap = (a, b) => a.x < b.x + b.w && b.x < a.x + a.w && a.y < b.y + b.h && b.y < a.y + a.h;
   const found = new Map(), gap = radius + 4;
   for (const name of names) {
-    const [x, y] = at.get(name), w = LETTER * shortened(name).length, centred = Math.max(0, Math.min(width - w, x - w / 2));
+    const [x, y] = at.get(name), w = LETTER * text.get(name).length, centred = Math.max(0, Math.min(width - w, x - w / 2));
     const sides = [[centred, y - gap - LINE], [centred, y + gap], [x + gap, y - LINE / 2], [x - gap - w, y - LINE / 2]];
     const free = sides.map(([left, top]) => ({ x: left, y: top, w, h: LINE })).find((box) =>
       box.x >= 0 && box.y >= 0 && box.x + w <= width && box.y + LINE <= height && !taken.some((other) => overlap(box, other)));

@@ -53,7 +53,7 @@ def displaced_stretches(signal: NDArray, least_width: NDArray, looks: str) -> li
     return found
 
 
-def stuck_stretches(still_steps: NDArray) -> list[Stretch]:
+def stuck_stretches(still_steps: NDArray, most: int = TUNING.most_stretches) -> list[Stretch]:
     """`still_steps` (rows, sensors) is how long each has kept its value, as `Stillness` gives it."""
     found = []
     for column, steps in enumerate(still_steps.T):
@@ -61,7 +61,7 @@ def stuck_stretches(still_steps: NDArray) -> list[Stretch]:
         ends = np.append(starts, len(steps)) - 1
         if np.count_nonzero(steps == 0) < _LEAST_CHANGES:
             continue
-        ordinary = np.sort(np.pad(steps[ends], (TUNING.most_stretches + 1, 0)))[-1 - TUNING.most_stretches]
+        ordinary = np.sort(np.pad(steps[ends], (most + 1, 0)))[-1 - most]
         for end in ends[steps[ends] > max(_LEAST_STUCK_STEPS, TUNING.stuck_times * ordinary)].tolist():
             first = int(np.flatnonzero(steps[:end] == 0).max(initial=0))
             found.append(Stretch(column, slice(first + 1, end + 1), "stuck"))

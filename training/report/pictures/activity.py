@@ -1,7 +1,7 @@
 """True against recognised activities: over time, and as a confusion matrix."""
 
 from collections.abc import Iterator
-from itertools import cycle, groupby
+from itertools import groupby
 from typing import cast
 
 import numpy as np
@@ -9,9 +9,10 @@ import numpy as np
 from edge_runtime.tasks.activity.spec import Activity
 from edge_runtime.times import DAY, to_instant
 from training.history.labels import Labels
-from training.report.drawing import COLOURS, Figure, Pen, Picture, named_axis, plain
+from training.report.drawing import Figure, Pen, Picture, bar_marker, named_axis, plain
 from training.report.pictures import Compared
 from training.scoring.evaluation import Evaluation
+from training.scoring.holes import holes_in, outside
 from training.tasks.activity.given_labels import labels_of
 from training.tasks.activity.settings import settings_of
 
@@ -39,7 +40,9 @@ def pictures(compared: Compared, pen: Pen) -> Iterator[Picture]:
     if not labels:
         caption = "What was recognised on the last days. There were no labels to hold it against."
     yield Picture("Activities", caption, [_timeline(lanes, start, end, pen)])
-    if labels:
+    trained_on = subject.bundle.manifest.trained_on
+    was_trained_on = trained_on is not None and trained_on[0] <= subject.since <= trained_on[1]
+    if labels and not was_trained_on:
         figures = [each for name, one in compared for each in _confusion(name * (len(compared) > 1), one, labels)]
         caption = "Each row is a true activity: the percentage of the results during it that named each column."
         yield Picture("Which activities are confused", caption, figures)
@@ -49,7 +52,12 @@ def _spells(evaluation: Evaluation) -> list[Spell]:
     results = cast(list[Activity], evaluation.results["activity"])
     starts = [(to_instant(next(run).time), label) for label, run in groupby(results, lambda result: result.label)]
     ends = [*(start for start, _ in starts[1:]), evaluation.job.history.end]
-    return [(start, end, label) for (start, label), end in zip(starts, ends, strict=False)]
+    holes = holes_in(evaluation.job.history, evaluation.job.step)
+    return [
+        (first, last, label)
+        for (start, label), end in zip(starts, ends, strict=False)
+        for first, last in outside((start, end), holes)
+    ]
 
 
 def _timeline(lanes: dict[str, list[Spell]], start: int, end: int, pen: Pen) -> Figure:
@@ -60,11 +68,11 @@ def _timeline(lanes: dict[str, list[Spell]], start: int, end: int, pen: Pen) -> 
         if last > start
     ]
     bars = []
-    for (label, run), colour in zip(groupby(sorted(spells), lambda spell: spell[0]), cycle(COLOURS)):
+    for number, (label, run) in enumerate(groupby(sorted(spells), lambda spell: spell[0])):
         _, lane, first, last = zip(*run, strict=True)
         placed = {"y": lane, "base": pen.times(first), "x": (np.subtract(last, first) // 1000).tolist()}
         named = {"name": plain(label), "hovertext": plain(label), "hoverinfo": "text"}
-        bars.append({"type": "bar", "orientation": "h", "width": 0.8, "marker": {"color": colour}, **placed, **named})
+        bars.append({"type": "bar", "orientation": "h", "width": 0.8, "marker": bar_marker(number), **placed, **named})
     shown = {"type": "date", "range": pen.times([start, end])}
     axes = {"xaxis": shown, "yaxis": named_axis(lanes, range=[len(lanes) - 0.5, -0.5])}
     return Figure("", bars, {"barmode": "overlay", "height": 130 + 44 * len(lanes) + 6 * len(bars), **axes})

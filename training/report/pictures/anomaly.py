@@ -8,16 +8,18 @@ import numpy as np
 
 from edge_runtime.tasks.anomaly import AnomalyResult
 from edge_runtime.times import to_instant
-from training.report.drawing import LIMIT, MODEL, OTHER, Figure, Json, Pen, Picture, highest_of_each_run, plain
+from training.report.drawing import MODEL, OTHER, Figure, Json, Pen, Picture, highest_of_each_run, plain
 from training.report.pictures import Compared
 
 _MOST_SHADED = 300
-_LINEAR_UP_TO, _HIGHEST_SHOWN = 5.0, 1000.0
+_LINEAR_UP_TO = 5.0
+_HIGHEST_SHOWN = 1000.0
 
 
 def pictures(compared: Compared, pen: Pen) -> Iterator[Picture]:
     subject = compared[0][1]
-    lines, top = [], 1.0
+    lines = []
+    top = 1.0
     for (name, evaluation), colour in zip(compared, (MODEL, OTHER), strict=False):
         results = cast(list[AnomalyResult], evaluation.results["anomaly"])
         score = np.array([result.score for result in results], float)
@@ -27,11 +29,10 @@ def pictures(compared: Compared, pen: Pen) -> Iterator[Picture]:
         lines.append(line | {"hovertext": [plain(", ".join(results[row].sensors))[:120] for row in kept]})
         top = max(top, np.fmax.reduce(score, initial=0))
     end = subject.job.history.end
-    spans = [(past.opened, min(past.cleared, end)) for past in subject.alerts if past.alert.source == "anomaly"]
-    threshold: Json = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": 1, "y1": 1, "name": "Threshold"}
-    threshold |= {"line": {"color": LIMIT, "width": 1.2, "dash": "dot"}, "showlegend": True}
+    alerts = [past for past in (*subject.already_open, *subject.alerts) if past.alert.source == "anomaly"]
+    spans = [(max(past.opened, subject.since), min(past.cleared, end)) for past in alerts]
     layout = {
-        "shapes": [*pen.shading("Alert", spans[-_MOST_SHADED:]), threshold],
+        "shapes": [*pen.shading("Alert", spans[-_MOST_SHADED:]), pen.level("Threshold", 1)],
         "yaxis": _score_axis(float(top)),
         "showlegend": True,
     }

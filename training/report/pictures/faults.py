@@ -13,7 +13,7 @@ from edge_runtime.teaching.examples import NORMAL
 from edge_runtime.times import micros, to_instant
 from training.report.drawing import QUIET, Figure, Pen, Picture, unit_axis
 from training.report.pictures import Compared
-from training.report.pictures.rehearsal import Rehearsal
+from training.report.pictures.staging import Staging
 from training.scoring.evaluation import Evaluation
 from training.tasks.faults.shapes import BUILT_IN_SHAPES
 
@@ -50,11 +50,13 @@ def _flags(results: Sequence[FaultResult], end: int) -> list[_Flag]:
 
 
 def _found(evaluation: Evaluation, pen: Pen) -> Iterator[Figure]:
-    history, margin = evaluation.job.history, WINDOW * micros(evaluation.bundle.manifest.step)
+    history = evaluation.job.history
+    margin = WINDOW * micros(evaluation.bundle.manifest.step)
     position = {sensor.name: index for index, sensor in enumerate(history.sensors)}
     flags = _flags(cast(list[FaultResult], evaluation.results["faults"]), history.end)
     for flag in sorted(flags, key=lambda flag: flag.start - flag.end)[:_FOUND_SHOWN]:
-        index, label = position[flag.sensor], Counter(flag.labels).most_common(1)[0][0]
+        index = position[flag.sensor]
+        label = Counter(flag.labels).most_common(1)[0][0]
         line = pen.readings("Measured", history.between(flag.start - margin, flag.end + margin // 2), index)
         layout = {
             "shapes": pen.shading("Flagged", [(flag.start, flag.end)]),
@@ -64,25 +66,27 @@ def _found(evaluation: Evaluation, pen: Pen) -> Iterator[Figure]:
 
 
 def _tests(evaluation: Evaluation, pen: Pen) -> Iterator[Figure]:
-    sensors, rng = evaluation.bundle.manifest.sensors, np.random.default_rng(0)
+    sensors = evaluation.bundle.manifest.sensors
+    rng = np.random.default_rng(0)
     watched = [each.sensor for each in evaluation.bundle.spec("faults", Spec).watched]
-    rehearsal = Rehearsal(evaluation, watched, len(BUILT_IN_SHAPES), WINDOW, WINDOW // 2)
-    readings, trials = rehearsal.staged.readings, list(zip(rehearsal.trials, BUILT_IN_SHAPES, strict=False))
-    for trial, kind in trials:
-        changes = np.nan_to_num(np.diff(rehearsal.truth.readings.value[readings.sensor == trial.sensor]))
+    staging = Staging(evaluation, watched, len(BUILT_IN_SHAPES), WINDOW, WINDOW // 2)
+    readings = staging.staged.readings
+    tests = list(zip(staging.spans, BUILT_IN_SHAPES, strict=False))
+    for span, kind in tests:
+        changes = np.nan_to_num(np.diff(staging.truth.readings.value[readings.sensor == span.sensor]))
         shape = BUILT_IN_SHAPES[kind](rng, 1)[0]
-        position = -((trial.start - readings.time[trial.rows]) // rehearsal.step)
-        readings.value[trial.rows] += _SIZE * np.sqrt(np.mean(changes**2)) * shape[position]
-    results = cast(list[FaultResult], rehearsal.replay("faults"))
-    for trial, kind in trials:
-        sensor = sensors[trial.sensor]
-        own = [each for each in results if each.sensor == sensor.name and to_instant(each.time) <= trial.end]
+        position = -((span.start - readings.time[span.rows]) // staging.step)
+        readings.value[span.rows] += _SIZE * np.sqrt(np.mean(changes**2)) * shape[position]
+    results = cast(list[FaultResult], staging.replay("faults"))
+    for span, kind in tests:
+        sensor = sensors[span.sensor]
+        own = [each for each in results if each.sensor == sensor.name and to_instant(each.time) <= span.end]
         said = own[-1].label if own else NORMAL
-        spans = [(max(flag.start, trial.start), flag.end) for flag in _flags(own, trial.end) if flag.end > trial.start]
+        flagged = [(max(flag.start, span.start), flag.end) for flag in _flags(own, span.end) if flag.end > span.start]
         data = [
-            pen.readings("As measured", rehearsal.truth.between(trial.start, trial.end), trial.sensor, QUIET),
-            pen.readings("With the fault", rehearsal.staged.between(trial.start, trial.end), trial.sensor),
+            pen.readings("As measured", staging.truth.between(span.start, span.end), span.sensor, QUIET),
+            pen.readings("With the fault", staging.staged.between(span.start, span.end), span.sensor),
         ]
         outcome = "missed" if said == NORMAL else "named right" if said == kind else f"called {said}"
-        layout = {"shapes": pen.shading("Flagged", spans), "yaxis": unit_axis(sensor)}
+        layout = {"shapes": pen.shading("Flagged", flagged), "yaxis": unit_axis(sensor)}
         yield Figure(f"Test: {kind} in {sensor.name}, {outcome}", data, layout)

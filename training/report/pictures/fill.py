@@ -10,7 +10,7 @@ from edge_runtime.tasks.fill.spec import Spec
 from edge_runtime.times import micros, to_instant
 from training.report.drawing import MEASURED, MODEL, MOST_POINTS, Figure, Json, Pen, Picture, unit_axis
 from training.report.pictures import Compared
-from training.report.pictures.rehearsal import Rehearsal
+from training.report.pictures.staging import Staging
 from training.scoring.evaluation import Evaluation
 
 _EXAMPLES = 4
@@ -29,19 +29,19 @@ def pictures(compared: Compared, pen: Pen) -> Iterator[Picture]:
 def _tests(evaluation: Evaluation, pen: Pen) -> Iterator[Figure]:
     sensors = evaluation.bundle.manifest.sensors
     measured = sorted({n for n in evaluation.bundle.spec("fill", Spec).members if sensors[n].kind == "measurement"})
-    rehearsal = Rehearsal(evaluation, measured, _EXAMPLES, _STEPS, _WARMING_STEPS)
-    hidden = [trial.rows[len(trial.rows) // 3 : -len(trial.rows) // 6] for trial in rehearsal.trials]
+    staging = Staging(evaluation, measured, _EXAMPLES, _STEPS, _WARMING_STEPS)
+    hidden = [span.rows[len(span.rows) // 3 : -len(span.rows) // 6] for span in staging.spans]
     for rows in hidden:
-        rehearsal.staged.readings.value[rows] = np.nan
-    results = cast(list[FillResult], rehearsal.replay("fill"))
-    for trial in rehearsal.trials:
-        sensor = sensors[trial.sensor]
+        staging.staged.readings.value[rows] = np.nan
+    results = cast(list[FillResult], staging.replay("fill"))
+    for span in staging.spans:
+        sensor = sensors[span.sensor]
         own = [
-            each for each in results if sensor.name in each.values and trial.start < to_instant(each.time) <= trial.end
+            each for each in results if sensor.name in each.values and span.start < to_instant(each.time) <= span.end
         ]
         data = [
-            pen.readings("Hidden", rehearsal.truth.between(trial.start, trial.end), trial.sensor) | _DOTTED,
-            pen.readings("Measured", rehearsal.staged.between(trial.start, trial.end), trial.sensor),
+            pen.readings("Hidden", staging.truth.between(span.start, span.end), span.sensor) | _DOTTED,
+            pen.readings("Measured", staging.staged.between(span.start, span.end), span.sensor),
         ]
         if own:
             yield Figure(f"Test: {sensor.name}", data + _estimates(sensor.name, own, pen), {"yaxis": unit_axis(sensor)})

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from edge_runtime.bundle.bundle import Bundle
 from training.report.drawing import COLOURS, QUIET, Figure, Picture, plain
 from training.report.neighbour_layout import LINKS_EACH, neighbour_graph, positions
+from training.report.short_names import short_names
 
 _MOST_SENSORS = 200
 _MOST_LABELLED = 40
@@ -20,10 +21,10 @@ def pictures(bundle: Bundle) -> Iterator[Picture]:
         if any(entry.neighbours.values())
     ]
     caption = f"A line joins each sensor to the {LINKS_EACH} that say most about it. Sensors that belong together "
-    caption += "should sit together; one with no line is judged by its own past alone."
+    caption += "should sit together; one with no line is judged by its own past alone. Point at a dot for its name."
     if len(kinds) > _MOST_SENSORS:
         caption += f" Only the {_MOST_SENSORS} with the most lines are drawn; kith inspect lists them all."
-    yield Picture("Neighbours", caption, figures, wide=True)
+    yield Picture("Neighbours", caption, figures)
 
 
 def _figure(name: str, neighbours: dict[str, list[str]], kinds: dict[str, str]) -> Figure:
@@ -31,6 +32,8 @@ def _figure(name: str, neighbours: dict[str, list[str]], kinds: dict[str, str]) 
     kept = set(sorted(whole, key=lambda sensor: -whole.degree[sensor])[:_MOST_SENSORS])
     whole.remove_nodes_from([sensor for sensor in whole if sensor not in kept])
     at = positions(whole)
+    middle = sum(x for x, _ in at.values()) / len(at)
+    labels = dict(zip(whole, short_names(whole), strict=True))
     x, y = ([end for a, b in whole.edges for end in (at[a][axis], at[b][axis], None)] for axis in (0, 1))
     style = {"mode": "lines", "line": {"color": f"{QUIET}70", "width": 1}, "hoverinfo": "skip", "showlegend": False}
     data: list[dict[str, object]] = [{"x": x, "y": y, **style}]
@@ -43,8 +46,8 @@ def _figure(name: str, neighbours: dict[str, list[str]], kinds: dict[str, str]) 
                 "x": [at[each][0] for each in members],
                 "y": [at[each][1] for each in members],
                 "mode": "markers+text" if len(whole) <= _MOST_LABELLED else "markers",
-                "text": [plain(each) for each in members],
-                "textposition": "top center",
+                "text": [plain(labels[each]) for each in members],
+                "textposition": ["top left" if at[each][0] > middle else "top right" for each in members],
                 "cliponaxis": False,
                 "marker": {"color": colour, "size": 13 if len(whole) <= _MOST_LABELLED else 8},
                 "hoverinfo": "text",
@@ -54,6 +57,7 @@ def _figure(name: str, neighbours: dict[str, list[str]], kinds: dict[str, str]) 
                 ],
             }
         )
-    hidden, margin = {"visible": False}, {"l": 56, "r": 56, "t": 40, "b": 8}
+    hidden = {"visible": False}
+    margin = {"l": 8, "r": 8, "t": 40, "b": 8}
     height = 300 if len(whole) <= 5 else 440
     return Figure(name, data, {"height": height, "xaxis": hidden, "yaxis": hidden, "margin": margin})

@@ -17,12 +17,13 @@ def evaluate(job: Job, bundle: Bundle, results: Sequence[Result], since: int) ->
     judged = [result for result in own if result.alarm is not None]
     if not judged:
         return [Score("steps with a verdict", 0.0, unit="%", higher_is_better=True)]
-    weeks = len(own) * micros(job.step) / WEEK
+    weeks = len(judged) * micros(job.step) / WEEK
     alerts = count_alerts(judged, micros(bundle.spec("anomaly", Spec).clear_after))
     return [
         Score("alerts per week", alerts / weeks, len(fixed_limit_alerts(job, since)) / weeks, "fixed limits"),
         Score("time in alarm", 100 * sum(bool(result.alarm) for result in judged) / len(judged), unit="%"),
         Score("steps with a verdict", 100 * len(judged) / len(own), unit="%", higher_is_better=True),
+        Score("time with a verdict", 7 * weeks, unit="days", higher_is_better=True),
     ]
 
 
