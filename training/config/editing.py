@@ -1,5 +1,7 @@
 """Changes keys of a TOML file. Its comments, its order and all other keys stay as their owner wrote them."""
 
+import re
+import secrets
 from collections.abc import Mapping, MutableMapping, Sequence
 from typing import Any
 
@@ -10,14 +12,48 @@ Keys = tuple[str, ...]
 """The way to one value, such as ("sensors", "freezer/temperature", "high")."""
 _LEVELS_WITH_HEADINGS = 2
 """`[sensors."hall/door"]` has a heading, and its `source = {...}` is written on one line."""
+_COMMENT_LINE = r"""(?![^\n]*["']{3})[ \t]*(?:#.*)?\n"""
+"""Or an empty one. One with three quotes may end a multi-line string."""
+_GAP = re.compile(rf"(?<=\n)(\n(?:{_COMMENT_LINE})*+)([ \t]*\[.*\][ \t]*(?:#.*)?$|\Z)?", re.MULTILINE)
+"""From an empty line over comments, and the heading or the file's end if that follows."""
 
 
 def edited(text: str, changes: Mapping[Keys, object]) -> str:
     """`text` is valid TOML. None removes a key. A list of dicts is written as `[[tables]]`."""
-    document = tomlkit.parse(text)
+    gaps = _LiftedGaps()
+    document = tomlkit.parse(gaps.lift(text))
     for keys, value in changes.items():
         _change(document, keys, value)
-    return tomlkit.dumps(document)
+    return gaps.put_back(tomlkit.dumps(document))
+
+
+class _LiftedGaps:
+    """To tomlkit, the comments above a heading end the table before it, so a new key would come after them and they
+    would be deleted with that table. They are lifted out meanwhile, and a mark on the heading says where they go."""
+
+    def __init__(self) -> None:
+        self._mark = f" #{secrets.token_hex(8)}:"
+        self._gaps: dict[str, str] = {}
+        self._end = ""
+
+    def lift(self, text: str) -> str:
+        return _GAP.sub(self._lifted, text)
+
+    def put_back(self, text: str) -> str:
+        text = re.sub(rf"(?m)^(.*){self._mark}(\d+)", lambda found: self._gaps.pop(found[2]) + found[1], text)
+        # Of a deleted table's gap, only the paragraph that touched its heading was about it.
+        orphans = [gap[: gap.rfind("\n\n") + 1] for gap in self._gaps.values()]
+        return text + "".join(orphans) + self._end
+
+    def _lifted(self, found: re.Match[str]) -> str:
+        gap, heading = found.groups()
+        if heading is None:
+            return gap
+        if not heading:
+            self._end = gap
+            return ""
+        self._gaps[number := str(len(self._gaps))] = gap
+        return f"{heading}{self._mark}{number}"
 
 
 def _change(document: tomlkit.TOMLDocument, keys: Keys, value: Any) -> None:
@@ -50,7 +86,9 @@ def _change_tables(tables: AoT, wanted: Sequence[dict[str, Any]]) -> None:
         else:
             missing.remove(same)
             _make_equal(table, same)
-    tables.extend(map(tomlkit.item, missing))
+    for added in map(tomlkit.item, missing):
+        added.trivia.indent = "\n"
+        tables.append(added)
 
 
 def _make_equal(table: MutableMapping[str, Any], wanted: dict[str, Any]) -> None:

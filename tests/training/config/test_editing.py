@@ -21,6 +21,7 @@ def test_a_changed_value_keeps_its_comment_and_all_else_stays():
         '[sensors.a]\nlow = 1 # mine\n[alerts]\n[sensors."b.c"]\nlow = 2',
         "sensors = { a = { low = 1 } } # mine\n",
         "sensors.a.low = 1 # mine\n",
+        'note = """\n\n# mine\n[a]\n\n# mine"""\n',
         "[sensors]\na.low = 1 # mine\r\n",
     ],
 )
@@ -43,3 +44,20 @@ def test_rules_are_added_changed_and_removed_with_their_comments_kept():
         tomllib.loads(result) == tomllib.loads(edited("", {("alerts", "rules"): rules})) == {"alerts": {"rules": rules}}
     )
     assert "above = 2 # why" in result
+
+
+def test_a_comment_above_a_heading_stays_with_that_table():
+    tables = {
+        "alerts": "[alerts]\nbudget = 1\n",
+        "a": "# About a.\n[sensors.a] # same line\nsource.topic = 't'\n",
+        "b": "# Loose.\n\n# About b,\n# at length.\n[sensors.b]\nlow = 1\n",
+        "c": "# About c.\n[sensors.c]\n",
+    }
+    changes = {("alerts", "rules"): [{"name": "r"}], ("sensors", "a", "high"): 5, ("sensors", "b"): None}
+    result = edited("\n".join([*tables.values(), "# The end.\n"]), changes | {("sensors", "c", "low"): 2})
+    assert tomllib.loads(result)["sensors"] == {"a": {"source": {"topic": "t"}, "high": 5}, "c": {"low": 2}}
+    assert "# About a.\n[sensors.a] # same line\n" in result
+    assert f"\n\n{tables['c']}low = 2\n" in result
+    assert result.endswith("\n\n# The end.\n")
+    assert "# Loose." in result
+    assert "About b" not in result
