@@ -8,6 +8,8 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 # Sensor names and labels are the user's text, never markup.
 notes = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+followers: list[Callable[[str, float, str], object]] = []
+"""Where there is no terminal, each is told a progress's title, share and detail at every whole percent."""
 
 
 def note(text: str) -> None:
@@ -19,9 +21,14 @@ def progress(title: str, total: int) -> Iterator[Callable[[int, str], None]]:
     """Gives `report(done, detail)`. It draws a bar on a terminal, and writes a line per quarter to a log."""
     if not notes.is_terminal:
         quarters = 0
+        percent = -1
 
         def log(done: int, detail: str) -> None:
-            nonlocal quarters
+            nonlocal quarters, percent
+            if 100 * done // total > percent:
+                percent = 100 * done // total
+                for follower in followers:
+                    follower(title, done / total, detail)
             if 4 * done // total > quarters:
                 quarters = 4 * done // total
                 note(f"{title}: {100 * done // total}% {detail}")

@@ -19,6 +19,7 @@ from training.survey.found import Found, Survey
 
 _ON_CHANGE = ("Sparkplug B", "Statestream")
 """These send a value only when it changes, however regular an export of it looks."""
+_NO_CHANGE = (("scale", 1), ("offset", 0))
 _NAMES_LISTED = 30
 _WIDTH = 116
 _INTRODUCTION = """\
@@ -68,7 +69,9 @@ class Draft:
             about.append("inverted, so that 1 is open" if found.key == "contact" else "inverted, so that 1 is on")
         if self.history_settings.get("files") and not match:
             about.append("no history")
-        source = msgspec.to_builtins(found.source)
+        source = {
+            key: value for key, value in msgspec.to_builtins(found.source).items() if (key, value) not in _NO_CHANGE
+        }
         keys = {key: getattr(found, key) for key in ("kind", "unit", "place", "quantity", "categories", "max_age")}
         if found.sender in _ON_CHANGE:
             keys["max_age"] = 0

@@ -10,7 +10,7 @@ from edge_runtime.mqtt.message import Message
 from training.config.site import Site
 from training.describe import printable
 from training.discover.draft import Draft
-from training.discover.matching import match_names
+from training.discover.matching import match_names, with_pairs
 from training.discover.reconcile import reconcile
 from training.history.read import read_history
 from training.survey.found import Found, Survey
@@ -54,16 +54,22 @@ def survey_brokers(heard: Mapping[str, Sequence[Message]], diagnostics: bool) ->
 
 
 def make_draft(
-    site: Site, paths: Sequence[Path], history: Sequence[Sensor], survey: Survey | None, folder: Path, diagnostics: bool
+    site: Site,
+    paths: Sequence[Path],
+    history: Sequence[Sensor],
+    survey: Survey | None,
+    folder: Path,
+    diagnostics: bool,
+    pairs: Mapping[str, str] | None = None,
 ) -> Draft:
-    """`folder` is where the draft will be, and so where its relative paths start."""
+    """`folder` is where the draft will be, and so where its relative paths start. For `pairs`, see `with_pairs`."""
     files = {"files": [Path(os.path.relpath(path, folder)).as_posix() for path in paths]} if paths else {}
     general = {"name": site.general.name, **site.table.get("site", {}), "timezone": site.timezone}
     draft = Draft(general, site.table.get("history", {}) | files, survey)
     if survey is None and any(sensor.source for sensor in history):
         survey = draft.survey = Survey([_captured(sensor) for sensor in history if sensor.source])
     if survey:
-        draft.matches = match_names(history, survey.found)
+        draft.matches = with_pairs(match_names(history, survey.found), history, pairs or {})
         for found in survey.found:
             if found.name in draft.matches:
                 reconcile(found, draft.matches[found.name])

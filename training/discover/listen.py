@@ -1,5 +1,6 @@
 """Listens to brokers for a while, for `kith init`."""
 
+import re
 import threading
 import time
 from collections.abc import Mapping, Sequence
@@ -22,6 +23,7 @@ MOST_TOPICS = 200_000
 MOST_BYTES = 512 * 2**20
 _MOST_OF_A_TOPIC = 2000
 _TURN_S = 0.2
+_FILTER = re.compile(r"((\+|[^+#/\x00-\x1f]*)/)*(\+|#|[^+#/\x00-\x1f]*)")
 
 
 class _MessageCollector:
@@ -57,6 +59,12 @@ class _MessageCollector:
             nodes = [node for node, unborn in self._unborn.items() if unborn]
             self._unborn |= dict.fromkeys(nodes, False)
         return nodes
+
+
+def check_filters(filters: Sequence[str], given_as: str) -> None:
+    for name in filters:
+        if not name or not _FILTER.fullmatch(name):
+            raise KithError(f"{given_as} {name}: + stands for a whole level, and # for the rest, as in plant/+/pumps/#")
 
 
 def listen(

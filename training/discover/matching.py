@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
 
@@ -47,6 +47,14 @@ def match_names(history: Sequence[Sensor], live: Sequence[Found]) -> dict[str, M
             matches[live[index].name] = Match(history[row], is_sure)
             used.add(row)
     return matches
+
+
+def with_pairs(matches: Mapping[str, Match], history: Sequence[Sensor], pairs: Mapping[str, str]) -> dict[str, Match]:
+    """`pairs` is a person's word, which goes first: a live sensor's name in the history, or empty for none."""
+    by_name = {old.name: old for old in history}
+    taken = set(pairs.values())
+    kept = {live: match for live, match in matches.items() if live not in pairs and match.old.name not in taken}
+    return kept | {live: Match(by_name[old], is_sure=True) for live, old in pairs.items() if old in by_name}
 
 
 def _terms(name: str) -> Counter[str]:

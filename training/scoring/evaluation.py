@@ -79,8 +79,13 @@ def unseen_from(bundle: Bundle, job: Job) -> int:
     return trained_on[1] + 1
 
 
-def evaluate(bundle: Bundle, job: Job, since: int, warming: int = 0, keeps_expected: bool = False) -> Evaluation:
-    """`warming` is the time to replay before `since`, where that should be more than the bundle looks back."""
+def evaluate(
+    bundle: Bundle, job: Job, since: int, warming: int = 0, keeps_expected: bool = False, scored: bool = True
+) -> Evaluation:
+    """`warming` is the time to replay before `since`, where that should be more than the bundle looks back.
+
+    Without `scored` it gives only the alerts.
+    """
     history = job.history.for_sensors(bundle.manifest.sensors)
     job = replace(job, history=history, step=bundle.manifest.step)
     first = to_datetime(since)
@@ -94,10 +99,10 @@ def evaluate(bundle: Bundle, job: Job, since: int, warming: int = 0, keeps_expec
     for out in replay(bundle, replayed, sampled=sampled, keeps_expected=keeps_expected):
         expected += out.expected
         log.take(out.concerns, out.now, out.contacts)
-        for result in out.results:
+        for result in out.results if scored else ():
             if result.time >= first:
                 samples[result.task].add(result)
-    results = {task: samples[task].results for task in bundle.manifest.tasks}
+    results = {task: samples[task].results for task in bundle.manifest.tasks if scored}
     scores = {
         task: import_module(f"training.tasks.{task}.evaluate").evaluate(job, bundle, given, since)
         for task, given in results.items()

@@ -44,6 +44,10 @@ class ServeFolder:
     def passphrase_file(self) -> Path:
         return self.state / "passphrase"
 
+    @property
+    def first_bundle(self) -> Path:
+        return self.state / "first.kith"
+
     def make(self) -> None:
         try:
             self.root.mkdir(0o700, parents=True, exist_ok=True)

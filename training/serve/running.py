@@ -12,12 +12,11 @@ from training.console.app import Console
 from training.console.guard import Guard, is_loopback
 from training.console.server import address_of, answering, check_token, listening
 from training.serve.folder import ServeFolder
+from training.serve.owner.routes import OWNERS_PATHS, OwnersPages
 from training.serve.site_server import SiteServer, destinations_of
 
 log = logging.getLogger(__name__)
 _TURN_S = 0.5
-OWNERS_PATHS = ("/owner", "/api/owner")
-"""These write files and start processes, so they need the token on loopback too."""
 
 
 @contextmanager
@@ -38,8 +37,8 @@ def staying_on(
         bound, port = listener.getsockname()[:2]
         guarded = OWNERS_PATHS if is_loopback(bound) and not token else ("/",)
         token = token or folder.token()
-        with closing(SiteServer(folder, broker, keys, urls)) as server:
-            app = Console(lambda: server.site, server.overview).app(Guard(token, port, guarded))
+        with closing(SiteServer(folder, broker, keys, urls)) as server, closing(OwnersPages(server)) as pages:
+            app = Console(lambda: server.site, pages.overview).app(Guard(token, port, guarded), pages.routes())
             with answering(listener, app), _taking_turns(server):
                 yield server, address_of(listener, token)
 

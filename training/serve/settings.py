@@ -1,6 +1,7 @@
 """serve.toml: what is local to `kith serve`. Unlike site.toml it travels in no bundle, so it may hold secrets."""
 
 from datetime import time
+from typing import Any
 
 from edge_runtime.data.severity import Severity
 from edge_runtime.mqtt.broker import BrokerSettings
@@ -64,8 +65,8 @@ class ServeSettings(Section, frozen=True, kw_only=True):
     """The whole of serve.toml; docs/serve.md explains each key."""
 
     broker: BrokerSettings | None = None
-    local_gateway: str = ""
-    """The id of a gateway that `kith serve` runs on its own machine. Empty is none."""
+    local_gateway: dict[str, Any] | None = None
+    """Keys of gateway.toml, for a gateway that `kith serve` runs on its own machine."""
     notifications: NotificationSettings = NotificationSettings()
     retraining: RetrainingSettings = RetrainingSettings()
 

@@ -13,6 +13,7 @@ from export.keys import Keys
 from training.console.live_site import LiveSite
 from training.serve.broker_link import BrokerLink
 from training.serve.folder import ServeFolder
+from training.serve.local_gateway import LocalGateway
 from training.serve.notifications.absence import Now
 from training.serve.notifications.delivery import Courier
 from training.serve.notifications.destination import Destination
@@ -44,11 +45,13 @@ class SiteServer:
         self.settings = ServeSettings()
         self.notifier = Notifier(folder.ledger)
         self.couriers: list[Courier] = []
+        self.local_gateway: LocalGateway | None = None
         self._given_broker = broker
         self._urls = urls
         self._link: BrokerLink | None = None
         self._applying = threading.Lock()
         self.apply_settings()
+        self.restart_local_gateway()
 
     @property
     def broker(self) -> BrokerSettings | None:
@@ -78,6 +81,15 @@ class SiteServer:
         if self._link:
             self._link.wait_for_first_try(_FIRST_TRY_S)
 
+    def restart_local_gateway(self) -> None:
+        """Or stops it, if serve.toml no longer has one."""
+        with self._applying:
+            if self.local_gateway:
+                self.local_gateway.close()
+            broker = self.broker
+            table = self.settings.local_gateway
+            self.local_gateway = LocalGateway(self.folder, broker, table) if broker and table is not None else None
+
     def take_turn(self) -> None:
         if self.broker:
             self.notifier.look(self._sightings(), Now(datetime.now(UTC), time.monotonic()))
@@ -88,6 +100,8 @@ class SiteServer:
         site = self.site
         problems = [courier.problem for courier in self.couriers if courier.problem]
         problems += self.notifier.problems(listed=list(site.gateways.statuses()) if site else [])
+        if (local := self.local_gateway) and local.problem:
+            problems.append(local.problem)
         if link and link.problem:
             problems.append(f"{link.problem[0].upper()}{link.problem[1:]}.")
         return {"broker": str(self.broker.address) if self.broker else "", "serve": {"problems": problems}}
@@ -97,6 +111,8 @@ class SiteServer:
             self._link.close()
         self._stop_couriers()
         self.notifier.close()
+        if self.local_gateway:
+            self.local_gateway.close()
 
     def _sightings(self) -> dict[str, Sighting | None] | None:
         site = self.site

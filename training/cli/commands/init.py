@@ -11,8 +11,6 @@ from training.cli.options import broker_options
 if TYPE_CHECKING:
     from edge_runtime.mqtt.broker import BrokerSettings
 
-_FILTER = re.compile(r"((\+|[^+#/\x00-\x1f]*)/)*(\+|#|[^+#/\x00-\x1f]*)")
-
 
 @click.command("init")
 @click.argument("histories", metavar="[HISTORY...]", type=EXISTING_FILE, nargs=-1)
@@ -52,15 +50,13 @@ def command(
     from edge_runtime.files import replacing
     from training.config.site import Site
     from training.discover import drafting
-    from training.discover.listen import listen
+    from training.discover.listen import check_filters, listen
     from training.outputs import CONFIG, check_output
 
     brokers = ({"": broker} if broker else {}) | dict(map(_further_broker, others))
     if not histories and not brokers:
         raise KithError("name a history file, give --broker URL, or both")
-    for name in filters:
-        if not name or not _FILTER.fullmatch(name):
-            raise KithError(f"--topic {name}: + stands for a whole level, and # for the rest, as in plant/+/pumps/#")
+    check_filters(filters, "--topic")
     if to_file := str(output) != "-":
         check_output(output, CONFIG, histories)
         if output.exists() and not force:

@@ -39,6 +39,7 @@ function render(urgent = false) {
   tell(failure || (isOld ? `The console last answered ${ago((Date.now() - answeredAt) / 1000)}.` : whatIsAway(fleet, shown)));
   showMutes(byId("mutes"), shown, gateways.length > 1);
   byId("broker").textContent = fleet.broker && `Broker ${fleet.broker}`;
+  offerOwnersPage(fleet);
   const problems = fleet.serve?.problems ?? [];
   show(byId("problems"), problems, () => problems.map((problem) => h("p.notice.warning", problem)));
   document.title = title(fleet);
@@ -48,6 +49,12 @@ function render(urgent = false) {
     byId("page").replaceChildren(...page.elements);
   }
   page.refresh(fleet, urgent);
+}
+
+/** Only `kith serve` has one. With no gateway to show, a site that is not set up goes straight there. */
+function offerOwnersPage({ owners_page: name, gateways, connected, broker }) {
+  if (name === "set-up" && !gateways.length && (connected || !broker)) location.replace("owner");
+  show(byId("menu"), name ?? "", () => name && h("a", { href: "owner" }, name === "set-up" ? "Set up" : "Settings"));
 }
 
 function whatIsAway({ connected, broker }, gateways) {
