@@ -10,6 +10,7 @@ from tests.support.commands import kith
 from tests.support.live import wait_for
 from training.fleet.order import Outcome
 from training.remote.gateways import Gateways
+from training.retrain.rounds import RoundOptions, default_folder, retrain
 
 
 def train_here(order):
@@ -17,6 +18,22 @@ def train_here(order):
     with tempfile.TemporaryDirectory() as folder:
         order.carry_out(Path(folder))
         return Outcome({file.name: file.read_bytes() for file in Path(folder).iterdir()})
+
+
+class RoundHere:
+    """In place of the child process in which `kith serve` runs a round, for the same reason."""
+
+    def __init__(self, _function, broker, keys, name, config):
+        with Gateways(broker, keys) as gateways:
+            self._ended = retrain(
+                gateways, name, config, default_folder(config), options=RoundOptions(trainer=train_here)
+            )
+
+    def result(self):
+        return self._ended
+
+    def stop(self):
+        pass
 
 
 class RetrainedSite:

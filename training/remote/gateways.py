@@ -48,6 +48,7 @@ class Status(msgspec.Struct, frozen=True):
     maintenance_until: str | None = None
     snoozes: list[ShownSnooze] = []
     held_back: list[HeldBack] = []
+    model_stale: bool = False
     sensors: int = 0
     sensors_missing: int = 0
     new_devices: list[dict[str, str]] | None = None

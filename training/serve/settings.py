@@ -55,6 +55,8 @@ class RetrainingSettings(Section, frozen=True, kw_only=True):
     """The wait before the first round. It doubles with each round."""
     at_least_every: Duration = Duration(28 * 86400)
     """The longest that the wait becomes."""
+    configs: dict[str, str] = {}  # noqa: RUF012 (msgspec copies it)
+    """Each gateway's site.toml, by its id. A broker with one gateway needs none."""
 
     def __post_init__(self) -> None:
         if not _SHORTEST_S <= self.first_after <= self.at_least_every:

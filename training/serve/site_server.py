@@ -19,6 +19,7 @@ from training.serve.notifications.delivery import Courier
 from training.serve.notifications.destination import Destination
 from training.serve.notifications.notifier import Notifier
 from training.serve.notifications.sighting import Sighting, sightings
+from training.serve.retraining.retrainer import Retrainer
 from training.serve.settings import DestinationSettings, ServeSettings
 
 log = logging.getLogger(__name__)
@@ -52,6 +53,7 @@ class SiteServer:
         self._applying = threading.Lock()
         self.apply_settings()
         self.restart_local_gateway()
+        self.retrainer = Retrainer(folder, self.notifier, lambda: self.settings.retraining, lambda: self.site)
 
     @property
     def broker(self) -> BrokerSettings | None:
@@ -92,7 +94,7 @@ class SiteServer:
 
     def take_turn(self) -> None:
         if self.broker:
-            self.notifier.look(self._sightings(), Now(datetime.now(UTC), time.monotonic()))
+            self.notifier.look(self._sightings(), Now(datetime.now(UTC), time.monotonic()), self.retrainer.remarks())
 
     def overview(self) -> dict[str, Any]:
         """What the console shows of `kith serve` on every page."""
@@ -102,11 +104,13 @@ class SiteServer:
         problems += self.notifier.problems(listed=list(site.gateways.statuses()) if site else [])
         if (local := self.local_gateway) and local.problem:
             problems.append(local.problem)
+        problems += self.retrainer.problems()
         if link and link.problem:
             problems.append(f"{link.problem[0].upper()}{link.problem[1:]}.")
         return {"broker": str(self.broker.address) if self.broker else "", "serve": {"problems": problems}}
 
     def close(self) -> None:
+        self.retrainer.close()
         if self._link:
             self._link.close()
         self._stop_couriers()

@@ -42,6 +42,9 @@ def gateway_lines(
         f"Snoozed{_until(each.until, zone)}: {plain(', '.join(each.keys))}" for each in status.snoozes[:_MOST_LISTED]
     ]
     lines += [f"Held back: {plain(each.message)}" for each in status.held_back[:_MOST_LISTED]]
+    if status.new_devices:
+        topics = ", ".join(each.get("topic", "") for each in status.new_devices[:_MOST_LISTED])
+        lines.append(f"New devices wait for you to accept them: {plain(topics)}")
     return lines + [f"Problem: {plain(problem)}" for problem in status.problems[:_MOST_LISTED]]
 
 

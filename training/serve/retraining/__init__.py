@@ -1,0 +1,1 @@
+"""Runs the rounds of `kith retrain` when they are due."""
