@@ -11,10 +11,11 @@ import pytest
 
 from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.bundle.manifest import Manifest
+from edge_runtime.data.sensors import Sensor
 from edge_runtime.times import HOUR, MINUTE
 from export.keys import Keys
 from tests.support.live import KITH_AGENT, needs_mosquitto, wait_for
-from tests.support.sites import saved
+from tests.support.sites import recording_bundle, saved
 from training.demo.home import FREEZER
 
 PYTHON = os.environ.get("KITH_HASS_PYTHON")
@@ -32,6 +33,7 @@ class HomeAssistant:
         answer = json.loads(self._process.stdout.readline())
         assert answer["warnings"] == []
         self.notified = answer["notified"]
+        self.pushed = answer["pushed"]
         return {name.replace("kithwatch_gw_", ""): state for name, state in answer["states"].items() if "kith" in name}
 
     def do(self, entity, service, **data):
@@ -135,3 +137,44 @@ def test_every_entity_works_and_uninstalling_removes_them(hass, live, home, tmp_
     hass.wait("binary_sensor.problem", "unavailable".__eq__)
     subprocess.run([*KITH_AGENT, "uninstall", "--broker", live.broker.url, "--gateway", "gw"], check=True)
     wait_for(lambda: not hass.ask(), "the removal of the device")
+
+
+def test_the_blueprint_tells_a_phone_of_alerts_and_of_a_dead_gateway_and_its_buttons_work(hass, live, tmp_path):
+    bundle = saved(recording_bundle(Sensor(name=ODD, high=0.5), step=60), tmp_path / "site.kith")
+    agent = live.agent(bundle, "--set", "clock=data")
+    hass.wait("binary_sensor.problem")
+
+    def pushed(start):
+        return wait_for(lambda: hass.ask() and [each for each in hass.pushed if each["message"].startswith(start)])[0]
+
+    def pressed(button):
+        hass.ask("mobile_app_notification_action", {"action": button["action"]})
+        return live.listener.wait(f"kith/gw/command/{button['action'].rpartition('/')[2]}")
+
+    live.listener.send(ODD, 1, HOUR)
+    leak = pushed("Critical: ")
+    alert = live.listener.wait("kith/gw/alerts")
+    assert leak["message"] == f"Critical: {alert['message']}"
+    assert (leak["title"], leak["data"]["push"]) == ("Kithwatch gw", {"interruption-level": "critical"})
+    (acknowledge,) = leak["data"]["actions"]
+    hass.ask("mobile_app_notification_action", {"action": "another automation's"})
+    assert pressed(acknowledge) == {"alert": alert["id"]}
+    live.listener.wait(f"kith/gw/alerts/{alert['id']}", lambda each: each["acknowledged"])
+    for minute in range(1, 10):
+        live.listener.send(ODD, 0, HOUR + minute * MINUTE)
+    assert (pushed("Cleared: ")["data"]["tag"], pushed("Cleared: ")["data"]["actions"]) == (leak["data"]["tag"], [])
+
+    for gateway, severity in [("other", "warning"), ("gw", "info"), ("gw", "warning")]:
+        odd = alert | {"id": "12e4", "source": "anomaly", "severity": severity, "message": f"{gateway} {severity}"}
+        live.listener.publish(f"kith/{gateway}/alerts", json.dumps(odd))
+    _, snooze, teach = pushed("Warning: gw warning")["data"]["actions"]
+    assert not [each for each in hass.pushed if "other" in each["message"] or "info" in each["message"]]
+    assert pressed(snooze) == {"alert": "12e4", "seconds": 8 * 3600}
+    assert pressed(teach) == {"alert": "12e4", "label": "normal"}
+
+    before = len(hass.pushed)
+    agent.kill()
+    wait_for(lambda: hass.ask() and "is away" in hass.pushed[-1]["message"])
+    live.agent(bundle, "--set", "clock=data")
+    wait_for(lambda: hass.ask() and "is back" in hass.pushed[-1]["message"])
+    assert len(hass.pushed) == before + 2
