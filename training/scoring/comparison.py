@@ -86,7 +86,8 @@ def _wins(one: Standing, other: Standing) -> bool:
 def _is_acceptable(one: Standing, other: Standing) -> bool:
     is_quiet = _burden(one) <= max(_tolerated(one, other), _burden(other))
     is_accurate = max(_error_ratios(one, other).values(), default=1) <= _CLEARLY_WORSE
-    return is_quiet and is_accurate and _lead(one, other) >= 0 and not _lacks(one, other)
+    watches_better = _lead(one, other) > 0 or bool(_lacks(other, one))  # that outweighs the tasks with no alerts
+    return is_quiet and (is_accurate or watches_better) and _lead(one, other) >= 0 and not _lacks(one, other)
 
 
 def _lead(one: Standing, other: Standing) -> int:

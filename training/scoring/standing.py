@@ -65,7 +65,8 @@ def over_folds(folds: Sequence[Standing]) -> Standing:
 
 def abilities_of(bundle: Bundle) -> list[str]:
     tasks = bundle.manifest.tasks
-    is_labelled = "activity" in tasks and not tasks["activity"].spec.get("inferred")
+    spec = tasks["activity"].spec if "activity" in tasks else None
+    is_labelled = spec is not None and (spec.get("refined") or not spec.get("inferred"))
     return [*tasks, *([LABELLED] if is_labelled else [])]
 
 

@@ -57,6 +57,8 @@ class ActivitySpec(msgspec.Struct, frozen=True, kw_only=True):
     """For each label, the seconds of silence after which a tick no longer gives it. Empty sets no limit."""
     inferred: bool = False
     """Whether the activities were inferred from the sensors' roles."""
+    refined: bool = False
+    """Whether the user's labels corrected those and added to them."""
 
 
 class Activity(Result, tag=NAME):

@@ -42,6 +42,7 @@ RUNNING = Standing(
         ({"abilities": RUNNING.abilities[:-1], "false_alerts": 0}, {}, "incumbent"),
         ({"sensors": ["a", "b", "c"], "false_alerts": 2}, {}, "challenger"),
         ({"errors": {"forecast: error over 3600 s": 0.7}}, {}, "challenger"),
+        ({"errors": {"forecast: error over 3600 s": 1.2}, "simulated_caught": 24}, {}, "challenger"),
         ({"errors": {"forecast: error over 600 s": 0.2}}, {}, "neither"),
         ({"errors": {"forecast: error over 3600 s": 1.2}, "false_alerts": 0}, {}, "neither"),
     ],

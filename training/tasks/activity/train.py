@@ -158,6 +158,7 @@ class ActivityTrainer:
             tick_margin=TUNING.tick_margin,
             longest_silence=() if self.plan.inferred else self._longest_silences(),
             inferred=self.plan.inferred,
+            refined=self.plan.inferred and self.plan.given is not None,
         )
         entry = TaskEntry(
             lookback=_lookback(self.events, self.spec.clock),
