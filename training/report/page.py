@@ -1,23 +1,14 @@
 """Puts the report together. Its size does not depend on the length of the history."""
 
-import base64
-import hashlib
-import re
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
-import jinja2
-import msgspec
-from markupsafe import Markup, escape
-
-from edge_runtime import __version__
 from edge_runtime.bundle.bundle import Bundle
-from edge_runtime.files import replacing
 from edge_runtime.times import spoken, to_instant
 from training.core.job import Job
-from training.report import ASSETS, plotly_js, words
+from training.report import words
 from training.report.close_ups import CloseUp, CloseUps
 from training.report.cost_words import cost_facts
 from training.report.drawing import Pen, Picture
@@ -27,6 +18,7 @@ from training.report.headline import headline
 from training.report.health import Health, examine
 from training.report.pictures import coverage, neighbours
 from training.report.recent import replay_end
+from training.report.shell import write_page
 from training.scoring.comparison import Comparison
 from training.scoring.printing import catch_cells, deciding_rows, outcome
 from training.scoring.review import review
@@ -49,9 +41,11 @@ def write_report(path: Path, entries: Sequence[Entry], comparison: Comparison | 
     pictures = _pictures(entries, health, pen)
     incidents, alerts = _close_ups(entries, pen)
     close_ups = [*incidents, *(row for rows, _ in alerts for row in rows)]
-    figures = {"pictures": [each.figures for each in pictures], "closeUps": [each.figures for each in close_ups]}
-    scripts = [file.read_text("utf-8") for file in (plotly_js(), ASSETS / "plots.js", ASSETS / "report.js")]
-    page = _template().render(
+    write_page(
+        path,
+        "report.html",
+        pictures,
+        close_ups,
         **_facts(entries, pen),
         entries=entries,
         advice=comparison.sentence(*(entry.name for entry in entries)) if comparison else "",
@@ -60,24 +54,8 @@ def write_report(path: Path, entries: Sequence[Entry], comparison: Comparison | 
         findings=found,
         incidents=incidents,
         alerts=alerts,
-        pictures=pictures,
-        # In a script element, only `<` can end the data.
-        figures=msgspec.json.encode(figures).decode().replace("<", "\\u003c"),
-        scripts=scripts,
-        hashes=[base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts],
-        version=__version__,
     )
-    with replacing(path) as file:
-        file.write(page.encode())
     return found
-
-
-def _template() -> jinja2.Template:
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(ASSETS), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
-    )
-    templates.filters["with_code"] = lambda text: Markup(re.sub("`(.+?)`", r"<code>\1</code>", str(escape(text))))
-    return templates.get_template("report.html")
 
 
 def _pictures(entries: Sequence[Entry], health: Health, pen: Pen) -> list[Picture]:

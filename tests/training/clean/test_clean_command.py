@@ -1,3 +1,6 @@
+import json
+import re
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -55,7 +58,7 @@ def cleaned(tmp_path_factory):
     raw.iloc[1800:1803, 1] = [7999, -9999, 7999]
     raw.iloc[2000:2010, 2] = np.nan
     options = "--set", "faults.steps=40", "--set", "fill.method=blend", "--set", "fill.steps=50"
-    said = clean(folder, raw.to_csv(), *options, "--same-layout", folder / "same.csv")
+    said = clean(folder, raw.to_csv(), *options, "--same-layout", folder / "same.csv", "--report", folder / "r.html")
     return folder, truth, raw, said
 
 
@@ -81,6 +84,16 @@ def test_raw_values_are_kept_and_good_readings_and_a_shared_change_are_left_alon
 def test_the_inputs_own_layout_has_the_same_values(cleaned):
     same = pd.read_csv(cleaned[0] / "same.csv", index_col="time", parse_dates=True)
     np.testing.assert_array_equal(same, written(cleaned[0], "value"))
+
+
+def test_the_report_has_a_picture_of_each_stretch(cleaned):
+    page = (cleaned[0] / "r.html").read_text("utf-8")
+    words = re.findall(r'class="pill warning">(.*?)<', page)
+    assert words == ["spike", "stuck", "bias", "drift", "code"]
+    close_ups = json.loads(re.search(r'id="figures">(.*?)</script>', page)[1])["closeUps"]
+    assert [figure["name"] for (figure,) in close_ups] == [FAULTS[word][0] for word in words]
+    raw, replaced = close_ups[0][0]["data"]
+    assert max(raw["y"]) > max(replaced["y"]) + 2
 
 
 def test_a_short_file_loses_its_codes_and_impossible_values_and_the_user_is_told_what_was_not_judged(tmp_path):
