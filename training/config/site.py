@@ -114,7 +114,7 @@ class Site:
         for rule in (rule for rule in tables.alerts.rules if rule.task):
             if rule.task not in TASKS:
                 raise KithError(f"{where}: the rule {rule.name!r} needs a task out of {', '.join(TASKS)}")
-            if rule.field not in (fields := _result_fields(rule.task)):
+            if rule.field not in (fields := set(result_class(rule.task).__struct_fields__) - {"time"}):
                 raise KithError(
                     f"{where}: the rule {rule.name!r}: {rule.task} results have no field {rule.field!r}; "
                     f"set `field` to one of {', '.join(sorted(fields))}"
@@ -157,7 +157,6 @@ def settings_class(task: str) -> Any:
     return import_module(f"training.tasks.{task}.settings").Settings
 
 
-def _result_fields(task: str) -> set[str]:
-    import_module(f"edge_runtime.tasks.{task}")  # which defines its result
-    kinds = [kind for kind in Result.__subclasses__() if kind.__struct_config__.tag == task]
-    return {field for kind in kinds for field in kind.__struct_fields__} - {"time"}
+def result_class(task: str) -> type[Result]:
+    import_module(f"edge_runtime.tasks.{task}")  # which defines it
+    return next(kind for kind in Result.__subclasses__() if kind.__struct_config__.tag == task)

@@ -103,6 +103,11 @@ def safe(texts: pl.Series, keep_numbers: bool = False) -> pl.Series:
     return texts.zip_with(texts.str.contains(f"^'|{_SIGNED_NUMBER}"), guarded) if keep_numbers else guarded
 
 
+def unguarded(texts: pl.Series) -> pl.Series:
+    """Undoes `safe`."""
+    return texts.str.replace("^'" + _FORMULA.removeprefix("^"), "${1}")
+
+
 def _texts(texts: Iterable[str | None]) -> pl.Series:
     return safe(pl.Series(list(texts), dtype=pl.String))
 

@@ -1,0 +1,57 @@
+"""One replay into its tables, for `kith replay` and the Python API."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+from msgspec import structs
+
+from edge_runtime.alerts.policy import AlertPolicy
+from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.errors import KithError
+from edge_runtime.tasks.results import Result
+from edge_runtime.teaching.examples import Example
+from training.core.alert_review import AlertLog
+from training.core.job import Job
+from training.core.replay import replay
+from training.tables.records import alert_table
+from training.tables.steps import StepTable
+
+_JUDGES = {"anomaly", "faults"}
+
+
+@dataclass(frozen=True)
+class ReplayTables:
+    """What a bundle made of a history."""
+
+    steps: StepTable
+    alerts: pl.DataFrame
+    results: dict[str, list[Result]]
+    """By task, if they were to be kept."""
+
+
+def with_tasks(bundle: Bundle, tasks: Sequence[str]) -> Bundle:
+    """As if it had only these. With none named, it keeps all."""
+    manifest = bundle.manifest
+    if lacking := [name for name in tasks if name not in manifest.tasks]:
+        raise KithError(f"the bundle has no task {lacking[0]!r}; it has {', '.join(manifest.tasks) or 'none'}")
+    if not tasks:
+        return bundle
+    kept = {name: entry for name, entry in manifest.tasks.items() if name in tasks}
+    expectation = manifest.expectation if kept.keys() & _JUDGES else None
+    return replace(bundle, manifest=structs.replace(manifest, tasks=kept, expectation=expectation))
+
+
+def replay_tables(
+    bundle: Bundle, job: Job, examples: Iterable[Example] = (), keeps_results: bool = False
+) -> ReplayTables:
+    steps = StepTable(bundle.manifest, job.steps)
+    log = AlertLog(AlertPolicy(bundle.digest))
+    results: dict[str, list[Result]] = defaultdict(list)
+    for out in replay(bundle, job.history, examples, keeps_expected=True):
+        steps.take(out)
+        log.take(out.concerns, out.now, out.contacts)
+        for result in out.results if keeps_results else ():
+            results[result.task].append(result)
+    return ReplayTables(steps, alert_table(log.alerts), results)
