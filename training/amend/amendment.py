@@ -9,6 +9,7 @@ from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.bundle.manifest import Manifest
 from edge_runtime.data.history import History
 from edge_runtime.data.readings import NO_READINGS
+from edge_runtime.data.roles import Role
 from edge_runtime.data.sensors import MAX_SENSORS, Sensor
 from edge_runtime.engine.engine import Engine
 from edge_runtime.errors import KithError
@@ -76,7 +77,8 @@ def _described_otherwise(sensor: Sensor, manifest: Manifest, site: Site) -> list
     before = manifest.config.get("sensors", {}).get(sensor.name, {})
     stated = site.table.get("sensors", {}).get(sensor.name, {})
     edited = [key for key in stated if key not in REMOVABLE_KEYS + KEPT_KEYS and stated[key] != before.get(key)]
-    return [key for key in edited if getattr(_declared(sensor.name, site), key) != getattr(sensor, key)]
+    wanted = replace(_declared(sensor.name, site), role=_role(sensor, site))
+    return [key for key in edited if getattr(wanted, key) != getattr(sensor, key)]
 
 
 def _amended(sensor: Sensor, manifest: Manifest, site: Site, described: list[str]) -> Sensor:
@@ -89,7 +91,13 @@ def _amended(sensor: Sensor, manifest: Manifest, site: Site, described: list[str
     if "period" in described:
         keys.append("max_age")
     sensor = replace(sensor, **{key: getattr(wanted, key) for key in keys})
+    if described:
+        sensor = replace(sensor, role=_role(sensor, site))
     return replace(sensor, low=None, high=None, lasting=0.0) if sensor.ignored else sensor
+
+
+def _role(sensor: Sensor, site: Site) -> Role | None:
+    return site.roles([sensor]).get(sensor.name)
 
 
 def _declared(name: str, site: Site) -> Sensor:

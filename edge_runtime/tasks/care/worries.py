@@ -34,7 +34,12 @@ class Worries:
         self._open_since = NEVER
         self._in_daily_use = [name for name, role in resident.roles.items() if role.sense in ("motion", "pressure")]
         subjects = {"door_open": list(resident.shut_value), "dead_sensor": self._in_daily_use}
-        self.keys = frozenset(_key(kind, subject) for kind in kinds for subject in subjects.get(kind, [""]))
+        self.keys = frozenset(
+            _key(kind, subject)
+            for kind in kinds
+            for subject in subjects.get(kind, [""])
+            if not subject or resident.sensors[subject].is_judged
+        )
 
     @property
     def holding(self) -> list[str]:

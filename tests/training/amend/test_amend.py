@@ -3,12 +3,21 @@ import subprocess
 import sys
 
 import pytest
+from msgspec.structs import replace
 
 from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.data.history import History
+from edge_runtime.data.readings import NO_READINGS
+from edge_runtime.data.roles import Role
+from edge_runtime.data.sensors import Sensor
 from edge_runtime.engine.engine import Engine
 from edge_runtime.times import DAY, HOUR
 from tests.released.test_format_1 import unpack
 from tests.support.commands import kith
+from tests.support.resident import care_bundle, lived
+from training.amend.amendment import amend
+from training.config.site import Site
+from training.core.job import Job
 from training.core.loading import load_job, site_of
 from training.demo.home import FREEZER, SITE_TOML, simulate
 
@@ -74,6 +83,20 @@ def test_a_key_that_needs_training_is_refused_by_name(home, amended, tmp_path, c
     assert f"{key} needs training" in amended("--set", change, exits=2).stderr
     assert not (tmp_path / "new.kith").exists()
     assert f"{key} needs training" in kith("evaluate", home.bundle(), home.later, "--set", change, exits=2).stderr
+
+
+def test_a_role_needs_training_only_where_a_task_has_learned_the_sensor():
+    def site(role):
+        return Site.from_table({"sensors": {"node 7": {"kind": "state", "role": role}}})
+
+    learned = Sensor(name="node 7", kind="state", usual=(0, 0, 1))
+    bare = Job(site("none"), History((learned,), NO_READINGS), 60.0).bundle({})
+    assert amend(bare, site("bed pressure")).bundle.manifest.sensors[0].role == Role("bedroom", "bed", "pressure")
+
+    history = lived(days=2)[0]
+    cared = care_bundle(History(tuple(replace(each, usual=(0, 0, 1)) for each in history.sensors), history.readings))
+    for role, keys in (("motion", []), ("bed motion", ['sensors."bedroom/motion".role'])):
+        assert amend(cared, Site.from_table({"sensors": {"bedroom/motion": {"role": role}}})).needs_training == keys
 
 
 def test_stating_what_training_inferred_is_no_change(amended):

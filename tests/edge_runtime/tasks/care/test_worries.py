@@ -188,3 +188,10 @@ def test_a_smaller_budget_waits_longer(bundle, days):
 def test_only_the_chosen_kinds_alert(days, kinds, count):
     bundle = care_bundle(lived(days=5, start=START - 5 * DAY)[0], care={"alerts": kinds})
     assert len(alerts_of(bundle, fallen(days))) == count
+
+
+def test_a_watch_only_sensor_still_shows_the_resident_and_has_no_alert_of_its_own(bundle, days):
+    sensors = tuple(replace(each, watch_only=True) for each in bundle.manifest.sensors)
+    amended = Bundle(replace(bundle.manifest, sensors=sensors))
+    assert alerts_of(amended, without(days, START, START + 3 * DAY, "bathroom/motion")) == []
+    assert [past.alert.key for past in alerts_of(amended, fallen(days))] == ["care/still"]
