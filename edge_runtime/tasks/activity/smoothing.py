@@ -1,12 +1,11 @@
 """Keeps the published activity from flickering, without looking ahead."""
 
 from collections.abc import Mapping
-from math import inf
+
+from numpy.typing import NDArray
 
 from edge_runtime.tasks.activity.spec import ActivitySpec
-
-Tick = tuple[float, list[float]]
-"""The seconds since the last event, and each activity's probability."""
+from edge_runtime.times import NEVER, micros
 
 
 class LabelSmoother:
@@ -19,7 +18,7 @@ class LabelSmoother:
     def __init__(self, spec: ActivitySpec) -> None:
         self._stickiness = spec.stickiness
         self._tick_margin = spec.tick_margin
-        self._longest_silence = dict(enumerate(spec.longest_silence))
+        self._longest_silence = dict(enumerate(map(micros, spec.longest_silence)))
         self.current = -1
         self._at_event = -1
         self._lead = 0.0
@@ -27,20 +26,20 @@ class LabelSmoother:
     def start_from(self, label: int) -> None:
         self.current = self._at_event = label
 
-    def follow(self, scores: list[list[float]], ticks: Mapping[int, Tick]) -> list[int]:
-        """The activity to publish after each row of scores. `ticks` has the rows that are no events."""
+    def follow(self, score: NDArray, probability: NDArray, silences: Mapping[int, int]) -> list[int]:
+        """The activity to publish after each row. `silences` has the time since the last event for the ticks' rows."""
         current = self.current
         lead = self._lead
+        likeliest = probability.argmax(1).tolist() if silences else []
         chosen = []
-        for number, row in enumerate(scores):
-            if number in ticks and current >= 0:
-                current = self._in_silence(*ticks[number])
+        for row, best in enumerate(score.argmax(1).tolist()):
+            if row in silences and current >= 0:
+                current = self._in_silence(silences[row], likeliest[row], probability, row)
             else:
-                best = max(row)
-                if current >= 0 and row[current] == best:
-                    lead = 0.0
-                elif current < 0 or (lead := lead + best - row[current]) >= self._stickiness:
-                    current = row.index(best)
+                if current >= 0 and current != best:
+                    lead += score.item(row, best) - score.item(row, current)
+                if current in (best, -1) or lead >= self._stickiness:
+                    current = best
                     lead = 0.0
                 self._at_event = current
             chosen.append(current)
@@ -48,7 +47,8 @@ class LabelSmoother:
         self._lead = lead
         return chosen
 
-    def _in_silence(self, seconds: float, probabilities: list[float]) -> int:
-        best = probabilities.index(max(probabilities))
-        is_clear = probabilities[best] - probabilities[self._at_event] > self._tick_margin
-        return best if is_clear and seconds <= self._longest_silence.get(best, inf) else self._at_event
+    def _in_silence(self, silence: int, likeliest: int, probability: NDArray, row: int) -> int:
+        if likeliest == self._at_event or silence > self._longest_silence.get(likeliest, NEVER):
+            return self._at_event
+        margin = probability.item(row, likeliest) - probability.item(row, self._at_event)
+        return likeliest if margin > self._tick_margin else self._at_event

@@ -21,7 +21,8 @@ from edge_runtime.tasks.results import Output
 from edge_runtime.teaching.examples import Example
 from edge_runtime.times import HOUR, SECOND, to_datetime
 
-_BYTES_AT_ONCE = 2**18
+_BYTES_AT_ONCE = 2**20
+"""Of snapshots. Each such batch costs one more run of the graph, to explain its changes of label."""
 _SETTLING = HOUR
 """While warming up, the graph runs only this long before results are wanted: enough to settle the label."""
 _ROWS_PER_EXAMPLE = 64
@@ -114,10 +115,8 @@ class ActivityTask(Task):
         """`silences` has the rows that are ticks."""
         score, probability = self._judge(snapshots)
         before = self._smoother.current
-        scores = score.tolist()
-        ticks = {row: (silence / SECOND, probability[row].tolist()) for row, silence in silences.items()}
-        chosen = self._smoother.follow(scores, ticks)
-        changes = self._explained(snapshots, scores, before, chosen) if chosen.count(before) < len(chosen) else {}
+        chosen = self._smoother.follow(score, probability, silences)
+        changes = self._explained(snapshots, score, before, chosen) if chosen.count(before) < len(chosen) else {}
         labels = self.labels
         deciders = self._deciders
         for row, label in enumerate(chosen):
@@ -127,14 +126,14 @@ class ActivityTask(Task):
         self._deciders = deciders
 
     def _explained(
-        self, snapshots: Snapshots, scores: list[list[float]], before: int, chosen: list[int]
+        self, snapshots: Snapshots, score: NDArray[np.float32], before: int, chosen: list[int]
     ) -> dict[int, tuple[str, ...]]:
         """The deciding sensors, by the row of each change of label."""
         rows = [row for row, (old, new) in enumerate(zip([before, *chosen], chosen, strict=False)) if old != new]
         deciders = self._explainer.deciders(
             snapshots[np.array(rows)],
             [chosen[row] for row in rows],
-            [scores[row][chosen[row]] for row in rows],
+            [score.item(row, chosen[row]) for row in rows],
             lambda masked: self._judge(masked)[0],
         )
         return dict(zip(rows, deciders, strict=True))

@@ -1,7 +1,9 @@
+import numpy as np
 import pytest
 
 from edge_runtime.tasks.activity.smoothing import LabelSmoother
 from edge_runtime.tasks.activity.spec import ActivitySpec, TraceSpec
+from edge_runtime.times import MINUTE
 
 SPEC = ActivitySpec(
     labels=("a", "b"), inputs=TraceSpec(sensors=("s",)), stickiness=0.25, tick_margin=0.5, longest_silence=(0, 1500)
@@ -18,10 +20,11 @@ SPEC = ActivitySpec(
     ids=["a clear change passes at once", "a near tie does not flicker", "a small lead that lasts passes"],
 )
 def test_smoothing(second, wanted):
-    assert LabelSmoother(SPEC).follow([[1 - share, share] for share in second], {}) == wanted
+    rows = np.array([[1 - share, share] for share in second])
+    assert LabelSmoother(SPEC).follow(rows, rows, {}) == wanted
 
 
 def test_a_tick_changes_the_label_only_when_sure_and_only_for_a_silence_like_those_of_training():
-    rows = [[0.9, 0.1], *[[0.3, 0.7]] * 20, *[[0.2, 0.8]] * 7]
-    ticks = {minute: (60 * minute, rows[minute]) for minute in range(1, len(rows))}
-    assert LabelSmoother(SPEC).follow(rows, ticks) == [0] * 21 + [1] * 5 + [0] * 2
+    rows = np.array([[0.9, 0.1], *[[0.3, 0.7]] * 20, *[[0.2, 0.8]] * 7])
+    ticks = {minute: minute * MINUTE for minute in range(1, len(rows))}
+    assert LabelSmoother(SPEC).follow(rows, rows, ticks) == [0] * 21 + [1] * 5 + [0] * 2
