@@ -11,6 +11,9 @@ _INVERSE_TEMPERATURE = 20.0
 """Turns cosines into log-odds."""
 _MARGIN = 0.14
 """In cosine. A taught label has one prototype, where the history has several for each of its activities."""
+_WIDE_INVERSE_TEMPERATURE = 5.0
+_WIDE_MARGIN = 0.5
+"""An example of a trained label also tips near ties further off. Compared on the homes of docs/methods/activity.md."""
 
 
 class EmbeddingSpace(NamedTuple):
@@ -52,9 +55,11 @@ class TaughtActivities:
         shipped = len(self.space.prototypes)
         trained = len(self._trained)
         cosine = self.space.directions(embedding) @ self._known.T  # (moments, shipped + taught)
-        lead = cosine[:, shipped:] + _MARGIN - cosine[:, :shipped].max(axis=1, keepdims=True)
+        lead = cosine[:, shipped:] - cosine[:, :shipped].max(axis=1, keepdims=True)
+        near = np.exp(_INVERSE_TEMPERATURE * (lead + _MARGIN))
+        wide = np.exp(_WIDE_INVERSE_TEMPERATURE * (lead + _WIDE_MARGIN))
         odds = np.zeros((len(lead), len(self.labels)), np.float32)
-        odds[:, self._columns] = np.exp(_INVERSE_TEMPERATURE * lead)
+        odds[:, self._columns] = near + wide * np.less(self._columns, trained)
         blended = []
         for share in shares:
             corrected = share * (1 + odds[:, :trained])
