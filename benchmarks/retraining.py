@@ -1,8 +1,8 @@
-"""Lives through the house's months on a real gateway, with and without a regular `kith retrain`.
+"""Lives through the house's months on a real gateway, once left alone and once with rounds of `kith retrain`.
 
-From the repository's root, with mosquitto installed: python -m benchmarks.retraining DATA [--every DAYS] [RUN...]
-DATA holds house/history.csv.gz (docs/data.md). The first bundle is trained on ten days, and nobody teaches anything.
-A RUN is `untouched` or `troubled`, then `-alone` or `-retrained`. Troubled months have simulated trouble added.
+From the repository's root, with mosquitto installed: python -m benchmarks.retraining --data DATA
+DATA holds house/history.csv.gz (docs/data.md). The first bundle is trained on ten days, and simulated trouble is added
+to the rest. Rounds come when `kith serve` would start them, on the house's clock. Nobody teaches or accepts anything.
 """
 
 import argparse
@@ -16,11 +16,12 @@ from datetime import datetime
 from itertools import cycle
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from edge_runtime.data.history import History
 from edge_runtime.data.readings import Readings
-from edge_runtime.times import DAY, HOUR, NEVER, WEEK, to_instant
+from edge_runtime.times import DAY, HOUR, NEVER, WEEK, Duration, to_datetime, to_instant
 from export.keys import Keys
 from tests.support.commands import kith
 from tests.support.live import Live, wait_for
@@ -29,16 +30,21 @@ from training.config.site import Site
 from training.history.read import read_history
 from training.history.write import write_long
 from training.remote.playback import play
+from training.retrain.folder import Round
 from training.scoring.incidents import Incident
+from training.serve.retraining.schedule import Attempts, next_round
+from training.serve.settings import RetrainingSettings
 
-RUNS = ("untouched-alone", "untouched-retrained", "troubled-alone", "troubled-retrained")
-SITE_TOML = '[site]\ntimezone = "UTC"\n[history]\nfiles = ["first.csv"]\n'
+SITE_TOML = '[site]\ntimezone = "UTC"\n[history]\nfiles = ["../first.csv"]\n'
 ALERTING_TASKS = "--task", "anomaly", "--task", "faults"
 """The house has no limits, so the other tasks would raise nothing."""
 FIRST_DAYS = 10
 TROUBLE_LASTS = 36 * HOUR
-TROUBLE_EVERY = 4 * DAY
+TROUBLE_EVERY = 6 * DAY
+AFTERMATH = 12 * HOUR
+"""Simulated trouble ends with a jump back, and an alert about that is no false one."""
 DEGREES = 3.0
+Trouble = list[tuple[str, Incident]]
 
 
 @dataclass
@@ -46,11 +52,16 @@ class Told:
     """One alert, as a person was told of it."""
 
     opened: int
-    cleared: int = NEVER
     named_at: dict[str, int] = field(default_factory=dict)
 
+    def delay(self, incident: Incident, aftermath: int = 0) -> int | None:
+        """How long after the incident began it named one of its sensors, if it did so in time."""
+        times = [self.named_at[name] for name in incident.sensors if name in self.named_at]
+        timely = [time for time in times if incident.start <= time <= incident.end + aftermath]
+        return min(timely) - incident.start if timely else None
 
-def with_trouble(history: History, start: int) -> tuple[History, list[tuple[str, Incident]]]:
+
+def with_trouble(history: History, start: int) -> tuple[History, Trouble]:
     """In turn, one room warms over two hours, its thermometer drifts or sticks, or the whole house cools."""
     rng = np.random.default_rng(0)
     readings = history.readings
@@ -74,79 +85,84 @@ def with_trouble(history: History, start: int) -> tuple[History, list[tuple[str,
     return History(history.sensors, Readings(readings.time, readings.sensor, value, readings.origin)), incidents
 
 
-def live_through(site: RetrainedSite, history: History, start: int, every: int | None) -> Counter[str]:
-    """Gives the rounds' outcomes."""
-    outcomes: Counter[str] = Counter()
-    for first in range(start, history.end, every or WEEK):
-        part = history.between(first, first + (every or WEEK) - 1)
+def live_through(site: RetrainedSite, history: History, schedule: RetrainingSettings, options: list[str]) -> None:
+    rounds: list[Round] = []
+    attempts = Attempts(since=to_datetime(history.start))
+    for day, first in enumerate(range(history.start, history.end, DAY), 1):
+        part = history.between(first, first + DAY - 1)
         play(part, site.live.listener.connection, float("inf"))
         with site.gateways() as gateways:
             wait_for(lambda end=part.end: 0 in gateways.history(site.name, end, NEVER).readings.origin, seconds=900)
-        if every and part.end < history.end:
-            ended = site.round(*ALERTING_TASKS)
-            outcomes[ended["outcome"]] += 1
-            print(f"  day {(part.end - history.start) // DAY}: {ended['reason']}", flush=True)
-    return outcomes
+            is_stale = gateways.statuses()[site.name].status.model_stale
+        now = to_datetime(first + DAY)
+        due = next_round(schedule, attempts, rounds, is_stale=is_stale, edited=attempts.since, now=now)
+        if schedule.enabled and due <= now and part.end < history.end:
+            ended = msgspec.convert(site.round(*options) | {"time": now}, Round)
+            rounds.append(ended)
+            attempts = Attempts(since=attempts.since, started=now, ended=ended)
+            print(f"  day {day}{', stale' * is_stale}: {ended.reason}", flush=True)
+    if rounds:
+        print(f"  rounds: {dict(Counter(each.outcome for each in rounds))}")
 
 
 def told_of(site: RetrainedSite) -> list[Told]:
     """The warnings and critical alerts. The gateway's clock is the readings', so all times are the house's."""
     told: dict[str, Told] = {}
     for message in site.live.listener.messages:
-        if message.topic.startswith(f"kith/{site.name}/alerts") and message.payload:
+        if message.topic == f"kith/{site.name}/alerts":
             alert = json.loads(message.payload)
-            if alert["severity"] != "info" and alert["source"] != "gateway":
+            if alert["state"] == "open" and alert["severity"] != "info" and alert["source"] != "gateway":
                 time = to_instant(datetime.fromisoformat(alert["time"]))
                 one = told.setdefault(alert["id"], Told(time))
                 one.named_at = dict.fromkeys(alert["sensors"], time) | one.named_at
-                one.cleared = time if alert["state"] == "cleared" else one.cleared
     return list(told.values())
 
 
-def run(name: str, house: History, every: int, folder: Path) -> None:
-    start = house.start + FIRST_DAYS * DAY
-    history, incidents = with_trouble(house, start) if name.startswith("troubled") else (house, [])
-    print(f"{name}:", flush=True)
+def run(folder: Path, history: History, schedule: RetrainingSettings, options: list[str]) -> list[Told]:
+    """The first bundle and its history lie beside `folder`."""
+    folder.mkdir()
     with closing(Live(folder)) as live:
         live.listen()
         site = RetrainedSite(live, Keys.create(folder / "keys", os.environ["KITH_PASSPHRASE"]), SITE_TOML)
-        write_long(folder / "first.csv", history.between(history.start, start - 1))
-        kith("train", "--config", site.config, *ALERTING_TASKS, "--no-report", "-o", folder / "site.kith")
-        site.start(folder / "site.kith")
-        outcomes = live_through(site, history, start, every if name.endswith("retrained") else None)
+        if not (first := folder.parent / "first.kith").exists():
+            kith("train", "--config", site.config, *options, "--no-report", "-o", first)
+        site.start(first)
+        live_through(site, history, schedule, options)
         site.agent.stop()
-        live.agents.clear()
-        alerts = told_of(site)
-    hours = np.arange(start, history.end, HOUR)
-    is_open = sum(((hours >= each.opened) & (hours < each.cleared) for each in alerts), np.zeros(len(hours))) > 0
-    weeks = (history.end - start) / WEEK
+        live.agents.clear()  # or their logs would be printed
+        return told_of(site)
+
+
+def report(alerts: list[Told], trouble: Trouble, weeks: float) -> None:
+    others = [one for one in alerts if all(one.delay(incident, AFTERMATH) is None for _, incident in trouble)]
     print(f"  {len(alerts)} alerts in {weeks:.1f} weeks, or {len(alerts) / weeks:.2f} a week")
-    print(f"  one is open {is_open.mean():.0%} of the time")
-    for kind in dict(incidents):
-        delays = [_delay(incident, alerts) for each, incident in incidents if each == kind]
-        caught = [delay for delay in delays if delay is not None]
+    print(f"  {len(others)} of them are about no simulated trouble, or {len(others) / weeks:.2f} a week")
+    for kind in dict(trouble):
+        incidents = [incident for each, incident in trouble if each == kind]
+        delays = [[delay for one in alerts if (delay := one.delay(incident)) is not None] for incident in incidents]
+        caught = [min(each) for each in delays if each]
         median = f", after a median {np.median(caught) / HOUR:.1f} h" if caught else ""
-        print(f"  {kind}: {len(caught)} of {len(delays)} caught by name{median}")
-    if outcomes:
-        print(f"  rounds: {dict(outcomes)}", flush=True)
-
-
-def _delay(incident: Incident, alerts: list[Told]) -> int | None:
-    times = [alert.named_at[name] for alert in alerts for name in incident.sensors if name in alert.named_at]
-    return min((time - incident.start for time in times if incident.start <= time <= incident.end), default=None)
+        print(f"  {kind}: {len(caught)} of {len(incidents)} caught by name{median}", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("runs", nargs="*", default=RUNS)
-    parser.add_argument("--every", type=float, default=7, metavar="DAYS")
-    given = parser.parse_intermixed_args()
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--first-after", type=Duration.parse, default="1d", help="as in serve.toml")
+    parser.add_argument("--days", type=int, default=1000, help="to live through at most")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="for every training")
+    given = parser.parse_args()
     os.environ["KITH_PASSPHRASE"] = "for this benchmark"
     house = read_history([given.data / "house/history.csv.gz"], Site.load([], ["site.timezone=UTC"])).history
-    for name in given.runs:
-        with tempfile.TemporaryDirectory() as folder:
-            run(name, house, round(given.every * DAY), Path(folder))
+    start = house.start + FIRST_DAYS * DAY
+    months, trouble = with_trouble(house.between(start, start + given.days * DAY), start)
+    options = [*ALERTING_TASKS, *(f"--set={each}" for each in given.set)]
+    with tempfile.TemporaryDirectory() as folder:
+        write_long(Path(folder, "first.csv"), house.between(house.start, start - 1))
+        for name in ("alone", "retrained"):
+            print(f"{name}:", flush=True)
+            schedule = RetrainingSettings(enabled=name == "retrained", first_after=given.first_after)
+            report(run(Path(folder, name), months, schedule, options), trouble, (months.end - start) / WEEK)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,8 @@ _WAIT_FOR_WORKERS_S = 120
 
 @dataclass(frozen=True)
 class Parcel:
+    """An order with the files that it reads, as it travels to a worker."""
+
     order: Order
     """Its paths start in the folder that `files` are unpacked in."""
     files: dict[str, bytes]
@@ -24,6 +26,8 @@ class Parcel:
 
 
 class Cluster:
+    """A dask.distributed cluster that carries out orders."""
+
     def __init__(self, address: str) -> None:
         try:
             import distributed

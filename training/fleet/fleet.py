@@ -17,6 +17,8 @@ from training.fleet.trainers import Trainer, in_parallel
 
 
 class Line(NamedTuple):
+    """What is printed of one site's training."""
+
     site: str
     state: Literal["trained", "unchanged", "failed"]
     detail: str
@@ -32,6 +34,8 @@ class _Stamp(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Fleet:
+    """Trains many sites into one folder, and passes over those that have not changed."""
+
     folder: Path
     overrides: Sequence[str] = ()
     tasks: Sequence[str] = ()
