@@ -52,7 +52,8 @@ THINGS = {
         vchodovedvere vstupnidvere""",
     "back_door": """backdoor reardoor sidedoor gardendoor doorback hintertur hintertuer gartentur gartentuer
         nebeneingang achterdeur tuindeur portearriere portedujardin puertatrasera portaposteriore portaretro
-        portadosfundos bakdorr bagdor bakdor takaovi drzwitylne zadnidvere""",
+        portadosfundos bakdorr bagdor bakdor takaovi drzwitylne zadnidvere garagedoor garagentur garagentuer garagedeur
+        portedugarage portedegarage puertagaraje puertadelgaraje portagarage garagedorr""",
     "balcony_door": """balconydoor patiodoor terracedoor slidingdoor frenchdoor balkontur balkontuer terrassentur
         terrassentuer balkondeur terrasdeur schuifpui portefenetre portebalcon baievitree puertabalcon puertaterraza
         portafinestra portabalcone balkongdorr altandorr altandor terrassedor parvekeovi drzwibalkonowe""",
@@ -76,11 +77,11 @@ THINGS = {
         komfyr vannkoker liesi uuni kahvinkeitin kuchenka piekarnik czajnik sporak trouba konvice""",
     "shower": """shower bathtub tub dusche badewanne wanne douche ligbad badkuip baignoire ducha banera doccia vasca
         chuveiro duche banheira dusch badkar bruser dusj suihku prysznic wanna sprcha vana""",
-    "toilet": """toilet wc flush cistern commode toilette klo spulung spuelung doorspoelen chasse inodoro retrete
-        cisterna sciacquone sanita descarga toalett spolning sedes spluczka""",
-    "sink": """sink basin washbasin tap faucet toothbrush waschbecken spule spuele wasserhahn wastafel gootsteen
-        kraan lavabo evier robinet fregadero grifo lavandino lavello rubinetto pia torneira handfat diskho kran
-        handvask vask allas hana umywalka zlew umyvadlo drez""",
+    "toilet": """toilet wc watercloset flush cistern commode toilette klo spulung spuelung doorspoelen chasse inodoro
+        retrete cisterna sciacquone sanita descarga toalett spolning sedes spluczka""",
+    "sink": """sink basin washbasin tap faucet hotwater coldwater toothbrush waschbecken spule spuele wasserhahn
+        wastafel gootsteen kraan lavabo evier robinet fregadero grifo lavandino lavello rubinetto pia torneira
+        handfat diskho kran handvask vask allas hana umywalka zlew umyvadlo drez""",
     "desk": """desk computer pc laptop workstation schreibtisch rechner werkplek ordinateur ordenador scrivania
         secretaria computador skrivbord skrivebord dator tyopoyta tietokone biurko komputer pocitac""",
     "bed": """bed mattress bedside nightstand bett matratze matras lit matelas cama colchon letto materasso

@@ -48,6 +48,9 @@ def role(name, setting="", **fields):
         ("Łazienka ruch", ("bathroom", "", "motion")),
         ("makuuhuone_liike", ("bedroom", "", "motion")),
         ("garden/back_door", ("hall", "back_door", "contact")),
+        ("hall/garage_door", ("hall", "back_door", "contact")),
+        ("bathroom/water_closet", ("bathroom", "toilet", "use")),
+        ("kitchen/hot_water", ("kitchen", "sink", "use")),
         ("annex/motion", ("", "", "motion")),
     ],
 )
