@@ -8,7 +8,7 @@ from edge_runtime.data.history import History
 from edge_runtime.data.readings import RECONNECTED, UNHEARD, Readings
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.engine.engine import Engine
-from edge_runtime.times import SECOND
+from edge_runtime.times import DAY, HOUR, MINUTE, SECOND
 from training.config.site import Site
 from training.core.alert_review import AlertLog
 from training.core.job import Job
@@ -17,6 +17,7 @@ from training.history.labels import Labels
 from training.tasks.care.train import train
 
 START = FIRST_MONDAY
+FALL = START + DAY + 13 * HOUR + 28 * MINUTE
 NAMES = (DOOR, *(f"{room}/motion" for room in ROOMS))
 SENSORS = tuple(Sensor(name=name, kind="state", place=name.partition("/")[0]) for name in NAMES)
 
@@ -50,6 +51,12 @@ def without(history, start, end, sensor=None):
 
 def pulse(time, sensor, seconds=6):
     return [(time, sensor, 1), (time + seconds * SECOND, sensor, 0)]
+
+
+def fallen(days, hours=5, at=FALL):
+    """In the bathroom, until the days go on."""
+    steps = [*pulse(at - 20 * SECOND, "hall/motion"), *pulse(at, "bathroom/motion")]
+    return with_events(without(days, at - MINUTE, at + hours * HOUR), steps)
 
 
 def unheard(history, start, end):

@@ -120,7 +120,7 @@ class Contest(Order):
             spans = {index: [(until, NEVER)] for index in position.values()} if until < NEVER else {}
             for incident in (*self.left_out, *self.confirmed):
                 span = incident.start - _ONSET_STEPS * micros(job.step), min(incident.end + 1, NEVER)
-                for name in position.keys() & set(incident.sensors):
+                for name in position.keys() & set(incident.sensors or job.site.roles(history.sensors)):
                     spans.setdefault(position[name], []).append(span)
             history, count = without_spans(history, spans)  # which also keeps the holdout out of each usual range
             note(f"left {counted(count, 'reading')} out")

@@ -7,6 +7,7 @@ import msgspec
 from edge_runtime.agent.viewing.messages import AskJournal, Journal
 from edge_runtime.alerts.alert import Alert
 from edge_runtime.errors import KithError
+from edge_runtime.tasks.care.spec import ABOUT_THE_RESIDENT
 from edge_runtime.teaching.examples import NORMAL
 from edge_runtime.teaching.messages import Lesson
 from edge_runtime.times import NEVER, to_instant
@@ -17,6 +18,7 @@ from training.scoring.incidents import Incident
 
 _NOT_ABOUT_VALUES = ("silent", "gateway", "rule")
 """A silent sensor is missing anyway, and a rule tells of what may well be ordinary, such as an open door."""
+_CARE_KEYS = {f"care/{kind}" for kind in ABOUT_THE_RESIDENT}
 _MOST_KEPT = 20_000
 
 
@@ -44,7 +46,9 @@ def unexcused(alerts: Sequence[Alert], lessons: Sequence[Lesson]) -> list[Incide
         end = to_instant(alert.time) if alert.state == "cleared" else NEVER
         excuses = [each for each in normal if each.start <= end and each.end >= start]
         excused = {name for each in excuses for name in each.sensors or alert.sensors}
-        if sensors := tuple(name for name in alert.sensors if name not in excused):
+        if alert.key in _CARE_KEYS:
+            incidents.append(Incident(start, end))  # of every sensor that shows the resident
+        elif sensors := tuple(name for name in alert.sensors if name not in excused):
             incidents.append(Incident(start, end, sensors))
     return incidents
 

@@ -50,13 +50,16 @@ class Diary:
         self.merge(days)
 
     def merge(self, days: Iterable[DiaryDay]) -> None:
-        """Where both know a slot, `days` counts. A whole day that was trained on is no longer troubled."""
+        """Where both know a slot, `days` counts.
+
+        A day that was trained on whole is no longer troubled. A round of retraining leaves the trouble out.
+        """
         for day in days:
             own = self._days.get(day.date)
             if own is None:
                 self._days[day.date] = replace(day, longest=dict(day.longest), unused=list(day.unused))
                 continue
-            own.troubled = day.troubled and own.slots.endswith(UNKNOWN)
+            own.troubled = day.troubled and UNKNOWN in own.slots
             own.slots = "".join(old if new == UNKNOWN else new for old, new in zip(own.slots, day.slots, strict=True))
             own.unused = [name for name in own.unused if name in day.unused]
             for key, minutes in day.longest.items():

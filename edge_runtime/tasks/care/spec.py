@@ -16,6 +16,8 @@ UNKNOWN, OUT, IN_BED, RESTING, MOVING, KITCHEN, BATHROOM = SLOT_CODES = "?obrmkw
 UP_AND_ABOUT = MOVING + KITCHEN + BATHROOM
 AlertKind = Literal["not_up", "still", "night_exit", "up_at_night", "door_open", "dead_sensor"]
 ALERT_KINDS: tuple[AlertKind, ...] = get_args(AlertKind)
+ABOUT_THE_RESIDENT: tuple[AlertKind, ...] = ("still", "not_up", "night_exit")
+"""Their time is never learned as usual, unless a person trains on it."""
 Slots = Annotated[str, msgspec.Meta(pattern=f"^[{SLOT_CODES}]{{{SLOTS}}}$")]
 
 

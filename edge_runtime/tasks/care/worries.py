@@ -6,7 +6,7 @@ from edge_runtime.data.roles import EXITS
 from edge_runtime.data.severity import Severity
 from edge_runtime.tasks.care.resident import SLOT, Resident
 from edge_runtime.tasks.care.routine import OPEN
-from edge_runtime.tasks.care.spec import KITCHEN, MOVING, NAME, OUT, SLOT_MINUTES, SLOTS, AlertKind
+from edge_runtime.tasks.care.spec import ABOUT_THE_RESIDENT, KITCHEN, MOVING, NAME, OUT, SLOT_MINUTES, SLOTS, AlertKind
 from edge_runtime.tasks.care.summary import HOUR_SLOTS, clock_time, rising
 from edge_runtime.tasks.care.tuning import CARE_TUNING
 from edge_runtime.tasks.care.wording import place_of, span_of
@@ -17,7 +17,6 @@ _MOTIONLESS = 2 * HOUR
 """Someone who is not up, and has not moved for this long, is more than a late sleeper."""
 _STIRRING = HOUR
 _MORNING_LASTS = 8 * HOUR_SLOTS
-_ABOUT_THE_RESIDENT: tuple[AlertKind, ...] = ("still", "not_up", "night_exit")
 _DEAD_AFTER_DAYS = 2
 _RELIABLE_OVER_DAYS = 14
 
@@ -71,7 +70,7 @@ class Worries:
 
     def _mark_trouble(self, now: int) -> None:
         """A false alert mostly ends soon, and widens its limit. Trouble that comes again must not."""
-        if not any(map(self._holds, _ABOUT_THE_RESIDENT)):
+        if not any(map(self._holds, ABOUT_THE_RESIDENT)):
             self._open_since = NEVER
         elif now - self._open_since >= CARE_TUNING.real_trouble * MINUTE:
             self._resident.today.troubled = True

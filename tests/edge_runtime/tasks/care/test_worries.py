@@ -9,17 +9,21 @@ from edge_runtime.data.readings import Readings
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.times import DAY, HOUR, MINUTE, NEVER, SECOND
 from tests.support.flat import with_sensor
-from tests.support.resident import START, alerts_of, care_bundle, lived, pulse, unheard, with_events, without
+from tests.support.resident import (
+    FALL,
+    START,
+    alerts_of,
+    care_bundle,
+    fallen,
+    lived,
+    pulse,
+    unheard,
+    with_events,
+    without,
+)
 
 DOOR = "hall/door"
-FALL = START + DAY + 13 * HOUR + 28 * MINUTE
 NIGHT = START + DAY + 2 * HOUR
-
-
-def fallen(days, hours=5, at=FALL):
-    """In the bathroom, until the days go on."""
-    steps = [*pulse(at - 20 * SECOND, "hall/motion"), *pulse(at, "bathroom/motion")]
-    return with_events(without(days, at - MINUTE, at + hours * HOUR), steps)
 
 
 def gone_out(days, start, end):
