@@ -63,6 +63,12 @@ def spoken(seconds: float) -> str:
     return f"{seconds:.3g} s"
 
 
+def local(instant: int, timezone: str) -> str:
+    """An instant as a person at the site would say it: "02:00 on 5 Jan"."""
+    moment = to_datetime(instant).astimezone(zone(timezone))
+    return f"{moment:%H:%M} on {moment.day} {moment:%b}"
+
+
 def zone(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)

@@ -22,6 +22,7 @@ from edge_runtime.updates.settings import UpdateSettings
 
 CommandKind = Literal[
     "ack",
+    "accept",
     "snooze",
     "maintenance",
     "teach",

@@ -18,6 +18,7 @@ from edge_runtime.agent.parts.running import Running
 from edge_runtime.agent.parts.service import Service, Services
 from edge_runtime.agent.parts.status import StatusBoard
 from edge_runtime.agent.parts.switching import Switcher
+from edge_runtime.agent.services.accepting import Accepting
 from edge_runtime.agent.services.births import Births
 from edge_runtime.agent.services.care_month import CareMonth
 from edge_runtime.agent.services.commands import CommandDesk
@@ -33,6 +34,7 @@ from edge_runtime.agent.services.new_devices import NewDevices
 from edge_runtime.agent.services.no_data import NoData
 from edge_runtime.agent.services.no_updates import NoUpdates
 from edge_runtime.agent.services.pull import Pulling
+from edge_runtime.agent.services.rate_watch import RateWatch
 from edge_runtime.agent.services.results import ChangedResults, EveryResult
 from edge_runtime.agent.services.retained_alerts import RetainedAlerts
 from edge_runtime.agent.services.self_check import SelfCheck
@@ -98,6 +100,8 @@ def _services(parts: Parts) -> list[Service]:
         alerts,
         RetainedAlerts(running, brokers, alerts),
         Muting(running, alerts, status),
+        Accepting(running, alerts),
+        RateWatch(running, alerts),
         LastStates(running, brokers, intake, recorder),
         SelfCheck(running, brokers, recorder, alerts, parts.failures),
         Births(config.sparkplug, running, brokers, intake, alerts, status),

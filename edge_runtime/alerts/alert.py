@@ -20,7 +20,7 @@ class Alert(msgspec.Struct, frozen=True, kw_only=True):
     """When the condition began, which is before the alert opened."""
     key: str
     source: str
-    """A task, `limit`, `silent`, `rule` or `gateway`."""
+    """A task, `limit`, `silent`, `rule` or `gateway`. These two name the condition that it was last announced for."""
     severity: Severity
     message: str
     sensors: tuple[str, ...]
@@ -30,6 +30,16 @@ class Alert(msgspec.Struct, frozen=True, kw_only=True):
     """The SHA-256 of the bundle that raised it."""
     acknowledged: bool = False
     snoozed_until: datetime | None = None
+    sources: tuple[str, ...] = ()
+    """Of all the conditions that are part of it now."""
+    settled: datetime | None = None
+    """Since when it is a lasting change that waits to be accepted, and no longer a problem."""
+    accepted: bool = False
+    """It cleared because a person took its change for the new normal."""
+
+    def __post_init__(self) -> None:
+        if not self.sources:  # as the first release wrote it
+            msgspec.structs.force_setattr(self, "sources", (self.source,))
 
 
 class Change(msgspec.Struct, frozen=True):

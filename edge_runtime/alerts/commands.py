@@ -1,4 +1,4 @@
-"""The commands `ack`, `snooze` and `maintenance`: their arguments, and how the status shows what they did."""
+"""The commands `ack`, `accept`, `snooze` and `maintenance`, and how the status shows what they did."""
 
 from datetime import datetime
 from typing import Annotated
@@ -10,6 +10,7 @@ from edge_runtime.settings import Section
 
 Seconds = Annotated[float, msgspec.Meta(ge=0, le=90 * 86400)]
 ALL = "all"
+SETTLED = "settled"
 
 
 class Acknowledge(Section, frozen=True, kw_only=True, omit_defaults=True):
@@ -20,8 +21,15 @@ class Acknowledge(Section, frozen=True, kw_only=True, omit_defaults=True):
     undo: bool = False
 
 
+class Accept(Section, frozen=True, kw_only=True):
+    """Takes the change behind an alert for the new normal."""
+
+    alert: str
+    """An open alert's id, or `settled` for all that are."""
+
+
 class Snooze(Section, frozen=True, kw_only=True):
-    """Keeps an alert's condition quiet."""
+    """Keeps an incident quiet."""
 
     alert: str
     seconds: Seconds = 3600
@@ -44,7 +52,7 @@ class ShownSnooze(msgspec.Struct, frozen=True):
 
 
 class HeldBack(msgspec.Struct, frozen=True):
-    """An entry of the status's `held_back`: a condition that would have an alert but for a mute."""
+    """An entry of the status's `held_back`: a condition that would have an alert but for a mute or the budget."""
 
     key: str
     severity: Severity

@@ -10,7 +10,7 @@ class Condition(msgspec.Struct, omit_defaults=True):
     """Its timers count only the time in which the gateway could hear its sensors."""
 
     concern: Concern
-    """The newest active one."""
+    """The newest that had words."""
     since: int
     ended: int | None = None
     alert: str = ""
@@ -23,12 +23,24 @@ class Condition(msgspec.Struct, omit_defaults=True):
     """Nothing opens or clears in the past of a gap or of a new engine."""
     awaits_report: bool = False
     """It is said to be over, but on no reading since a gap."""
+    peak: float = 0.0
+    """The highest `strength` of its concerns."""
+    worst: str = ""
+    """The message that came with it."""
+    below_the_bar: bool = False
+    """It is too weak for an alert of its own while the site is over its budget."""
+    finding: str = ""
+    """Its entry in the budget's spending."""
+
+    @property
+    def began(self) -> int:
+        return self.since if self.concern.since is None else min(self.concern.since, self.since)
 
     def due(self, muted_until: int) -> int:
         """When it ends if it is over, or else when its alert opens."""
         if self.ended is not None:
             due = self.ended + self.concern.clear_after
-        elif self.alert:
+        elif self.alert or self.below_the_bar:
             return NEVER
         else:
             due = max(self.since + self.concern.open_after + self.paused_for, muted_until)
@@ -51,6 +63,8 @@ class Condition(msgspec.Struct, omit_defaults=True):
     def follow_clock(self, jump: int, now: int) -> None:
         """Its times move with the clock, but not past `now`: what was saved before a boot had the right time."""
         self.since = min(self.since + jump, now)
+        if self.concern.since is not None:
+            self.concern = msgspec.structs.replace(self.concern, since=self.concern.since + jump)
         self.not_before = min(self.not_before, now)
         if self.ended is not None:
             self.ended = min(self.ended + jump, now)

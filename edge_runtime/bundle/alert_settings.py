@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import time
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -99,7 +99,9 @@ class AlertSettings(Section, frozen=True, kw_only=True):
     """The site's false-alarm budget and its own rules."""
 
     false_alarms_per_week: Annotated[float, msgspec.Meta(gt=0)] = 1.0
-    """For the whole site. Training sets thresholds to it."""
+    """For the whole site. Training sets thresholds to it, and the gateway holds its alerts to it."""
+    despite_baseline: tuple[Literal["anomaly", "faults"], ...] = ()
+    """Tasks that alert even if they lost to their baseline in training."""
     rules: tuple[Rule, ...] = ()
 
     def __post_init__(self) -> None:

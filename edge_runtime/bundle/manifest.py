@@ -30,6 +30,7 @@ class TaskEntry(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     scores: list[Score] = []
     """Measured on the time that training held out."""
     notes: list[str] = []
+    lost_to_baseline: bool = False
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
@@ -48,3 +49,6 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     """The first and last instant of the training history."""
     config: dict[str, Any] = {}
     """The site's settings, so that `kith evaluate --folds` can train the same way again."""
+
+    def may_alert(self, task: str) -> bool:
+        return not self.tasks[task].lost_to_baseline or task in self.alerts.despite_baseline

@@ -1,5 +1,10 @@
 """How urgent an alert is."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 Severity = Literal["info", "warning", "critical"]
+
+
+def rank(severity: Severity) -> int:
+    """Higher is graver."""
+    return get_args(Severity).index(severity)

@@ -13,7 +13,7 @@ from edge_runtime.stream.holding import carry_back
 from edge_runtime.stream.stream import Batch
 from edge_runtime.tasks.limits import Limits, amount
 from edge_runtime.tasks.results import Concern, Edges, Output
-from edge_runtime.times import micros
+from edge_runtime.times import MINUTE, micros
 
 LIMIT = "limit/"
 _FEW = 16
@@ -42,12 +42,15 @@ class CrossedLimits:
         self._pace_columns = np.flatnonzero(is_pace)
         self.paces = Paces(sensors, limits.index[is_pace], step) if is_pace.any() else None
         self._pace_changes = Edges(len(self._pace_columns))
+        self._last_paces = np.zeros(len(self._pace_columns))
 
         self._column = np.full((2, len(sensors)), -1)
         """By side and sensor, the column of its limit on the level."""
         levels = np.flatnonzero(~is_pace)
         self._column[(limits.sign[levels] < 0).astype(int), limits.index[levels]] = levels
         self._verdict = np.full(len(limits), _UNJUDGED, np.int8)
+        self._judged_minute = np.zeros(len(limits), np.int64)
+        """A sensor that is beyond its limit has its alert brought up to date by its first reading in each minute."""
         self._inside = [
             (-inf if sensor.low is None else sensor.low, inf if sensor.high is None else sensor.high)
             for sensor in sensors
@@ -91,7 +94,10 @@ class CrossedLimits:
         verdicts = (signed > limits.limit[columns]).astype(np.int8)
         is_beyond = verdicts == _BEYOND
         verdicts[readings.is_mark[rows]] += _HELD_OVER
-        changed = np.flatnonzero(verdicts != carry_back(columns, verdicts, self._verdict))
+        is_new = verdicts != carry_back(columns, verdicts, self._verdict)
+        minute = readings.time[rows] // MINUTE
+        is_retold = (verdicts == _BEYOND) & (minute != carry_back(columns, minute, self._judged_minute))
+        changed = np.flatnonzero(is_new | is_retold)
         for each in changed.tolist():
             column = int(columns[each])
             time = int(readings.time[rows[each]])
@@ -100,22 +106,20 @@ class CrossedLimits:
             self._nothing_new[sensor] = self._unchanging_range(sensor)
 
     def _unchanging_range(self, sensor: int) -> tuple[float, float]:
-        if any(column >= 0 and self._verdict[column] >= _HELD_OVER for column in self._column[:, sensor]):
+        if any(column >= 0 and self._verdict[column] >= _BEYOND for column in self._column[:, sensor]):
             return inf, inf
-        low, high = self._inside[sensor]
-        above, below = (column >= 0 and self._verdict[column] == _BEYOND for column in self._column[:, sensor])
-        if above:
-            return float(np.nextafter(np.float32(high), np.float32(inf))), inf
-        if below:
-            return -inf, float(np.nextafter(np.float32(low), np.float32(-inf)))
-        return low, high
+        return self._inside[sensor]
 
     def _judge_paces(self, time: NDArray[np.int64], pace: NDArray, is_whole: NDArray[np.bool_], out: Output) -> None:
         """Part of a step's worth can already be too much, but only the whole can be too little, or be fine."""
         sign = self._limits.sign[self._pace_columns]
         limit = self._limits.limit[self._pace_columns]
         crossed = pace * sign > limit + _ROUNDING * np.abs(limit)
-        for row, number in self._pace_changes.find(crossed, is_whole | (crossed & (sign > 0))):
+        known = is_whole | (crossed & (sign > 0))
+        earlier = np.concatenate([self._last_paces[None], pace[:-1]])
+        self._last_paces = pace[-1].copy()
+        retold = map(tuple, np.argwhere(known & crossed & (np.abs(pace - earlier) > _ROUNDING * np.abs(pace))).tolist())
+        for row, number in sorted({*self._pace_changes.find(crossed, known), *retold}):
             signed = float(np.float32(pace[row, number] * sign[number]))
             out.concerns.append(self._concern(self._pace_columns[number], int(time[row]), signed, crossed[row, number]))
 
@@ -123,15 +127,17 @@ class CrossedLimits:
         limits = self._limits
         sensor = limits.sensors[column]
         seen = limits.by_name(column, signed)
-        message = f"{sensor.name} is {limits.phrases[column]}, at {amount(rounded(seen[sensor.name]), sensor)}"
+        is_ = "is" if crossed else "is no longer"
+        message = f"{sensor.name} {is_} {limits.phrases[column]}, at {amount(rounded(seen[sensor.name]), sensor)}"
         return Concern(
             key=self._keys[column],
             time=time,
             active=bool(crossed),
-            message=message + limits.ending(column, self._distrusted_at(time)) if crossed else "",
+            message=message + (limits.ending(column, self._distrusted_at(time)) if crossed else "."),
             severity="critical",
             sensors=(sensor.name,),
             seen=seen,
             open_after=micros(sensor.lasting),
             clear_after=limits.clear_after,
+            follows=True,
         )

@@ -28,8 +28,11 @@ from edge_runtime.tasks import start_tasks
 from edge_runtime.tasks.base import Judge
 from edge_runtime.tasks.results import Output, Result
 from edge_runtime.tasks.state import TaskState
-from edge_runtime.teaching.examples import Example
+from edge_runtime.teaching.examples import NORMAL, Example, learners_of
 from edge_runtime.times import NEVER, micros, to_instant
+
+_PRESENT_STEPS = 3
+"""An example that ends within so many steps of now is about the present."""
 
 
 class Engine:
@@ -57,6 +60,9 @@ class Engine:
         rules = [rule for rule in bundle.manifest.alerts.rules if rule.task in self.tasks]
         self._rules = [(RuleWatch(rule, bundle.manifest.timezone), self.tasks[rule.task]) for rule in rules]
         self._steps_for_rules: list[int] = []
+        quiet = [task for name, task in self.tasks.items() if not bundle.manifest.may_alert(name)]
+        self._unheeded = frozenset(key for task in quiet for key in task.keys)
+        """The keys of the tasks that lost to their baselines."""
         self._sensor_rules = sensor_rules(bundle.manifest.alerts.rules, sensors, bundle.manifest.timezone)
 
     @property
@@ -130,7 +136,7 @@ class Engine:
             return True
         if source == "rule":
             return any(key == rule.key(subject) for rule, task in self._rules for subject in task.subjects)
-        return source in self.tasks and key in self.tasks[source].keys
+        return source in self.tasks and key in self.tasks[source].keys and key not in self._unheeded
 
     def save_state(self) -> dict[str, TaskState]:
         """What the expectation model and the tasks have learned, by name."""
@@ -154,24 +160,47 @@ class Engine:
                 unread.append(name)
         return unread
 
-    def accept(self, names: Collection[str]) -> Output:
-        """A person takes these sensors, as they are now, for normal. Their baselines move and their concerns end."""
+    def accept(self, names: Collection[str], keys: Collection[str] | None = None) -> Output:
+        """A person takes these sensors, as they are now, for normal. Their baselines move and their concerns end.
+
+        With `keys`, other concerns about the same sensors go on.
+        """
         out = Output(now=self.stream.now)
-        sensors = [index for index, sensor in enumerate(self.bundle.manifest.sensors) if sensor.name in names]
         for task in self.tasks.values():
             if isinstance(task, Judge):
-                task.accept(sensors, out)
+                task.accept(self._positions_of(names), keys, out)
         return out
 
     def teach(self, example: Example) -> None:
-        if example.task not in self.tasks:
-            raise KithError(f"the bundle has no task {example.task}")
-        context = example.context.for_sensors(self.bundle.manifest.sensors)
-        self.tasks[example.task].learn(replace(example, context=context))
+        """One task, for one of the example's sensors, must be able to learn from it."""
+        manifest = self.bundle.manifest
+        example = replace(example, context=example.context.for_sensors(manifest.sensors))
+        learners = learners_of(example.task, example.label, example.sensor, manifest)
+        refusals = []
+        for name in learners:
+            try:
+                self.tasks[name].learn(example)
+            except KithError as refusal:
+                refusals.append(refusal)
+        if len(refusals) == len(learners):
+            raise refusals[0] if refusals else KithError(f"the bundle has no task {example.task}")
+
+    def excuse(self, example: Example) -> Output:
+        """Call once, when a person teaches it. If it says that the present is normal, its concerns end now."""
+        out = Output(now=self.stream.now)
+        if example.label == NORMAL and out.now - example.end <= _PRESENT_STEPS * self._grid.step + GRACE:
+            names = example.about or [name for task in self.tasks.values() for name in task.unusual_in(example.id)]
+            for task in self.tasks.values():
+                task.excuse(self._positions_of(names), out)
+        return out
 
     def forget(self, example_id: str) -> None:
         for task in self.tasks.values():
             task.forget(example_id)
+
+    def _positions_of(self, names: Collection[str]) -> list[int]:
+        wanted = set(names)
+        return [index for index, sensor in enumerate(self.bundle.manifest.sensors) if sensor.name in wanted]
 
     def _with_rules(self, out: Output) -> Output:
         if self._rules and (out.results or self._steps_for_rules):
@@ -195,6 +224,8 @@ class Engine:
             if self._rules:
                 self._steps_for_rules += steps.time[steps.time >= out.wanted_from].tolist()
             self.stepping.run(steps, out)
+            if self._unheeded:
+                out.concerns = [concern for concern in out.concerns if concern.key not in self._unheeded]
 
     def _failed(self, error: Exception) -> None:
         if self.on_failure is None:

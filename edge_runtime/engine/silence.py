@@ -75,6 +75,7 @@ def _concern(sensor: Sensor, time: int, gone: bool, expired: bool) -> Concern:
         sensors=(sensor.name,),
         open_after=0 if expired else patience,
         clear_after=min(micros(2 * (sensor.period or 0)) or _BLIP, _BLIP),
+        since=went_quiet[0] if expired else time,
         outage=went_quiet,
         outage_is_vague=not is_timed,
     )

@@ -56,6 +56,13 @@ class Task:
         """Takes an example whose context is indexed by this bundle's sensors, or raises KithError with the reason."""
         raise KithError(f"the task {example.task} cannot be taught")
 
+    def unusual_in(self, example_id: str) -> list[str]:
+        """The sensors that it found to be unusual in an example about the whole site."""
+        return []
+
+    def excuse(self, sensors: Collection[int], out: Output) -> None:
+        """A person has taught that what these sensors are doing just now is normal. Ends the concerns about them."""
+
     def forget(self, example_id: str) -> None:
         """Undoes `learn`. An id that it never learned is ignored."""
 
@@ -80,5 +87,5 @@ class Judge(Task):
     def end_block(self, following: int) -> None:
         """The step at the instant `following` opens another block. Only now may it shift the model's baselines."""
 
-    def accept(self, sensors: Collection[int], out: Output) -> None:
-        """A person says that these sensors are right as they are now. Ends the concerns about them."""
+    def accept(self, sensors: Collection[int], keys: Collection[str] | None, out: Output) -> None:
+        """A person says that these sensors are right as they are now. Ends their concerns, or those with `keys`."""

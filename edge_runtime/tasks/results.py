@@ -14,6 +14,10 @@ from edge_runtime.expectation.comparison import Expected
 from edge_runtime.stream.holding import newest
 from edge_runtime.times import NEVER
 
+ACCEPTED = "Accepted"
+WAS_NORMAL = "Taught as normal"
+"""The ways in which a person dismisses a concern."""
+
 
 class Result(msgspec.Struct, tag_field="task", gc=False):
     """A task subclasses this with `tag=<its name>`. Encoded as JSON, it is what replay prints and MQTT carries."""
@@ -55,15 +59,25 @@ class Concern(msgspec.Struct, frozen=True, kw_only=True):
     outage_is_vague: bool = False
     """The span is wide for want of a period, so an overlap is weak evidence of one cause."""
     came_true: bool = False
-    """What it warned of has happened. An open alert takes these words, and it is too late to open one."""
+    """What it warned of has happened. It is too late to open an alert for that."""
     follows: bool = False
-    """An open alert takes these words and values without being announced again, also when the concern is over."""
+    """Though it is over, its alert takes these words and values. It always takes those of an active concern."""
     since: int | None = None
     """When the change began, where the task knows that."""
     shared: bool = False
     """Its sensors have moved together, so it is the world that has changed and not a sensor."""
     settled: bool = False
     """It still holds, but has lasted so long that further changes are judged from where its sensors are now."""
+    strength: float = 0.0
+    """For a statistical finding, how strong it has been so far, where 1 is the least. The budget goes by this."""
+    diagnosis: str = ""
+    """What shows that the sensor is at fault, and not what it measures: "keeps giving spikes"."""
+    dismissed: str = ""
+    """How a person has ended it, if one has. Its alert then clears at once."""
+
+    @property
+    def source(self) -> str:
+        return self.key.partition("/")[0]
 
 
 class Contact(msgspec.Struct, frozen=True):

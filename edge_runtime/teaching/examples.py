@@ -37,6 +37,12 @@ class Example:
     """Empty where the example is about the whole site."""
     context: History
     """Every sensor's raw readings up to `end`, from far enough before `start` for any bundle to embed it again."""
+    others: tuple[str, ...] = ()
+    """With `normal`: the further sensors of the incident that it is about."""
+
+    @property
+    def about(self) -> tuple[str, ...]:
+        return (self.sensor, *self.others) if self.sensor else ()
 
 
 def covered(example: Example, steps: Steps, step: int) -> NDArray[np.bool_]:
@@ -54,9 +60,16 @@ def routed(label: str, sensor: str, manifest: Manifest, known: Sequence[str]) ->
     label = checked_label(label)
     sensor = checked_sensor(sensor, manifest.sensors)
     label = next((each for each in known if each.casefold() == label.casefold()), label)
-    if (task := task_for(label, sensor)) not in manifest.tasks:
+    task = task_for(label, sensor)
+    if not (learners := learners_of(task, label, sensor, manifest)):
         raise KithError(f"the bundle has no task {task}: {_WHY_NOT[task]}")
-    return task, label, sensor
+    return learners[0], label, sensor
+
+
+def learners_of(task: str, label: str, sensor: str, manifest: Manifest) -> list[str]:
+    """The bundle's tasks that learn from such an example. That a sensor was normal concerns both that judge it."""
+    tasks = ["faults", "anomaly"] if sensor and label == NORMAL else [task]
+    return [each for each in tasks if each in manifest.tasks]
 
 
 def checked_label(text: str) -> str:
@@ -67,9 +80,9 @@ def checked_label(text: str) -> str:
     return label.lower() if label.lower() in (NORMAL, *BUILT_IN_FAULTS, UNKNOWN) else label
 
 
-def example_id(label: str, sensor: str, start: int, end: int) -> str:
+def example_id(label: str, sensor: str, start: int, end: int, others: Sequence[str] = ()) -> str:
     """The same on every gateway, so teaching or importing an example twice keeps one."""
-    return hashlib.sha256(f"{label}\n{sensor}\n{start}\n{end}".encode()).hexdigest()[:10]
+    return hashlib.sha256("\n".join([label, sensor, str(start), str(end), *others]).encode()).hexdigest()[:10]
 
 
 def checked_sensor(text: str, sensors: Sequence[Sensor]) -> str:

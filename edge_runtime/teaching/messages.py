@@ -30,7 +30,7 @@ class Teach(Section, frozen=True, kw_only=True, omit_defaults=True):
     seconds: Annotated[float, msgspec.Meta(gt=0, le=366 * 86400)] | None = None
     """The interval's length, in place of `start`."""
     alert: str = ""
-    """The id of a recent anomaly or fault alert, or `latest`. It stands for the interval, and a fault's sensor."""
+    """The id of a recent anomaly or fault alert, or `latest`. It stands for the interval and the sensors."""
 
 
 class Which(Section, frozen=True, kw_only=True):
@@ -60,26 +60,28 @@ class Lesson(msgspec.Struct, frozen=True, kw_only=True):
     end: datetime
     problem: str = ""
     """Why the running bundle cannot use it. It is kept for one that can."""
+    others: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, example: Example, problem: str = "") -> "Lesson":
         start, end = to_datetime(example.start), to_datetime(example.end)
         words = {"id": example.id, "task": example.task, "label": example.label, "sensor": example.sensor}
-        return cls(**words, start=start, end=end, problem=problem)
+        return cls(**words, start=start, end=end, problem=problem, others=example.others)
 
 
-class _Packed(msgspec.Struct):
+class _Packed(msgspec.Struct, omit_defaults=True):
     format: int
     label: str
     sensor: str
     start: _Instant
     end: _Instant
     context: bytes
+    others: tuple[str, ...] = ()
 
 
 def pack_example(example: Example) -> bytes:
     fields = example.label, example.sensor, example.start, example.end
-    return msgspec.msgpack.encode(_Packed(FORMAT, *fields, pack_history(example.context)))
+    return msgspec.msgpack.encode(_Packed(FORMAT, *fields, pack_history(example.context), example.others))
 
 
 def unpack_example(packed: bytes) -> Example:
@@ -91,4 +93,5 @@ def unpack_example(packed: bytes) -> Example:
         raise KithError(f"the example has format {found.format} and this version reads {FORMAT}; upgrade kithwatch")
     label, sensor, start, end = checked_label(found.label), found.sensor, found.start, found.end
     context = unpack_history(found.context)
-    return Example(example_id(label, sensor, start, end), task_for(label, sensor), label, start, end, sensor, context)
+    name = example_id(label, sensor, start, end, found.others)
+    return Example(name, task_for(label, sensor), label, start, end, sensor, context, found.others)

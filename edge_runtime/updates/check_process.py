@@ -122,7 +122,7 @@ def _last(history: History, span: int) -> History:
 def _run(bundle: Bundle, history: History, step: int, budget: float) -> ReplayOutcome:
     """Replays in batches for `budget` CPU seconds at most, then takes a few steps singly, as a live agent does."""
     engine = Engine(bundle)
-    policy = AlertPolicy(bundle.digest)
+    policy = AlertPolicy.of(bundle)
     sensors = bundle.manifest.sensors
     readings = history.for_sensors(sensors).readings
     unheard = {sensor.name for sensor in sensors} - {sensors[index].name for index in np.unique(readings.sensor)}

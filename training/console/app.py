@@ -12,7 +12,7 @@ from starlette.responses import FileResponse
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from edge_runtime.alerts.commands import Acknowledge, Maintenance, Snooze
+from edge_runtime.alerts.commands import Accept, Acknowledge, Maintenance, Snooze
 from edge_runtime.errors import KithError
 from edge_runtime.teaching.messages import Teach, Which
 from edge_runtime.times import DAY, NEVER, SECOND
@@ -75,6 +75,7 @@ class Console:
             command("teach", Teach, lessons.teach),
             command("undo", Which, lambda site, gateway, asked: lessons.undo(site, gateway, asked.example)),
             command("ack", Acknowledge, _acknowledge),
+            command("accept", Accept, _accept),
             command("snooze", Snooze, _snooze),
             command("maintenance", Maintenance, _maintain),
         ]
@@ -105,6 +106,10 @@ class Console:
 
 def _acknowledge(site: LiveSite, gateway: str, asked: Acknowledge) -> object:
     return alerts.acknowledge(site.reachable(gateway), gateway, asked.alert, asked.undo)
+
+
+def _accept(site: LiveSite, gateway: str, asked: Accept) -> object:
+    return alerts.accept(site.reachable(gateway), gateway, asked.alert)
 
 
 def _snooze(site: LiveSite, gateway: str, asked: Snooze) -> object:

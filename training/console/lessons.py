@@ -50,11 +50,11 @@ def lessons(site: LiveSite, gateway: str) -> list[Json]:
     if taught:
         heard = site.overheard.of(gateway)
         past = cleared_alerts(heard, remote.journal(_ALERTS_SOUGHT_FOR, None))
-        alerts = {(alert.source, alert.start): alert for alert in (*past, *heard.open_alerts.values())}
+        alerts = {alert.start: alert for alert in (*past, *heard.open_alerts.values())}
     shown = []
     for lesson in taught:
-        alert = alerts.get((lesson.task, lesson.start))
-        sensors = [lesson.sensor] if lesson.sensor else list(alert.sensors if alert else ())
+        alert = alerts.get(lesson.start)
+        sensors = [lesson.sensor, *lesson.others] if lesson.sensor else list(alert.sensors if alert else ())
         shown.append(with_ms(lesson) | {"sensors": sensors, "message": alert.message if alert else ""})
     return shown
 

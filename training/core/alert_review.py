@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import asdict, replace
 
 from edge_runtime.alerts.alert import Alert
 from edge_runtime.alerts.policy import AlertPolicy
+from edge_runtime.alerts.state import Whole
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.tasks.results import Concern, Contact, Edges
 from edge_runtime.times import NEVER, micros, to_instant
@@ -19,9 +21,14 @@ _LIMIT_CLEARS_AFTER_STEPS = 10
 
 @dataclass
 class PastAlert:
+    """One alert's whole life."""
+
     alert: Alert
+    """In its last announced words, with its highest severity and all the sources and sensors that it named."""
     opened: int
     cleared: int = NEVER
+    settled: int = NEVER
+    """When it last settled, unless it was announced again after that."""
 
 
 class AlertLog:
@@ -37,10 +44,14 @@ class AlertLog:
         for change in self._policy.feed(concerns, now, contacts):
             alert = change.alert
             past = self._by_id.setdefault(alert.id, PastAlert(alert, to_instant(alert.time)))
+            so_far = Whole.of(alert, Whole.of(past.alert, None))
+            has_widened = len(alert.sensors) > len(past.alert.sensors)
             if alert.state == "cleared":
                 past.cleared = to_instant(alert.time)
-            elif len(alert.sensors) >= len(past.alert.sensors):  # an outage is told at its widest
+            elif change.is_news or has_widened:
                 past.alert = alert
+            past.alert = replace(past.alert, **asdict(so_far))
+            past.settled = to_instant(alert.settled) if alert.settled else NEVER
 
 
 def fixed_limit_alerts(job: Job, since: int) -> list[PastAlert]:

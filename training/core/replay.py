@@ -34,6 +34,7 @@ def replay(
         yield from _feed(engine, readings[done:upto])
         yield engine.feed(readings[:0], due)
         engine.teach(example)
+        yield engine.excuse(example)
         done = upto
     yield from _feed(engine, readings[done:])
     yield engine.finish()

@@ -29,7 +29,7 @@ def read_examples(path: Path, site: Site, bundle: Bundle, history: History) -> l
                 continue
             name = example_id(label, sensor, row.start, row.end)
             asked = Example(name, task, label, row.start, row.end, sensor, History(manifest.sensors, NO_READINGS))
-            examples.append(with_context(asked, history, manifest.tasks[task].lookback))
+            examples.append(with_context(asked, history, manifest))
             trial.teach(examples[-1])
         except KithError as error:
             raise KithError(f"{path}, line {row.line}: {error}") from None

@@ -22,6 +22,7 @@ class Narrator:
         self.newest_step = ""
         self._filling: set[str] = set()
         self._opened: dict[str, str] = {}
+        self._sources: dict[str, set[str]] = {}
         self._steps: deque[tuple[float, str]] = deque()
         self._lines: list[tuple[datetime, str]] = []
         self._lock = threading.Lock()
@@ -32,6 +33,8 @@ class Narrator:
             self.online = message.payload == b"online"
         elif leaf == "alerts":
             self._alert(msgspec.json.decode(message.payload))
+        elif leaf.startswith("alerts/") and message.payload:
+            self._details(msgspec.json.decode(message.payload))
         elif leaf == "activity":
             result = msgspec.json.decode(message.payload)
             self.say(result["time"], "activity", f"{result['label']} ({result['confidence']:.0%} sure)")
@@ -66,6 +69,14 @@ class Narrator:
             self.say(when, "ALERT" if is_new else "update", f"{alert['message']} [{source}]", "red")
         else:
             self.say(when, "cleared", f"the alert of {opened} [{source}]", "green")
+
+    def _details(self, alert: dict[str, Any]) -> None:
+        """Another task that finds the same thing joins the alert, and disturbs nobody again."""
+        known = self._sources.setdefault(alert["id"], set())
+        known.add(alert["source"])
+        for source in sorted(set(alert["sources"]) - known):
+            known.add(source)
+            self.say(max(self.newest_step, alert["time"]), "joins it", f"{alert['message']} [{source}]", "yellow")
 
     def _estimates(self, result: dict[str, Any]) -> None:
         for name in sorted(result["values"].keys() - self._filling):

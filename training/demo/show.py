@@ -85,6 +85,7 @@ def play_last_day(
     midnight = day.start // DAY * DAY
     with Connection(broker, narrator.hear) as connection:
         connection.subscribe(topic(GATEWAY, "+"))
+        connection.subscribe(topic(GATEWAY, "alerts", "+"))
         _wait(lambda: narrator.online, "the agent did not start")
         on_start()
         click.echo(f"\nkith-agent is running on {broker.url}. One simulated day takes {seconds:g} s:\n")

@@ -1,11 +1,11 @@
-"""A gateway's alerts, from the workstation: list, acknowledge, snooze, and maintenance mode."""
+"""A gateway's alerts, from the workstation: list, acknowledge, accept, snooze, and maintenance mode."""
 
 from collections.abc import Collection
 
 import msgspec
 
 from edge_runtime.alerts.alert import Alert
-from edge_runtime.alerts.commands import Acknowledge, Maintenance, Snooze
+from edge_runtime.alerts.commands import Accept, Acknowledge, Maintenance, Snooze
 from edge_runtime.errors import KithError
 from edge_runtime.mqtt.broker import BrokerSettings
 from edge_runtime.mqtt.connection import Connection
@@ -40,6 +40,11 @@ def mutes_in_words(status: Status, listed: Collection[str] = ()) -> list[str]:
 def acknowledge(gateways: Gateways, gateway: str, alert: str, undo: bool = False) -> list[str]:
     """Gives the ids that it reached; `alert` may be `all`."""
     return gateways.command(gateway, "ack", Acknowledge(alert=alert, undo=undo))["alerts"]
+
+
+def accept(gateways: Gateways, gateway: str, alert: str) -> list[str]:
+    """Gives the ids that it reached; `alert` may be `settled`."""
+    return gateways.command(gateway, "accept", Accept(alert=alert))["alerts"]
 
 
 def snooze(gateways: Gateways, gateway: str, alert: str, seconds: float) -> tuple[list[str], str]:

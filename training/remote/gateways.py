@@ -45,6 +45,7 @@ class Status(msgspec.Struct, frozen=True):
     timezone: str = "UTC"
     problems: list[str] = []
     open_alerts: int = 0
+    settled_alerts: int = 0
     maintenance_until: str | None = None
     snoozes: list[ShownSnooze] = []
     held_back: list[HeldBack] = []

@@ -84,7 +84,8 @@ def renamed(examples: list[Example], names: Mapping[str, str]) -> list[Example]:
         if len({sensor.name for sensor in sensors}) < len(sensors):
             raise KithError("after renaming, two sensors would have the same name; rename the other one too")
         context = History(sensors, example.context.readings)
-        return replace(example, sensor=names.get(example.sensor, example.sensor), context=context)
+        others = tuple(names.get(name, name) for name in example.others)
+        return replace(example, sensor=names.get(example.sensor, example.sensor), others=others, context=context)
 
     return [rename(example) for example in examples]
 

@@ -57,7 +57,7 @@ def replay_end(bundle: Bundle, job: Job) -> Evaluation:
 
     engine = Engine(bundle)
     engine.stepping.keeps_expected = True
-    log = AlertLog(AlertPolicy(bundle.digest))
+    log = AlertLog(AlertPolicy.of(bundle))
     first = to_datetime(since)
     expected = []
     results: dict[str, list[Result]] = defaultdict(list)

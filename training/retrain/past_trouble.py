@@ -40,7 +40,7 @@ def unexcused(alerts: Sequence[Alert], lessons: Sequence[Lesson]) -> list[Incide
     normal = [_incident(lesson) for lesson in lessons if lesson.label == NORMAL]
     incidents = []
     for alert in alerts:
-        if alert.source in _NOT_ABOUT_VALUES or alert.severity == "info":
+        if alert.source in _NOT_ABOUT_VALUES or alert.severity == "info" or alert.accepted:
             continue
         start = to_instant(alert.start)
         end = to_instant(alert.time) if alert.state == "cleared" else NEVER
@@ -59,7 +59,8 @@ def taught_faults(lessons: Sequence[Lesson]) -> list[Incident]:
 
 
 def _incident(lesson: Lesson) -> Incident:
-    return Incident(to_instant(lesson.start), to_instant(lesson.end), (lesson.sensor,) if lesson.sensor else ())
+    sensors = (lesson.sensor, *lesson.others) if lesson.sensor else ()
+    return Incident(to_instant(lesson.start), to_instant(lesson.end), sensors)
 
 
 def _cleared_until(gateways: Gateways, gateway: str, end: int) -> list[Alert]:

@@ -89,7 +89,7 @@ def evaluate(
     history = job.history.for_sensors(bundle.manifest.sensors)
     job = replace(job, history=history, step=bundle.manifest.step)
     first = to_datetime(since)
-    log = AlertLog(AlertPolicy(bundle.digest))
+    log = AlertLog(AlertPolicy.of(bundle))
     samples: dict[str, _Sample] = defaultdict(_Sample)
     is_long = history.end - since > _STEPS_SCORED_IN_FULL * micros(bundle.manifest.step)
     sampled = is_long and not any(rule.task in _STEP_BY_STEP for rule in bundle.manifest.alerts.rules)

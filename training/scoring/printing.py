@@ -77,6 +77,7 @@ def outcome(incident: KnownIncident) -> str:
 
 def lasted(alert: Raised) -> str:
     length = spoken((alert.cleared - alert.opened).total_seconds()) if alert.cleared else "to the end"
+    length += ", settled" if alert.settled else ""
     return f"{length} (already open)" if alert.already_open else length
 
 

@@ -36,11 +36,11 @@ class Review:
         return [past for past in self.alerts if self.explanations[past.alert.id] == "unexplained"]
 
     def time_open(self, alerts: Sequence[PastAlert]) -> int:
-        """For how much of the time with data at least one of them was open."""
+        """For how much of the time with data at least one of them was open, and had not settled."""
         total = 0
         reached = self.start
         for past in alerts:
-            until = min(past.cleared, self.end)
+            until = min(past.cleared, past.settled, self.end)
             total += time_with_data(self.holes, max(reached, past.opened), until)
             reached = max(reached, until)
         return total

@@ -89,7 +89,7 @@ def count_noticed(bundle: Bundle, history: History, passes: Passes, anyway: Sequ
     known = {(past.opened, name) for past in anyway for name in past.alert.sensors}
     caught = 0
     for faults in passes:
-        log = AlertLog(AlertPolicy(bundle.digest))
+        log = AlertLog(AlertPolicy.of(bundle))
         for out in replay(judge, _with_faults(history, faults)):
             log.take(out.concerns, out.now, out.contacts)
         for fault in faults:

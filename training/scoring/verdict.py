@@ -25,8 +25,10 @@ class Raised(msgspec.Struct, frozen=True, kw_only=True):
 
     id: str
     opened: datetime
+    settled: datetime | None
     cleared: datetime | None
     source: str
+    sources: tuple[str, ...]
     severity: Severity
     sensors: tuple[str, ...]
     message: str
@@ -114,8 +116,10 @@ def raised_in(reviewed: Review) -> list[Raised]:
         Raised(
             id=past.alert.id,
             opened=to_datetime(past.opened),
+            settled=None if past.settled == NEVER else to_datetime(past.settled),
             cleared=None if past.cleared == NEVER else to_datetime(past.cleared),
             source=past.alert.source,
+            sources=past.alert.sources,
             severity=past.alert.severity,
             sensors=past.alert.sensors,
             message=past.alert.message,

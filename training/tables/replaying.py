@@ -47,7 +47,7 @@ def replay_tables(
     bundle: Bundle, job: Job, examples: Iterable[Example] = (), keeps_results: bool = False
 ) -> ReplayTables:
     steps = StepTable(bundle.manifest, job.steps)
-    log = AlertLog(AlertPolicy(bundle.digest))
+    log = AlertLog(AlertPolicy.of(bundle))
     results: dict[str, list[Result]] = defaultdict(list)
     for out in replay(bundle, job.history, examples, keeps_expected=True):
         steps.take(out)

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
 
+import msgspec
+
 from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.engine.engine import Engine
 from edge_runtime.errors import KithError
 from edge_runtime.tasks import TASKS
+from training.core.budget import loss_to_baseline
 from training.core.job import Job, NotEnoughData, Part
 from training.tasks.care.watched import beside_care
 from training.terminal import note
@@ -71,4 +74,17 @@ def _train_task(job: Job, name: str) -> Part:
         Engine(job.bundle({name: part}))  # opens it as a gateway will, self-tests included
     except KithError as error:
         raise TaskFailed(error) from error
-    return part
+    return _with_verdict(part, name)
+
+
+def _with_verdict(part: Part, name: str) -> Part:
+    """Marks a task that lost to its baseline. It still gives results."""
+    if (score := loss_to_baseline(part.entry.scores)) is None:
+        return part
+    said = (
+        f"It lost to its baseline on held-out time ({score.name}: {score.value:.3g}{score.unit}, and "
+        f"{score.baseline:.3g}{score.unit} for {score.baseline_name}), so it raises no alert. Train it on more "
+        f'history, or set alerts.despite_baseline = ["{name}"].'
+    )
+    entry = msgspec.structs.replace(part.entry, lost_to_baseline=True, notes=[*part.entry.notes, said])
+    return replace(part, entry=entry)

@@ -119,6 +119,8 @@ class Entities:
         events = {"event_types": ["open", "cleared"], "value_template": template, "qos": 1}
         yield self._entity("event", "alert", "Alert", state_topic=self._topic("alerts"), **events)
         yield self._sensor("open_alerts", "Open alerts", "status", "value_json.open_alerts", state_class="measurement")
+        if self._tasks.keys() & {"anomaly", "faults"}:
+            yield from self._of_the_model()
         mutes = ", ".join(
             f"'{name}': value_json.get('{name}')" for name in ("maintenance_until", "snoozes", "held_back")
         )
@@ -136,6 +138,26 @@ class Entities:
         )
         missing = "value_json.get('sensors_missing')"
         yield self._sensor("missing", "Sensors without a value", "status", missing, entity_category="diagnostic")
+
+    def _of_the_model(self) -> Iterator[tuple[str, Entity]]:
+        yield self._sensor(
+            "settled_alerts",
+            "Settled alerts",
+            "status",
+            "value_json.get('settled_alerts')",
+            json_attributes_topic=self._topic("problems"),
+            json_attributes_template=_when_there("{'alerts': value_json.get('settled')} | tojson"),
+        )
+        yield self._entity(
+            "binary_sensor",
+            "model_stale",
+            "Model stale",
+            device_class="problem",
+            state_topic=self._topic("status"),
+            value_template=_when_there("'ON' if value_json.get('model_stale') else 'OFF'"),
+            json_attributes_topic=self._topic("status"),
+            json_attributes_template=_when_there("value_json.get('alert_rate', {}) | tojson"),
+        )
 
     def _results(self) -> Iterator[tuple[str, Entity]]:
         if "anomaly" in self._tasks:
@@ -160,6 +182,7 @@ class Entities:
         ]
         if self._tasks.keys() & {"anomaly", "faults"}:
             buttons.append(("normal", "This was normal", "teach", {"alert": "latest", "label": "normal"}))
+            buttons.append(("accept", "Accept settled changes", "accept", {"alert": "settled"}))
         for key, name, kind, arguments in buttons:
             if kind in allowed:
                 press = msgspec.json.encode(arguments).decode()

@@ -47,19 +47,23 @@ class AlertDesk(Service):
         self.disk_problem = ""
         self._has_unsaved = False
         self._saved_as_ending = self._ending()
+        self._saved_as_settled = self._settled()
         self._budget = WriteBudget()
 
     def take(self, concerns: Sequence[Concern], contacts: Sequence[Contact] = ()) -> None:
-        if changes := self.policy.feed(concerns, self._running.now, contacts):
+        changes = self.policy.feed(concerns, self._running.now, contacts)
+        if any(change.is_news for change in changes) or (changes and self._settled() != self._saved_as_settled):
             self.announce(changes)
-        elif concerns or contacts:
-            self._has_unsaved = True
+        elif concerns or contacts or changes:
+            self._has_unsaved = True  # words that follow a condition are not worth a write each
+            for change in changes:
+                self._tell_services(change)
             if any(concern.active and concern.key in self._saved_as_ending for concern in concerns):
                 self._save()  # or a power cut would bring back an end that has been taken back
 
     def catch_up(self, engine: Engine, verdicts: Sequence[Concern], contacts: Sequence[Contact]) -> None:
         """Brings the alerts in line with a new engine, given its last word on each condition."""
-        self.policy.model = engine.bundle.digest
+        self.policy.use(engine.bundle)
         names = {sensor.name for sensor in engine.bundle.manifest.sensors if not sensor.ignored}
 
         def is_gone(concern: Concern) -> bool:
@@ -98,7 +102,8 @@ class AlertDesk(Service):
 
     def status(self) -> dict[str, object]:
         return {
-            "open_alerts": len(self.policy.state.episodes),
+            "open_alerts": len(self.policy.state.incidents),
+            "settled_alerts": len(self._settled()),
             "alerts_waiting": self.outbox.unsent,
             "alerts_dropped": self.outbox.dropped,
         }
@@ -112,6 +117,9 @@ class AlertDesk(Service):
 
     def _tell_services(self, change: Change) -> None:
         self._services.each(lambda service: service.on_alert(change))
+
+    def _settled(self) -> set[str]:
+        return {alert.id for alert in self.policy.open_alerts if alert.settled}
 
     def _ending(self) -> set[str]:
         conditions = self.policy.state.conditions.items()
@@ -131,3 +139,4 @@ class AlertDesk(Service):
         self.disk_problem = ""
         self._has_unsaved = False
         self._saved_as_ending = self._ending()
+        self._saved_as_settled = self._settled()

@@ -129,7 +129,7 @@ class HomeAssistant(Service):
         """To other subscribers each is a repeat, with the same id, state and time."""
         if time.monotonic() <= self._may_be_away_until:
             for alert in self._alerts.policy.open_alerts:
-                if alert.id in self._missed and not (alert.acknowledged or alert.snoozed_until):
+                if alert.id in self._missed and not (alert.acknowledged or alert.snoozed_until or alert.settled):
                     self._alerts.outbox.add(alert)
         self._missed.clear()
         self._may_be_away_until = 0.0
@@ -137,8 +137,10 @@ class HomeAssistant(Service):
     def _list_problems(self) -> None:
         self._problems_changed = False
         alerts = self._alerts.policy.open_alerts[::-1]
+        problems = [alert for alert in alerts if not alert.settled]
         listed = {
-            source: [alert.message for alert in alerts if source in ("any", alert.source)][:_MESSAGES_LISTED]
+            source: [alert.message for alert in problems if source in ("any", *alert.sources)][:_MESSAGES_LISTED]
             for source in PROBLEMS
         }
+        listed["settled"] = [alert.message for alert in alerts if alert.settled][:_MESSAGES_LISTED]
         self._brokers.publish(self._brokers.topic("problems"), msgspec.json.encode(listed), 1, True)

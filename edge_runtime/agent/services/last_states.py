@@ -43,7 +43,7 @@ class LastStates(Service):
 
     def on_alert(self, change: Change) -> None:
         self._has_news |= change.is_news
-        if change.is_news and change.alert.source in ("limit", "silent"):
+        if change.is_news and not {"limit", "silent"}.isdisjoint(change.alert.sources):
             self._to_ask.update(change.alert.sensors)
             self._ask_for_copies()
 

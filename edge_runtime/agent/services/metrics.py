@@ -58,6 +58,8 @@ class Metrics(Service):
             ),
             "problems": (len(status["problems"]), "Problems that the status lists."),
             "open_alerts": (status["open_alerts"], "Alerts that are open."),
+            "settled_alerts": (status["settled_alerts"], "Open alerts that wait to be accepted."),
+            "model_stale": (int(status["model_stale"]), "1 if the model finds far more than its budget."),
             "sensors": (status.get("sensors", 0), "Sensors in the bundle."),
             "sensors_missing": (status.get("sensors_missing", 0), "Sensors with no value."),
         }

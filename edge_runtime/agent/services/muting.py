@@ -45,7 +45,7 @@ class Muting(Service):
             for alert_id, snooze in mutes.snoozes.items()
             if snooze.ends > now
         ]
-        held_back = self._policy.held_back(now) if snoozes or maintenance_ends else []
+        held_back = self._policy.held_back(now)
         held_back.sort(key=lambda concern: concern.severity != "critical")
         return {
             "maintenance_until": iso(maintenance_ends) if maintenance_ends else None,
@@ -54,7 +54,7 @@ class Muting(Service):
         }
 
     def _acknowledge(self, command: Acknowledge) -> dict[str, object]:
-        chosen = list(self._policy.state.episodes) if command.alert == ALL else [command.alert]
+        chosen = list(self._policy.state.incidents) if command.alert == ALL else [command.alert]
         self._alerts.announce([change for each in chosen for change in self._policy.acknowledge(each, command.undo)])
         return {"alerts": chosen}
 

@@ -11,7 +11,7 @@ from edge_runtime.agent.parts.running import Running
 from edge_runtime.agent.parts.service import Service
 from edge_runtime.alerts.alert import Alert, Change
 from edge_runtime.alerts.condition import Condition
-from edge_runtime.alerts.state import Episode
+from edge_runtime.alerts.state import Incident
 from edge_runtime.tasks.results import Concern
 from edge_runtime.times import MINUTE, to_instant
 
@@ -50,7 +50,7 @@ class RetainedAlerts(Service):
 
     def on_message(self, topic: str, payload: bytes, retained: bool) -> None:
         alert_id = topic.rpartition("/")[2]
-        if not (retained and payload) or alert_id in self._alerts.policy.state.episodes:
+        if not (retained and payload) or alert_id in self._alerts.policy.state.incidents:
             return
         try:
             alert = msgspec.json.decode(payload, type=Alert)
@@ -62,7 +62,7 @@ class RetainedAlerts(Service):
 
     def tick(self) -> None:
         if self._unknown and self._brokers.main.connected and time.monotonic() - self._connected_at > _ALONE_AFTER_S:
-            for alert_id in self._unknown - self._alerts.policy.state.episodes.keys():
+            for alert_id in self._unknown - self._alerts.policy.state.incidents.keys():
                 self._retain(alert_id, b"")
             self._unknown.clear()
 
@@ -90,7 +90,7 @@ class RetainedAlerts(Service):
         )
         alert = replace(alert, snoozed_until=None)
         state.conditions[alert.key] = Condition(concern, to_instant(alert.start), alert=alert.id)
-        state.episodes[alert.id] = Episode(alert, [alert.key])
+        state.incidents[alert.id] = Incident(alert, [alert.key])
         self._alerts.announce([Change(alert, is_news=False)])
         return True
 

@@ -8,7 +8,7 @@ from edge_runtime.bundle.manifest import Manifest
 from edge_runtime.data.history import History
 from edge_runtime.data.readings import NO_READINGS
 from edge_runtime.errors import KithError
-from edge_runtime.teaching.examples import Example, example_id, routed
+from edge_runtime.teaching.examples import NORMAL, Example, example_id, routed
 from edge_runtime.teaching.messages import LATEST, Teach
 from edge_runtime.times import MINUTE, iso, micros, to_instant, zone
 
@@ -20,11 +20,14 @@ def asked_for(request: Teach, manifest: Manifest, now: int, alerts: Sequence[Ale
     """The example, still with no readings. `alerts` are the recent ones that can be taught from, oldest first."""
     start, end = (_instant(moment, manifest.timezone) for moment in (request.start, request.end))
     sensor = request.sensor
+    others: list[str] = []
     if sum((start is not None, request.seconds is not None, bool(request.alert))) > 1:
         raise KithError("give only one of a start, a length and an alert")
     if request.alert:
         alert = _alert(request.alert, alerts)
-        sensor = sensor or (alert.sensors[0] if alert.source == "faults" else "")
+        named = [name for name in alert.sensors if any(each.name == name for each in manifest.sensors)]
+        if named and not sensor:
+            sensor, *others = named
         start = to_instant(alert.start)
         end = to_instant(alert.time) if end is None and alert.state == "cleared" else end
     task, label, sensor = routed(request.label, sensor, manifest, known)
@@ -39,7 +42,8 @@ def asked_for(request: Teach, manifest: Manifest, now: int, alerts: Sequence[Ale
     start = max(start, 0)
     end = min(end, now)
     nothing = History(manifest.sensors, NO_READINGS)
-    return Example(example_id(label, sensor, start, end), task, label, start, end, sensor, nothing)
+    also = tuple(others) if label == NORMAL else ()
+    return Example(example_id(label, sensor, start, end, also), task, label, start, end, sensor, nothing, also)
 
 
 def _instant(moment: datetime | None, timezone: str) -> int | None:
@@ -55,4 +59,4 @@ def _alert(wanted: str, alerts: Sequence[Alert]) -> Alert:
     if not matching:
         which = "" if wanted == LATEST else f" {wanted[:40]!r}"
         raise KithError(f"there is no recent anomaly or fault alert{which}; give a start and an end instead")
-    return max(matching, key=lambda alert: (alert.state == "open", alert.time))
+    return max(matching, key=lambda alert: (alert.state == "open" and not alert.settled, alert.time))

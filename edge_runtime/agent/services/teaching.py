@@ -45,7 +45,11 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 _CLEARED = "teachable_alerts"
 _CLEARED_KEPT = 200
-_TEACHABLE = ("anomaly", "faults")
+_TEACHABLE = {"anomaly", "faults"}
+
+
+def _is_teachable(alert: Alert) -> bool:
+    return not _TEACHABLE.isdisjoint(alert.sources)
 
 
 class Teaching(Service):
@@ -94,7 +98,7 @@ class Teaching(Service):
                 offered[example_id] = self._offer(engine, example_id)
 
     def on_alert(self, change: Change) -> None:
-        if change.alert.state == "cleared" and change.alert.source in _TEACHABLE:
+        if change.alert.state == "cleared" and _is_teachable(change.alert):
             with suppress(sqlite3.Error):  # the alert desk reports a failing disk
                 self._store.put(_CLEARED, [*self._cleared(), change.alert][-_CLEARED_KEPT:])
 
@@ -136,15 +140,16 @@ class Teaching(Service):
 
     def _teach(self, request: Teach) -> Future[Lesson]:
         manifest = self._running.required_engine().bundle.manifest
-        alerts = [alert for alert in self._alerts.policy.open_alerts if alert.source in _TEACHABLE] + self._cleared()
-        asked = asked_for(
-            request, manifest, self._running.now, alerts, [lesson.label for lesson in self._shelf.lessons()]
-        )
+        incidents = self._alerts.policy.state.incidents.values()
+        still_open = [msgspec.structs.replace(each.alert, sensors=each.so_far.sensors) for each in incidents]
+        alerts = [*filter(_is_teachable, still_open), *self._cleared()]
+        known = [lesson.label for lesson in self._shelf.lessons()]
+        asked = asked_for(request, manifest, self._running.now, alerts, known)
         self._recorder.flush()
 
         def read() -> Example:
             self._recorder.wait()
-            return with_context(asked, self._recorder.recording, manifest.tasks[asked.task].lookback)
+            return with_context(asked, self._recorder.recording, manifest)
 
         return self._keep_later(read, must_fit=True)
 
@@ -196,6 +201,8 @@ class Teaching(Service):
                 engine.forget(example.id)
             raise
         offered[example.id] = problem
+        if not problem:
+            self._alerts.take(engine.excuse(example).concerns)
         self._status.is_stale = True
         return Lesson.of(example, problem)
 

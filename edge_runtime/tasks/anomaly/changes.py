@@ -138,3 +138,6 @@ class SettledChange:
             self.size = 0.0
             self.returned = bool(may_return)
         return ~back, (on_its_way | back) & may_return
+
+
+SensorChange = FreshChange | SettledChange

@@ -16,6 +16,7 @@ SMOOTHING = 4
 _BEFORE = slice(-36, -8)
 """The steps before an alarm that show where the sensor stood."""
 _JUMP_STEPS = 5
+_STEADY = 0.3
 ALONE, TOGETHER, LATELY = range(3)
 
 
@@ -41,6 +42,13 @@ class Positions:
 
     def latest(self, row: int | slice, view: int, column: int | slice) -> Any:
         return self.recent[-len(self.now) :][row, view, column]
+
+    def steps_on_its_way(self, row: int, column: int) -> int:
+        """For how many steps before an alarm at `row` the sensor had been moving steadily. 0 after a jump."""
+        moves = np.diff(self.recent[: len(self.recent) - len(self.now) + row + 1, TOGETHER, column])[::-1]
+        pace = moves[:SMOOTHING].mean()
+        steady = int(np.cumprod(moves * pace > _STEADY * pace**2).sum())
+        return steady - 1 if steady >= SMOOTHING else 0
 
     def before(self, row: int) -> NDArray[np.float64]:
         """(3, columns): where each sensor stood before an alarm at `row`, in each view, and outright just LATELY.

@@ -4,21 +4,22 @@ An episode is the changes of a few sensors that began together. Any other change
 sensor whose earlier change has settled.
 """
 
-from collections.abc import Iterator
+import math
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edge_runtime.expectation.model import RECENT_STEPS, Expectation
-from edge_runtime.tasks.anomaly.changes import FreshChange, SettledChange
+from edge_runtime.tasks.anomaly.changes import FreshChange, SensorChange, SettledChange
 from edge_runtime.tasks.anomaly.checks import Checks
 from edge_runtime.tasks.anomaly.displacement import ALONE, LATELY, TOGETHER, Positions
 from edge_runtime.tasks.anomaly.keys import ConcernKeys
 from edge_runtime.tasks.anomaly.links import Links
 from edge_runtime.tasks.anomaly.spec import ABOUT_TIME, CRITICAL, Kind, Spec
 from edge_runtime.tasks.anomaly.tuning import TUNING
-from edge_runtime.times import MINUTE, NEVER, micros
+from edge_runtime.times import HOUR, MINUTE, NEVER, micros
 
 _RETURN_STEPS = 3
 """A baseline is shifted back by where its sensor stood in so many steps."""
@@ -35,18 +36,25 @@ class AnomalyEpisode:
     fresh: list[FreshChange] = field(default_factory=list)
     settled: list[SettledChange] = field(default_factory=list)
     critical: bool = False
+    """Its score has been high enough for that."""
     evidence: float = 0.0
     """The sum of its highest scores, over the steps in which they were 1 or more. Under 1 it is no concern yet."""
     told: tuple | None = None
     """What was last said of it."""
+    peak: float = 0.0
+    """Its highest score."""
+    lead_in: int = 0
+    """For how long its first sensor had been on its way when it alarmed."""
+    is_gross: bool = False
+    """It is `critical`, and a reading stands far outside all that is usual for its sensor."""
 
-    def lasting(self, time: int) -> list[FreshChange | SettledChange]:
+    def lasting(self, time: int) -> list[SensorChange]:
         """The changes that are not over at that time, the first one first."""
         fresh = [change for change in self.fresh if change.troubled]
         return [*fresh, *(change for change in self.settled if change.ended is None or change.ended > time)]
 
     @property
-    def changes(self) -> list[FreshChange | SettledChange]:
+    def changes(self) -> list[SensorChange]:
         return [*self.fresh, *self.settled]
 
     @property
@@ -71,6 +79,7 @@ class EpisodeTracker:
         self._clear_after = micros(spec.clear_after)
         self._evidence_needed = min(TUNING.evidence, max(1, TUNING.doubt_minutes * MINUTE / model.step))
         self._day = micros(spec.day)
+        self._retell_every = max(MINUTE, min(TUNING.retell_steps * model.step, HOUR))
 
     def settled_changes(self) -> list[SettledChange]:
         return [*(change for episode in self.open.values() for change in episode.settled), *self.accepted]
@@ -114,6 +123,7 @@ class EpisodeTracker:
         busy = np.asarray(alarms.any(axis=1))
         busy[0] |= any(episode.told is None for episode in self.open.values())
         busy |= np.isin(time, [change.ended for change in self.settled_changes() if change.ended is not None])
+        busy |= bool(self.open) & (time % self._retell_every < self._model.step)
         following = any(episode.fresh for episode in self.open.values())
         for row, instant in enumerate(time.tolist()):
             if not (following or busy[row]):
@@ -155,23 +165,33 @@ class EpisodeTracker:
             elif not episode.fresh:
                 del self.open[episode.key]
 
-    def accept(self, columns: set[int], time: int) -> list[str]:
-        """Takes these sensors as they are now for normal. Gives the keys of the episodes that end by it."""
-        ended = []
+    def accept(self, columns: set[int], keys: Collection[str] | None, time: int) -> None:
+        """Takes these sensors as they are now for normal."""
+        taken = self._take_out(columns, keys, time)
+        settled = [change for change in taken if isinstance(change, SettledChange)]
+        settled += self._settle([change for change in taken if isinstance(change, FreshChange)], time)
+        for change in settled:
+            change.size = 0.0  # the way back is a change like any other
+        self.accepted += settled
+
+    def drop(self, columns: set[int], time: int) -> set[int]:
+        """Ends these sensors' changes, and moves no baseline. Gives the columns that had a fresh one."""
+        taken = self._take_out(columns, None, time)
+        self.accepted += [change for change in taken if isinstance(change, SettledChange)]
+        return {change.column for change in taken if isinstance(change, FreshChange)}
+
+    def _take_out(self, columns: set[int], keys: Collection[str] | None, time: int) -> list[SensorChange]:
+        """Gives those of the changes that are not over."""
+        taken = []
         for episode in list(self.open.values()):
-            taken = [change for change in episode.settled if change.column in columns]
-            fresh = [change for change in episode.fresh if change.column in columns and change.troubled]
-            taken += self._settle(fresh, time)
-            for change in taken:
-                change.size = 0.0  # the way back is a change like any other
-            self.accepted += taken
-            episode.fresh = [change for change in episode.fresh if change.column not in columns]
-            episode.settled = [change for change in episode.settled if change.column not in columns]
-            if taken:
+            if (keys is None or episode.key in keys) and any(each.column in columns for each in episode.changes):
+                taken += [change for change in episode.lasting(time) if change.column in columns]
+                episode.fresh = [change for change in episode.fresh if change.column not in columns]
+                episode.settled = [change for change in episode.settled if change.column not in columns]
                 episode.told = None
-            if taken and not episode.lasting(time):
-                ended.append(self.open.pop(episode.key).key)
-        return ended
+                if not episode.lasting(time):
+                    del self.open[episode.key]
+        return taken
 
     def _begin(
         self, time: int, row: int, column: int, deviation: NDArray, positions: Positions, owned: set[int]
@@ -186,6 +206,7 @@ class EpisodeTracker:
             return
         before = positions.before(row)
         episode = AnomalyEpisode("", time, before, [FreshChange(column, time, ALONE, float(before[ALONE, column]))])
+        episode.lead_in = positions.steps_on_its_way(row, column) * self._model.step
         self._gather(episode, time, row, positions, owned)
         channels = self._checks.channels_of(column)
         kind = Kind(self._checks.kind[channels][np.abs(deviation[channels]).argmax()])
@@ -206,10 +227,17 @@ class EpisodeTracker:
                 continue
             if age <= TUNING.together_steps:
                 return episode
-            if not self._links.between([column], others):
-                continue
+            is_linked = self._links.between([column], others)
+            is_kin = column in self._links.kin[others[0]] and (episode.shared or is_linked)
+            moves = positions.now[row, TOGETHER] - episode.before[LATELY]
+            if is_kin and age <= TUNING.spreading_steps and self._links.moved_alike(others[0], np.array(column), moves):
+                return episode
             # What a change has pushed aside springs back when it ends.
             ending = any(change.is_ending(row, positions) for change in episode.fresh)
+            if is_kin and episode.shared and ending:
+                return episode
+            if not is_linked:
+                continue
             if (
                 age <= (TUNING.spreading_steps if episode.shared else TUNING.linked_steps)
                 or ending
@@ -240,6 +268,7 @@ class EpisodeTracker:
         for change in episode.fresh:
             change.follow(time, row, float(score[change.column]), bool(excused[change.column]), positions)
         top = max((score[change.column] for change in episode.fresh if score[change.column] >= 1), default=0.0)
+        episode.peak = max(episode.peak, float(top))
         episode.critical |= bool(top >= CRITICAL)
         if episode.evidence < 1:
             episode.evidence += 1 if top >= TUNING.plain_score else float(top) / self._evidence_needed
@@ -255,7 +284,8 @@ class EpisodeTracker:
         if episode.evidence < 1:
             return False
         columns = tuple(sorted(change.column for change in episode.lasting(time)))
-        gist = (columns, episode.critical) if columns else ()
+        strength = int(math.log(max(episode.peak, 1), TUNING.retell_growth))
+        gist = (columns, episode.shared, episode.critical, strength, time // self._retell_every) if columns else ()
         news, episode.told = gist != episode.told, gist
         return news
 

@@ -8,16 +8,19 @@ from numpy.typing import NDArray
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.expectation.comparison import Comparison
 from edge_runtime.expectation.model import Expectation
-from edge_runtime.tasks.anomaly.changes import FreshChange, SettledChange
+from edge_runtime.tasks.anomaly.changes import SensorChange, SettledChange
 from edge_runtime.tasks.anomaly.checks import Checked, Checks
 from edge_runtime.tasks.anomaly.displacement import TOGETHER, Positions
 from edge_runtime.tasks.anomaly.episodes import AnomalyEpisode
+from edge_runtime.tasks.anomaly.links import quantity_of
 from edge_runtime.tasks.anomaly.spec import RELEASE, Kind, Spec
+from edge_runtime.tasks.anomaly.tuning import TUNING
 from edge_runtime.tasks.results import Concern
-from edge_runtime.times import SECOND, micros, spoken, to_datetime, zone
+from edge_runtime.times import SECOND, local, micros, spoken, to_datetime, zone
 
 _NAMED_IN_A_SENTENCE = 3
-_MOST_NAMED = 12
+_MOST_WITH_VALUES = 12
+_SCALES_IN_A_RANGE = 4
 _VISIBLY_OFF = 3.0
 """Spreads. A reading this far from its expectation is the explanation given, as anyone can check it."""
 
@@ -32,7 +35,6 @@ class Moment:
     positions: Positions
     felt: NDArray[np.float32]
     """Each channel's deviation against its present threshold."""
-    suspects: NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -57,41 +59,78 @@ class ConcernWriter:
         if not changes:
             return Concern(key=episode.key, time=time, active=False)
         changes[1:] = sorted(changes[1:], key=lambda change: -round(float(np.abs(self._felt(change, moment)).max()), 2))
-        findings = [self._finding(change, moment) for change in changes[:_MOST_NAMED]]
-        together = sum(change.view == TOGETHER for change in changes)
-        shared = together > 1
-        sentence = findings[0].clause
-        if others := [self._sensor(change).name for change in changes[1:]]:
-            has, is_ = ("have", "are") if len(others) > 1 else ("has", "is")
-            sentence += f"; {_listed(others)} " + (f"{has} moved with it" if shared else f"{is_} unusual too")
-        suspects = [self._sensor(each).name for each in changes if moment.suspects[self._checks.sensors[each.column]]]
-        if suspects and not shared:
-            sentence += f" (a sensor fault is suspected in {_listed(suspects)})"
+        findings = [self._finding(change, moment) for change in changes[:_MOST_WITH_VALUES]]
+        names = [self._sensor(change).name for change in changes]
+        shared = sum(change.view == TOGETHER for change in changes) > 1
+        since = episode.since - episode.lead_in
+        episode.is_gross = episode.critical and self._is_gross(changes, findings, episode.is_gross)
+        say = self._of_the_world if shared else self._of_one_place
         return Concern(
             key=episode.key,
             time=time,
             active=True,
-            message=sentence + ".",
-            severity="critical" if episode.critical else "warning",
-            sensors=tuple(finding.name for finding in findings),
+            message=say(changes, findings, local(since, self._model.timezone)),
+            severity="critical" if episode.is_gross else "warning",
+            sensors=tuple(names),
             seen={each.name: each.seen for each in findings if np.isfinite(each.seen)},
             expected={each.name: each.expected for each in findings if np.isfinite(each.expected)},
             clear_after=micros(self._spec.clear_after),
-            since=episode.since,
+            since=since,
             shared=shared,
             settled=all(isinstance(change, SettledChange) for change in changes),
+            strength=round(max(episode.peak, 1.0), 3),
         )
 
-    def _sensor(self, change: FreshChange | SettledChange) -> Sensor:
+    def _is_gross(self, changes: list[SensorChange], findings: list[_Finding], was_gross: bool) -> bool:
+        """A high score alone is not critical: a tight relation gives one for a change that harms nobody."""
+        for change, finding in zip(changes, findings, strict=False):
+            sensor = self._sensor(change)
+            if not self._checks.is_track[change.column]:
+                return True
+            scale = self._model.spec.members[self._checks.members[change.column]].scale
+            usual_range = _SCALES_IN_A_RANGE * scale
+            if sensor.usual and sensor.kind == "measurement":
+                usual_range = max(scale, sensor.usual[2] - sensor.usual[0])
+            if abs(finding.seen - finding.expected) >= TUNING.gross_ranges * usual_range / (1 + was_gross):
+                return True
+        return False
+
+    def _of_the_world(self, changes: list[SensorChange], findings: list[_Finding], since: str) -> str:
+        first = self._sensor(changes[0])
+        quantity = quantity_of(first)
+        alike = {each.name for each in map(self._sensor, changes) if quantity_of(each) == quantity}
+        moves = [each.seen - each.expected for each in findings if each.name in alike]
+        move = float(np.median(np.nan_to_num(moves)))
+        moved = f"{len(changes)} sensors have moved together"
+        if quantity[0] and len(alike) > 1 and move and not first.angle:
+            total = sum(quantity_of(sensor) == quantity for sensor in self._model.sensors)
+            count = f"All {total}" if len(alike) == total else f"{len(alike)} of {total}"
+            size = _amount(float(f"{abs(move):.2g}"), first, self._model.step / SECOND)
+            moved = f"{count} {quantity[0]} readings have {'risen' if move > 0 else 'fallen'} by about {size}"
+        others = [self._sensor(change).name for change in changes[1:]]
+        return (
+            f"{moved} since {since}, so the change is real and no sensor's fault: {findings[0].clause}; "
+            f"{_listed(others)} {'have' if len(others) > 1 else 'has'} moved with it."
+        )
+
+    def _of_one_place(self, changes: list[SensorChange], findings: list[_Finding], since: str) -> str:
+        if others := [self._sensor(change).name for change in changes[1:]]:
+            too = f"{_listed(others)} {'are' if len(others) > 1 else 'is'} unusual too"
+            return f"{findings[0].clause}; {too}. It began at {since}."
+        is_alone = self._checks.is_track[changes[0].column] and self._checks.is_track.sum() > 1
+        where = ", and no other sensor shares it, so the cause is at this sensor or its place" if is_alone else ""
+        return f"{findings[0].clause}. It began at {since}{where}."
+
+    def _sensor(self, change: SensorChange) -> Sensor:
         return self._model.sensors[self._checks.sensors[change.column]]
 
-    def _felt(self, change: FreshChange | SettledChange, moment: Moment) -> NDArray:
+    def _felt(self, change: SensorChange, moment: Moment) -> NDArray:
         channels = self._checks.channels_of(change.column)
         if isinstance(change, SettledChange):  # what it claims has been taken out of what is felt
             return moment.checked.deviation[moment.row, channels] * (change.claimed > 0)
         return moment.felt[channels]
 
-    def _finding(self, change: FreshChange | SettledChange, moment: Moment) -> _Finding:
+    def _finding(self, change: SensorChange, moment: Moment) -> _Finding:
         channels, felt = self._checks.channels_of(change.column), self._felt(change, moment)
         plain = np.isin(self._checks.kind[channels], (Kind.LEVEL, Kind.RELATION, Kind.STILL)) & (abs(felt) >= RELEASE)
         clearest = int((np.abs(felt).round(3) + 1e6 * plain).argmax())
@@ -99,7 +138,7 @@ class ConcernWriter:
             return self._track(change, moment, channels.start + clearest, float(felt[clearest]))
         return self._switch(self._sensor(change), moment, channels.start + clearest)
 
-    def _track(self, change: FreshChange | SettledChange, moment: Moment, channel: int, felt: float) -> _Finding:
+    def _track(self, change: SensorChange, moment: Moment, channel: int, felt: float) -> _Finding:
         sensor, index = self._sensor(change), int(self._checks.sensors[change.column])
         row, seen, column = moment.row, moment.seen, self._model.member_of[index]
         member, step = self._model.spec.members[column], self._model.step / SECOND
@@ -126,6 +165,7 @@ class ConcernWriter:
         digits = max(0, 2 - int(np.floor(np.log10(member.scale))))
         value, expected = round(value, digits), round(expected, max(0, digits - 1))
         amount, instead = _amount(value, sensor, step), _amount(expected, sensor, step)
+        figures = f"reads {amount} (about {instead} is expected)"
         if kind == Kind.STILL:
             kept = spoken(float(seen.stillness[row, column] * self._model.stillness.limit[column]) * step)
             clause = f"has stayed at {amount} for at least {kept}, far longer than it ever did; it may have stopped"
@@ -133,12 +173,12 @@ class ConcernWriter:
             source = f"its neighbours suggest {instead}" if by_neighbours else f"about {instead} is usual"
             clause = f"{reads} {amount}, where {source}"
         elif kind in (Kind.NOISE, Kind.UNREST):
-            clause = f"has been much {'more restless' if felt > 0 else 'steadier'} than usual for {span}"
+            clause = f"{figures}, but has been much {'more restless' if felt > 0 else 'steadier'} than usual for {span}"
         elif kind == Kind.SHAPE:
-            clause = f"has moved in an unfamiliar way within the last {span}"
+            clause = f"{figures}, but has moved in an unfamiliar way within the last {span}"
         else:
             guide = "its neighbours and its own past suggest" if member.related else "it usually does"
-            clause = f"reads {amount}, and has not moved as {guide}"
+            clause = f"{figures}, but has not moved as {guide}"
         return _Finding(sensor.name, f"{sensor.name} {clause}", value, expected)
 
     def _switch(self, sensor: Sensor, moment: Moment, channel: int) -> _Finding:

@@ -57,6 +57,9 @@ class _Episode(msgspec.Struct):
     critical: bool
     evidence: float
     changes: list[_Change]
+    peak: float = 0.0
+    lead_in: int = 0
+    is_gross: bool = False
 
 
 class _Site(msgspec.Struct):
@@ -102,6 +105,9 @@ class Saving:
                 each.critical,
                 each.evidence,
                 self._saved(each.changes, expected),
+                each.peak,
+                each.lead_in,
+                each.is_gross,
             )
             for each in self._episodes.open.values()
         ]
@@ -139,6 +145,9 @@ class Saving:
                     settled,
                     each.critical,
                     each.evidence,
+                    peak=each.peak,
+                    lead_in=each.lead_in,
+                    is_gross=each.is_gross,
                 )
                 for change in fresh:
                     in_use[key].before[change.view, change.column] = change.before

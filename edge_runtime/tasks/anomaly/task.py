@@ -23,7 +23,7 @@ from edge_runtime.tasks.anomaly.spec import RELEASE, Spec
 from edge_runtime.tasks.anomaly.taught import TaughtNormals
 from edge_runtime.tasks.anomaly.tuning import TUNING
 from edge_runtime.tasks.base import Judge, Verdicts
-from edge_runtime.tasks.results import Concern, Output, Result
+from edge_runtime.tasks.results import ACCEPTED, WAS_NORMAL, Concern, Output, Result
 from edge_runtime.tasks.state import TaskState
 from edge_runtime.teaching.examples import NORMAL, Example, covered
 from edge_runtime.times import MINUTE, NEVER, to_datetime
@@ -55,6 +55,7 @@ class Anomaly(Judge):
         """The columns, and then the groups, whose keys have had no verdict yet. An alert may be open from before."""
         self._first_told: dict[str, int] = {}
         """When each key's first concern was raised."""
+        self._last_named: dict[str, tuple[str, ...]] = {}
         self._has_begun = False
         self._saving = Saving(model, checks, self._keys, self._habituation, self._episodes)
 
@@ -68,6 +69,7 @@ class Anomaly(Judge):
         if seen.is_repeat:
             return
         judged = (checked.reason == 0)[:, checks.group] & ~np.isnan(seen.steps.value[:, checks.sensors])
+        would_alarm = np.logical_or.reduceat(np.abs(felt) >= 1, checks.starts, axis=1)
         excused = self._taught.excuse(time, checked, felt)
         muted = self._episodes.discount(time, felt, judged, positions)
         score = np.maximum.reduceat(np.abs(felt), checks.starts, axis=1).astype(float).round(3)
@@ -75,14 +77,16 @@ class Anomaly(Judge):
         onset = np.full(judged.shape, NEVER)
         known = np.where(judged, score, np.nan)
         for row, episode in self._episodes.follow(time, known, felt, excused, positions, onset):
-            moment = Moment(row, seen, checked, positions, felt[row], verdicts.suspects[row])
-            out.concerns.append(self._explainer.concern(episode, moment))
+            moment = Moment(row, seen, checked, positions, felt[row])
+            out.concerns.append(concern := self._explainer.concern(episode, moment))
+            if concern.active:
+                self._last_named[episode.key] = concern.sensors
             self._first_told.setdefault(episode.key, int(time[row]))
         alarmed = onset < NEVER
         unmuted = ~(muted | excused)[:, checks.column] & ~self._episodes.claimed()
         known_features = ~np.isnan(checked.features[:, checks.feature])
         self._habituation.observe(checked.deviation, felt, unmuted & known_features & judged[:, checks.column], alarmed)
-        verdicts.troubled[:, checks.sensors] |= alarmed | muted
+        verdicts.troubled[:, checks.sensors] |= alarmed | muted | (excused & would_alarm)
         lasting = self._lasting(time, alarmed)
         if self._unspoken.any():
             self._first_verdicts(time, judged & ~lasting, checked.reason, lasting, out)
@@ -95,11 +99,30 @@ class Anomaly(Judge):
             self._episodes.end_block(self._model.time)
             self._habituation.end_block(self._model.time, following, self._episodes.alarmed())
 
-    def accept(self, sensors: Collection[int], out: Output) -> None:
+    def accept(self, sensors: Collection[int], keys: Collection[str] | None, out: Output) -> None:
         if self._has_begun:
-            columns = set(np.flatnonzero(np.isin(self._checks.sensors, list(sensors))).tolist())
-            ended = self._episodes.accept(columns, self._model.time)
-            out.concerns += [Concern(key=key, time=out.now, active=False) for key in ended]
+            self._episodes.accept(self._columns_of(sensors), keys, self._model.time)
+            self._dismiss(sensors, ACCEPTED, out)
+
+    def unusual_in(self, example_id: str) -> list[str]:
+        return [self._names[column] for column in self._taught.columns_of.get(example_id, ())]
+
+    def excuse(self, sensors: Collection[int], out: Output) -> None:
+        if self._has_begun:
+            columns = self._columns_of(sensors)
+            self._taught.let_go_on(self._episodes.drop(columns, self._model.time), self._model.time)
+            self._dismiss(sensors, WAS_NORMAL, out)
+
+    def _columns_of(self, sensors: Collection[int]) -> set[int]:
+        return set(np.flatnonzero(np.isin(self._checks.sensors, list(sensors))).tolist())
+
+    def _dismiss(self, sensors: Collection[int], how: str, out: Output) -> None:
+        """Also a concern that is over, but whose alert has yet to clear."""
+        names = {self._model.sensors[index].name for index in sensors}
+        for key, named in list(self._last_named.items()):
+            if key not in self._episodes.open and not names.isdisjoint(named):
+                out.concerns.append(Concern(key=key, time=out.now, active=False, dismissed=how))
+                del self._last_named[key]
 
     def save_state(self) -> TaskState:
         return self._saving.save(self.state_version)
@@ -107,6 +130,8 @@ class Anomaly(Judge):
     def restore_state(self, state: TaskState) -> None:
         self._saving.restore(state)
         self._first_told = dict.fromkeys(self._episodes.open, -NEVER)
+        for key, episode in self._episodes.open.items():
+            self._last_named[key] = tuple(self._names[change.column] for change in episode.changes)
 
     def learn(self, example: Example) -> None:
         if example.label != NORMAL:
@@ -122,10 +147,17 @@ class Anomaly(Judge):
         time, vectors = map(np.concatenate, zip(*shown, strict=True))
         if not len(time):
             raise KithError("nothing was judged in that interval, so there is nothing to learn from it")
-        self._taught.add(example, time, vectors)
+        self._taught.add(example, time, vectors, self._columns_in(example))
 
     def forget(self, example_id: str) -> None:
         self._taught.remove(example_id)
+
+    def _columns_in(self, example: Example) -> NDArray[np.bool_]:
+        """An example that names no sensor is about them all."""
+        columns = np.isin(self._names, example.about or self._names)
+        if not columns.any():
+            raise KithError(f"the bundle does not watch {example.about[0]!r} for anomalies")
+        return columns
 
     def _lasting(self, time: NDArray[np.int64], alarmed: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """(rows, columns): the sensors that are in an episode."""

@@ -5,6 +5,7 @@ about as much. A window's shape has no direction, so it also has to lie near a t
 level.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +24,8 @@ from edge_runtime.times import DAY, MINUTE
 _NOTICEABLE = 0.4
 _EXCUSED_SCORE = 0.3
 _SAME_HOUR = 90 * MINUTE
+_SHORT_SPAN = 4
+_MEANS_OF_A_STATE = (Kind.LEVEL, Kind.RELATION, Kind.NOISE, Kind.UNREST)
 _MOST_STEPS = 256
 _MOST_FLOATS = 2**18
 
@@ -42,6 +45,16 @@ class _Pattern:
     """When a level of this pattern was last seen."""
 
 
+@dataclass(frozen=True)
+class _Ongoing:
+    """A pattern that was taught while it went on. Its checks that build up over time may go as far as they like."""
+
+    channels: slice
+    low: NDArray
+    high: NDArray
+    last_unusual: Latest
+
+
 class TaughtNormals:
     """The patterns that were taught as normal."""
 
@@ -54,6 +67,13 @@ class TaughtNormals:
         self._timezone = model.timezone
         self._prototypes = Prototypes()
         self._patterns: list[_Pattern] = []
+        self.columns_of: dict[str, list[int]] = {}
+        """By example, those that it excuses."""
+        self._ongoing: dict[int, _Ongoing] = {}
+        """By column."""
+        self._latest = np.zeros(len(checks.kind), np.float32)
+        self._calm_needed = model.block
+        self._builds_up = checks.about_time | (checks.span > _SHORT_SPAN) | (checks.kind == Kind.SHAPE)
         self._windows = features.columns.get("window", slice(0, 0))
         self._window_columns = {}
         if features.tracks:
@@ -64,18 +84,36 @@ class TaughtNormals:
         """What is kept of each step of an example: its deviations, and then its windows."""
         return np.concatenate([checked.deviation, np.nan_to_num(checked.features[:, self._windows])], axis=1)
 
-    def add(self, example: Example, time: NDArray[np.int64], vectors: NDArray) -> None:
+    def add(self, example: Example, time: NDArray[np.int64], vectors: NDArray, columns: NDArray[np.bool_]) -> None:
+        """Only the sensors that `columns` marks are excused by it."""
         deviation = vectors[:, : len(self._sensor)]
+        deviation *= columns[self._checks.column]
         extremes = np.concatenate([deviation.argmin(axis=0), deviation.argmax(axis=0)])
         extremes = extremes[np.abs(np.concatenate([deviation.min(axis=0), deviation.max(axis=0)])) >= RELEASE]
         spread = np.linspace(0, len(time) - 1, np.clip(_MOST_FLOATS // vectors.shape[1], 16, _MOST_STEPS))
         kept = np.union1d(extremes, spread.round().astype(np.intp))
+        self.columns_of[example.id] = np.unique(self._checks.column[np.abs(deviation).max(axis=0) >= RELEASE]).tolist()
         self._prototypes.add(example, time[kept], vectors[kept])
         self._rebuild()
 
     def remove(self, example_id: str) -> None:
         if self._prototypes.remove(example_id):
+            for column in self.columns_of.pop(example_id):
+                self._ongoing.pop(column, None)
             self._rebuild()
+
+    def let_go_on(self, columns: Iterable[int], time: int) -> None:
+        """What these sensors are doing just now has been taught, and is excused until it is over."""
+        for column in columns:
+            channels = self._checks.channels_of(column)
+            low, high = _bounds(self._latest[None, channels], self._kind[channels])
+            for pattern in self._patterns:
+                if pattern.channels == channels:
+                    low, high = np.minimum(low, pattern.low), np.maximum(high, pattern.high)
+            low[self._builds_up[channels]] = -np.inf
+            high[self._builds_up[channels]] = np.inf
+            self._ongoing[column] = _Ongoing(channels, low, high, Latest(1))
+            self._ongoing[column].last_unusual.instant[:] = time
 
     def excuse(self, time: NDArray[np.int64], checked: Checked, felt: NDArray) -> NDArray[np.bool_]:
         """Caps `felt`, the deviations against present thresholds, wherever a sensor repeats a taught pattern.
@@ -88,7 +126,15 @@ class TaughtNormals:
             if (noticeable := np.abs(own).max(axis=1) >= _NOTICEABLE).any():
                 rows = noticeable & self._repeats(pattern, time, own, felt[:, pattern.channels], checked.features)
                 excused[rows, self._checks.column[pattern.channels.start]] = True
-        if self._patterns:
+        for column, ongoing in list(self._ongoing.items()):
+            own, unusual = checked.deviation[:, ongoing.channels], np.abs(felt[:, ongoing.channels]) >= RELEASE
+            calm_for = ongoing.last_unusual.since(time, unusual.any(axis=1, keepdims=True))[:, 0]
+            is_over = np.maximum.accumulate(calm_for > self._calm_needed)
+            excused[:, column] |= ~is_over & ((own > ongoing.low) & (own < ongoing.high) | ~unusual).all(axis=1)
+            if is_over[-1]:
+                del self._ongoing[column]
+        self._latest = checked.deviation[-1]
+        if excused.any():
             np.copyto(felt, felt.clip(-_EXCUSED_SCORE, _EXCUSED_SCORE), where=excused[:, self._checks.column])
         return excused
 
@@ -127,19 +173,34 @@ class TaughtNormals:
             numbers = np.flatnonzero(self._sensor == sensor)
             channels = slice(int(numbers[0]), int(numbers[-1]) + 1)
             own = deviation[:, channels]
-            low, high = (
-                TUNING.taught_margin * own.min(axis=0).clip(max=0) - TUNING.taught_slack,
-                TUNING.taught_margin * own.max(axis=0).clip(min=0) + TUNING.taught_slack,
-            )
-            # A move that was normal is normal on the way back too.
-            is_move = np.isin(self._kind[channels], (Kind.SURPRISE, Kind.CHANGE, Kind.SHARED))
-            reach = np.maximum(high, -low)
-            low, high = np.where(is_move, -reach, low), np.where(is_move, reach, high)
+            low, high = _bounds(own, self._kind[channels])
+            self._open_unfinished(own[episode.time.argmax()], channels, low, high)
             hours = clock[(own[:, self._kind[channels] == Kind.ODD_HOUR] >= RELEASE).any(axis=1)]
             columns = self._window_columns.get(sensor, np.zeros((0, 1), np.intp))
             windows = _centred(episode.vectors[:, len(self._sensor) - self._windows.start + columns])
             patterns.append(_Pattern(channels, low, high, hours, windows, columns, Latest(1)))
         return patterns
+
+    def _open_unfinished(self, last: NDArray, channels: slice, low: NDArray, high: NDArray) -> None:
+        """An example that ends in mid-pattern has not shown how far the longer means go. The shortest one decides."""
+        kinds, spans = self._kind[channels], self._checks.span[channels]
+        for kind in np.intersect1d(kinds, _MEANS_OF_A_STATE):
+            longer = (kinds == kind) & (spans > spans[kinds == kind].min())
+            at_the_end = last[(kinds == kind) & ~longer][0]
+            if at_the_end >= _NOTICEABLE:
+                high[longer] = np.inf
+            elif at_the_end <= -_NOTICEABLE:
+                low[longer] = -np.inf
+
+
+def _bounds(deviation: NDArray, kinds: NDArray) -> tuple[NDArray, NDArray]:
+    """How far each channel may go in a repeat of these (rows, channels)."""
+    low = TUNING.taught_margin * deviation.min(axis=0).clip(max=0) - TUNING.taught_slack
+    high = TUNING.taught_margin * deviation.max(axis=0).clip(min=0) + TUNING.taught_slack
+    # A move that was normal is normal on the way back too.
+    is_move = np.isin(kinds, (Kind.SURPRISE, Kind.CHANGE, Kind.SHARED))
+    reach = np.maximum(high, -low)
+    return np.where(is_move, -reach, low), np.where(is_move, reach, high)
 
 
 def _centred(windows: NDArray) -> NDArray[np.float64]:

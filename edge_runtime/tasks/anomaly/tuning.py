@@ -37,15 +37,25 @@ class AnomalyTuning:
     evidence: float = 4.5
     doubt_minutes: int = 45
     """A concern is raised at a plain score, or when alarming scores add up to the evidence or these minutes' steps."""
+    retell_steps: int = 3
+    retell_growth: float = 1.05
+    """A concern is brought up to date after so many steps, and when its score has grown by this factor."""
+    gross_ranges: float = 2.0
+    """It is critical only while a reading is off by so many times its sensor's usual range, or later by half that."""
     together_steps: int = 2
     linked_steps: int = 18
     spreading_steps: int = 48
     """For how long an episode takes in any sensor, a linked one, and one that shares its change."""
+    linked_weight: float = 0.1
+    """On a small site all sensors are neighbours. Only one that weighs this much in the other's estimate is linked."""
     returns_within_days: int = 7
     """After that, a wandering sensor's move the other way is news and no mere return."""
     shared_sways: float = 2.5
     alike: float = 0.3
     """A move of so many standard deviations is shared by the peers that have gone this share of the way."""
+    kin_sways: float = 2.0
+    kin_alike: float = 0.5
+    """The same for sensors of one quantity, whose moves are compared in its unit."""
     displaced_spreads: float = 3.0
     """A smaller displacement is within what a healthy sensor does."""
     back: float = 0.25

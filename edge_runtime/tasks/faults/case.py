@@ -1,5 +1,7 @@
 """One sensor's label from step to step, and what the alert policy is told of it."""
 
+import math
+
 import msgspec
 
 from edge_runtime.tasks.faults.spec import DESCRIBED, WINDOW
@@ -10,6 +12,9 @@ _STEADY = ("bias", "drift", "stuck")
 _OUTLASTS_ONE_EVENT = DESCRIBED + 12
 """One spike or knock is reported for as long as it is in the window, and is no lasting fault."""
 _CLEAR_AFTER = 12
+_RETOLD_EVERY = 3
+_MAY_BE_THE_WORLD = ("bias", "drift", UNKNOWN)
+"""A room that really warms looks just like these."""
 _SAID = {
     "bias": "reads with an offset that its neighbours do not share",
     "drift": "is drifting away from its neighbours",
@@ -47,7 +52,8 @@ class Case(msgspec.Struct):
     def note(self, time: int, label: str, mending: bool, lasting: int, step: int) -> Concern | None:
         """Takes a step's label. While `mending`, the jump back at the end of a bias looks like the start of another."""
         flagged = label != NORMAL
-        news = label != self.label or self.paused
+        is_retold = flagged and self.flagged_for % _RETOLD_EVERY == 0
+        news = label != self.label or self.paused or is_retold
         if label != self.label:
             self.needed = max(lasting, 0 if label in _STEADY and not mending else _OUTLASTS_ONE_EVENT)
         self.label = label
@@ -68,6 +74,8 @@ class Case(msgspec.Struct):
             open_after=max(0, self.needed - self.before_pause) * step,
             clear_after=_CLEAR_AFTER * step,
             since=time - self.flagged_for * step if flagged else None,
+            strength=max(1.0, math.sqrt(self.flagged_for / max(lasting, 1))) if flagged else 0.0,
+            diagnosis=said if flagged and label not in _MAY_BE_THE_WORLD else "",
         )
 
     def missing(self, time: int) -> Concern | None:

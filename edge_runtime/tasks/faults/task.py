@@ -1,6 +1,7 @@
 """Labels every measurement at every step, and says so when a label changes."""
 
 import copy
+import dataclasses
 import math
 from collections.abc import Collection
 
@@ -9,6 +10,8 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from edge_runtime.bundle.bundle import Bundle
+from edge_runtime.data.wording import rounded
+from edge_runtime.errors import KithError
 from edge_runtime.expectation.comparison import Comparison
 from edge_runtime.expectation.model import Expectation
 from edge_runtime.stream.windows import Windows
@@ -22,7 +25,8 @@ from edge_runtime.tasks.faults.offsets import MEMORY, SMOOTHING, is_beyond, leve
 from edge_runtime.tasks.faults.result import FaultResult
 from edge_runtime.tasks.faults.spec import CHANNELS, DESCRIBED, FROZEN, WARMING, WINDOW, Spec
 from edge_runtime.tasks.faults.tuning import TUNING
-from edge_runtime.tasks.results import Concern, Output
+from edge_runtime.tasks.limits import amount
+from edge_runtime.tasks.results import ACCEPTED, WAS_NORMAL, Concern, Output
 from edge_runtime.tasks.state import TaskState
 from edge_runtime.teaching.examples import NORMAL, UNKNOWN, Example
 from edge_runtime.times import NEVER, to_datetime
@@ -57,6 +61,7 @@ class Faults(Judge):
         """Each sensor's last label, or the reason for its having none."""
         self._unsettled = set(range(count))
         """Sensors that need a closer look at each step: all but those last reported as plain `normal`."""
+        self._parts: dict[str, list[str]] = {}
         self._taken = 0
         self._restored_until = -NEVER
 
@@ -83,12 +88,25 @@ class Faults(Judge):
         flagged = [each.case.flagged_for >= TUNING.suspect_after for each in self._diagnoses]
         self._evidence.distrusted[self._evidence.columns] = flagged
 
-    def accept(self, sensors: Collection[int], out: Output) -> None:
+    def accept(self, sensors: Collection[int], keys: Collection[str] | None, out: Output) -> None:
+        """A fault that has no alert yet is the same change, seen late. One with an alert of its own is not."""
+        apart = {
+            sensor
+            for sensor, each in zip(self._evidence.columns, self._diagnoses, strict=True)
+            if keys is not None and each.case.lasted and each.case.key not in keys
+        }
+        self._dismiss(set(sensors) - apart, ACCEPTED, out)
+
+    def excuse(self, sensors: Collection[int], out: Output) -> None:
+        self._dismiss(sensors, WAS_NORMAL, out)
+
+    def _dismiss(self, sensors: Collection[int], how: str, out: Output) -> None:
         for column in np.flatnonzero(np.isin(self._evidence.columns, list(sensors))).tolist():
             diagnosis = self._diagnoses[column]
             if diagnosis.case.flagged_for:
                 diagnosis.accept(self._latest_residuals[:, column])
-                out.concerns.append(Concern(key=diagnosis.case.key, time=out.now, active=False))
+                self._unsettled.add(column)
+            out.concerns.append(Concern(key=diagnosis.case.key, time=out.now, active=False, dismissed=how))
 
     def save_state(self) -> TaskState:
         by_sensor = {}
@@ -108,6 +126,18 @@ class Faults(Judge):
         self.end_block(state.time)
 
     def learn(self, example: Example) -> None:
+        """An example about several sensors is kept as one for each."""
+        judged = [name for name in example.about if name in self.names] or [example.sensor]
+        self._parts[example.id] = []
+        for number, name in enumerate(judged):
+            try:
+                self._learn(part := dataclasses.replace(example, id=example.id + "+" * number, sensor=name))
+                self._parts[example.id].append(part.id)
+            except KithError:
+                if name == judged[-1] and not self._parts[example.id]:
+                    raise
+
+    def _learn(self, example: Example) -> None:
         time, embedded, residual = embed_example(self._bundle, self._spec, example)
         if example.label != NORMAL:
             # The windows that show the fault best: those in which it has had time to grow, and does look odd.
@@ -118,7 +148,8 @@ class Faults(Judge):
         self.kinds.learn(example, time, embedded, residual)
 
     def forget(self, example_id: str) -> None:
-        self.kinds.forget(example_id)
+        for part in self._parts.pop(example_id, ()):
+            self.kinds.forget(part)
         for diagnosis in self._diagnoses:
             if diagnosis.offset:
                 diagnosis.offset.keep_only(self.kinds.labels)
@@ -199,4 +230,9 @@ class Faults(Judge):
         elif watched.bound:
             expected = value - float(rows.residual[row, column])
         known = {name: float(f"{expected:.7g}")} if math.isfinite(expected) else {}
-        return replace(concern, seen={name: float(f"{value:.7g}")}, expected=known)
+        sensor = self._model.sensors[watched.sensor]
+        figures = f"It reads {amount(rounded(value), sensor)}"
+        if known:
+            figures += f", where about {amount(rounded(expected), sensor)} is expected"
+        message = f"{concern.message} {figures}."
+        return replace(concern, message=message, seen={name: float(f"{value:.7g}")}, expected=known)

@@ -1,6 +1,6 @@
 """Concerns that a sensor is about to cross one of its limits."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -13,7 +13,7 @@ from edge_runtime.stream.steps import Steps
 from edge_runtime.tasks.forecast.runaway import runaway
 from edge_runtime.tasks.forecast.spec import SILENCE, VIEWS
 from edge_runtime.tasks.limits import Limits, amount
-from edge_runtime.tasks.results import Concern, Edges, Output
+from edge_runtime.tasks.results import WAS_NORMAL, Concern, Edges, Output
 from edge_runtime.times import MINUTE, NEVER, micros, spoken
 
 _OLDER = slice(VIEWS + 11, None)
@@ -56,6 +56,7 @@ class EarlyWarning:
         self._steps_between_tellings = max(1, MINUTE // micros(step))
         self._changes = Edges(len(limits))
         self._last_active = np.full(len(limits), -NEVER)
+        self._dismissed = np.zeros(len(limits), bool)
         pairs = zip(limits.sensors, limits.sides, strict=True)
         self._keys = [f"forecast/{sensor.name}/{side}" for sensor, side in pairs]
         self.keys = frozenset(key for key, watched in zip(self._keys, self._watched, strict=True) if watched)
@@ -76,10 +77,23 @@ class EarlyWarning:
         # Only a reading shows that the danger is over, and nothing is known of time that the gateway did not hear.
         known = self._watched & (~silent | (outlook != _Outlook.SAFE)) & ~steps.unheard[:, limits.index]
 
+        if self._dismissed.any():
+            is_silenced = self._dismissed & ~np.maximum.accumulate(known & (outlook == _Outlook.SAFE))
+            self._dismissed = is_silenced[-1]
+            known &= ~is_silenced
+
         for row, column in sorted({*self._changes.find(outlook, known), *self._to_retell(steps.time, outlook, known)}):
             cell = row, column
             finding = _Finding(_Outlook(outlook[cell]), last[cell], silent[cell], path[cell], by_trend[cell])
             out.concerns.append(self._concern(int(steps.time[row]), column, finding, distrusted))
+
+    def dismiss(self, sensors: Collection[int], out: Output) -> None:
+        """Ends their warnings until the danger has passed once. The limits themselves still alert."""
+        columns = np.flatnonzero(np.isin(self._limits.index, list(sensors)) & self._watched)
+        self._dismissed[columns] = True
+        out.concerns += [
+            Concern(key=self._keys[column], time=out.now, active=False, dismissed=WAS_NORMAL) for column in columns
+        ]
 
     def is_near(self, steps: Steps) -> NDArray[np.bool_]:
         """The steps at which a warning is under way, or a sensor is unusually close to a limit, or is never far."""

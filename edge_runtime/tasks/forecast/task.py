@@ -1,6 +1,6 @@
 """What comes next for each measurement, with a 90% interval, and whether that crosses a limit."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -84,6 +84,9 @@ class Forecasting(Task):
         for start, stop in zip([0, *cuts], [*cuts, len(steps)], strict=True):
             self._forecast(steps[start:stop], distrusted, wanted[start:stop], out)
         self._newest = int(steps.time[-1])
+
+    def excuse(self, sensors: Collection[int], out: Output) -> None:
+        self._warning.dismiss(sensors, out)
 
     def save_state(self) -> TaskState | None:
         if self._newest is None:

@@ -103,8 +103,9 @@ def test_nonsense_is_refused_in_words(site):
     nonsense = [b"\xff", b"[]", b'{"a":' * 20_000, b" " * 200_000, b'{"signed": 1}', b'{"alert": 1}', b'{"\\n": 1}']
     for payload in nonsense:
         assert send(site, "ack", payload)["error"].isprintable()
-    with pytest.raises(KithError, match=f"no such command; it has {', '.join(sorted(get_args(CommandKind)))}$"):
+    with pytest.raises(KithError, match="no such command; it has ") as refusal:
         site.owner.command("gw", "reboot")
+    assert set(str(refusal.value).partition("it has ")[2].split(", ")) >= set(get_args(CommandKind))
     assert site.wait(lambda status: "reboot" in status["commands"]["last_refusal"])["counters"]["errors"] == 0
 
 

@@ -23,7 +23,8 @@ def opened(rows, **sensor):
         Readings.of(np.array(seconds) * SECOND, [0] * len(rows), values), (seconds[-1] + 2 * STEP) * SECOND
     )
     changes = AlertPolicy("").feed(out.concerns, out.now)
-    alerts = [change.alert for change in changes if change.alert.state == "open" and change.alert.source == "limit"]
+    news = [change.alert for change in changes if change.is_news]
+    alerts = [alert for alert in news if alert.state == "open" and alert.source == "limit"]
     return [to_instant(alert.time) // SECOND for alert in alerts]
 
 

@@ -109,6 +109,6 @@ def test_states_are_words_and_numbers_have_their_sensors_precision(live, keys, v
         report(live, range(1, 3), door="on", door_closed="on", oil=86.52708, air=1013)
         page = visit(f"{address}#/gateway=gw")
         expect(page.locator(".sensor .number")).to_have_text(["86.53 °C", "open", "on", "1013.00 hPa"])
-        expect(page.locator(".message")).to_have_text("oil is above 80 °C, at 86.53 °C.")
+        expect(page.locator(".message")).to_contain_text("oil is above 80 °C, at 86.53 °C. It began at ")
         page.locator(".sensor", has_text="open").click()
         expect(page.locator(".yticks span")).to_have_text(["closed", "open"])

@@ -229,10 +229,10 @@ def test_an_alert_arrives_and_is_acknowledged_snoozed_and_called_normal(site, vi
     snoozed = listener.wait("kith/gw/alerts/+", lambda alert: alert and alert["snoozed_until"])
     assert iso(site.end + 8 * HOUR) <= snoozed["snoozed_until"] <= iso(site.end + 9 * HOUR)
 
-    page.locator(".alert", has_text="· anomaly ·").first.get_by_role("button", name="This was normal").click()
+    crossed.get_by_role("button", name="This was normal").click()
     expect(page.locator(".toast")).to_contain_text("Taught normal")
     (lesson,) = site.lessons()
-    assert (lesson.task, lesson.label) == ("anomaly", "normal")
+    assert (lesson.sensor, lesson.label) == (FREEZER, "normal")
     assert to_instant(lesson.end) > site.end
     examples = visit(f"{site.address}#/gateway=gw&tab=Examples")
     expect(examples.locator("tbody tr")).to_contain_text(re.compile(f"normal · .*{FREEZER}.*From the alert: "))

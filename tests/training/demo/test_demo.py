@@ -28,6 +28,8 @@ def test_with_no_terminal_it_ends_by_itself_and_every_scene_gets_its_answer():
     ):
         assert answer in shown, shown
     assert "ALERT" not in shown[: shown.index("meanwhile")]
+    assert len(re.findall(r"ALERT +freezer/", shown)) == 1, shown
+    assert re.search(r"update +freezer/temperature is above -12 °C", shown), shown
 
 
 def test_lines_are_told_in_the_order_of_the_day_and_a_clearing_names_its_alert(capsys):

@@ -137,7 +137,7 @@ def test_with_keys_but_no_root_key_it_recovers_an_alert_that_the_broker_lost(liv
     live.listener = live.listen()
     cellar.start()
     served.start()
-    assert "cellar/water is above 0.5" in webhook.wait("Critical, since cleared: gw")["message"]
+    assert "cellar/water is no longer above 0.5" in webhook.wait("Critical, since cleared: gw")["message"]
 
 
 @pytest.mark.parametrize(

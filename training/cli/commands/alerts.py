@@ -41,6 +41,8 @@ def command(broker: BrokerSettings, gateway: str | None) -> None:
     ]
     if rows:
         click.echo(table(("gateway", "alert", "since", "state", "what"), rows))
+        if any(alert.settled for _, alert in alerts):
+            click.echo("a settled change waits for you: `kith accept ALERT` takes it for the new normal", err=True)
     elif not doubts:
         click.echo("no alert is open")
     for name, each in found.items():
@@ -53,7 +55,7 @@ def command(broker: BrokerSettings, gateway: str | None) -> None:
 
 
 def _state(alert: Alert) -> str:
-    words: list[str] = [alert.severity]
+    words: list[str] = ["settled" if alert.settled else alert.severity]
     if alert.acknowledged:
         words.append("acknowledged")
     if alert.snoozed_until:

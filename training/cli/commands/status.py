@@ -56,6 +56,8 @@ def _rows(gateway: Gateway) -> list[tuple[str, str]]:
     heard = f"{status.sensors - status.sensors_missing} of {status.sensors} sensors have a value"
     new = listed(device.get("topic", "") for device in status.new_devices or ())
     health = f"{heard}; open alerts: {status.open_alerts}"
+    if status.settled_alerts:
+        health += f", of which {status.settled_alerts} settled"
     if not gateway.online:
         health = f"unknown; at its last status, {health}"
     elif not status.problems:

@@ -154,7 +154,7 @@ def _say(verb: str, lesson: Lesson, site: Site) -> None:
 
     start, end = _local(lesson, site)
     where, unused = (
-        f" on {lesson.sensor}" * bool(lesson.sensor),
+        f" on {', '.join([lesson.sensor, *lesson.others])}" * bool(lesson.sensor),
         f"; not in use: {lesson.problem}" * bool(lesson.problem),
     )
     click.echo(printable(f"{verb} {lesson.id}: {start} to {end} {site.timezone}{where} was {lesson.label}{unused}"))

@@ -52,21 +52,22 @@ function item(gateway, alert, withGateway) {
   const isOpen = alert.state === "open", zone = gateway.timezone, away = !gateway.reachable;
   const details = [
     withGateway && h("a", { href: link({ gateway: gateway.id, tab: "Alerts" }) }, gateway.id),
-    alert.source,
+    alert.sources.join(", "),
     isOpen ? `since ${moment(alert.start, zone)}` : interval(alert.start, alert.time, zone),
     ...alert.sensors.slice(0, NAMED).map((sensor, n) => sensorLink(gateway, alert, sensor, n > 0)),
     !isOpen && alert.acknowledged && "acknowledged",
     isOpen && away && "last known",
     isOpen && alert.snoozed_until && `snoozed until ${moment(alert.snoozed_until, zone)}`,
   ].filter(Boolean);
-  const teachable = !gateway.closed && ["anomaly", "faults"].includes(alert.source);
-  const tone = isOpen && alert.severity !== "info" ? alert.severity : "";
+  const teachable = !gateway.closed && alert.sources.some((source) => ["anomaly", "faults"].includes(source));
+  const tone = isOpen && !alert.settled && alert.severity !== "info" ? alert.severity : "";
   return h(`li.alert.${alert.acknowledged ? "seen" : ""}`,
-    pill(isOpen ? alert.severity : "cleared", tone),
+    pill(isOpen ? (alert.settled ? "settled" : alert.severity) : alert.accepted ? "accepted" : "cleared", tone),
     h("", h("p.message", alert.message), h("p.muted.small", details.map((each, n) => [n > 0 && " · ", each]))),
     h(".row.actions",
       isOpen && acknowledgeButton(gateway, alert),
       isOpen && (alert.snoozed_until ? endSnooze(gateway, alert.id) : action("Snooze", () => snooze(gateway, alert), away)),
+      isOpen && alert.settled && !gateway.closed && action("Accept", () => accept(gateway, alert), away),
       teachable && action("This was normal", () => teach(gateway, { label: "normal", alert: alert.id }), away)));
 }
 
@@ -86,6 +87,11 @@ async function acknowledge(gateway, alerts) {
   await mark(false);
   const undo = action("Undo", async () => (await mark(true), toast("No longer acknowledged.")));
   toast(`Acknowledged: ${alerts.length > 1 ? `${alerts.length} alerts.` : alerts[0].message}`, undo);
+}
+
+async function accept(gateway, alert) {
+  await send(gateway, "accept", { alert: alert.id });
+  toast(`Accepted as the new normal: ${alert.sensors.slice(0, NAMED).join(", ")}.`);
 }
 
 /** The message gives the first sensor's figures already. */

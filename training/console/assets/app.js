@@ -67,7 +67,7 @@ function whatIsAway({ connected, broker }, gateways) {
 }
 
 function title({ gateways, connected, broker }) {
-  const unseen = gateways.flatMap((gateway) => gateway.alerts).filter((alert) => !alert.acknowledged).length;
+  const unseen = gateways.flatMap((gateway) => gateway.alerts).filter((alert) => !alert.acknowledged && !alert.settled).length;
   const isUnknown = (broker && !connected) || gateways.some((gateway) => !gateway.reachable);
   return `${unseen ? `(${unseen}) ` : isUnknown ? "(?) " : ""}Kithwatch`;
 }

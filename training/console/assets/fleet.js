@@ -32,7 +32,7 @@ function stateOf(gateway) {
 }
 
 export function alertTone({ alerts }) {
-  const unseen = alerts.filter((alert) => !alert.acknowledged);
+  const unseen = alerts.filter((alert) => !alert.acknowledged && !alert.settled);
   return unseen.some((alert) => alert.severity === "critical") ? "critical" : unseen.length ? "warning" : "";
 }
 

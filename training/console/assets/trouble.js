@@ -7,10 +7,10 @@ export function troubles({ alerts }, sensors) {
   const named = (fault) => !["normal", "not judged"].includes(fault) && (fault === "unknown" ? "faulty" : fault);
   const own = ({ status, fault }) => (["missing", "never heard"].includes(status) ? status : named(fault));
   const add = (name, word, tone) => word && byName.has(name) && !found.has(name) && found.set(name, { word, tone });
-  const urgency = (alert) => 2 * SEVERITIES.indexOf(alert.severity) + alert.acknowledged;
+  const urgency = (alert) => 2 * SEVERITIES.indexOf(alert.severity) + alert.acknowledged + 6 * Boolean(alert.settled);
   for (const alert of alerts.toSorted((a, b) => urgency(a) - urgency(b))) {
     const tone = alert.severity === "critical" ? "critical" : "warning";
-    for (const name of alert.sensors) add(name, own(byName.get(name) ?? {}) || "alert", tone);
+    for (const name of alert.sensors) add(name, own(byName.get(name) ?? {}) || (alert.settled ? "settled" : "alert"), tone);
   }
   for (const sensor of sensors) add(sensor.name, own(sensor), "warning");
   return found;

@@ -29,7 +29,7 @@ def pictures(compared: Compared, pen: Pen) -> Iterator[Picture]:
         lines.append(line | {"hovertext": [plain(", ".join(results[row].sensors))[:120] for row in kept]})
         top = max(top, np.fmax.reduce(score, initial=0))
     end = subject.job.history.end
-    alerts = [past for past in (*subject.already_open, *subject.alerts) if past.alert.source == "anomaly"]
+    alerts = [past for past in (*subject.already_open, *subject.alerts) if "anomaly" in past.alert.sources]
     spans = [(max(past.opened, subject.since), min(past.cleared, end)) for past in alerts]
     layout = {
         "shapes": [*pen.shading("Alert", spans[-_MOST_SHADED:]), pen.level("Threshold", 1)],

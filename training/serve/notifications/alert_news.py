@@ -8,8 +8,9 @@ import msgspec
 from msgspec.structs import replace
 
 from edge_runtime.alerts.alert import Alert
+from edge_runtime.data.severity import rank
 from training.serve.notifications.ledger import Ledger
-from training.serve.notifications.notification import Notification, local_time, plain, rank
+from training.serve.notifications.notification import Notification, local_time, plain
 from training.serve.notifications.outbox import Outbox
 
 _MOST_REMEMBERED = 20_000
@@ -61,7 +62,7 @@ class AlertNews:
         self._withdraw_needless_reminder(subject)
         if alert.state == "cleared":
             self._outbox.add(_clearing(gateway, alert, zone, was_told=known is not None))
-        elif not alert.acknowledged or known:
+        elif not (alert.acknowledged or alert.settled) or known:
             self._outbox.add(_opening(gateway, alert, zone, known.alert if known else None))
 
     def remind(self, gateways: dict[str, ZoneInfo], now: datetime, every: timedelta) -> None:
@@ -100,7 +101,7 @@ class AlertNews:
 
     def _follow_details(self, subject: str, alert: Alert) -> None:
         known = self._told[subject]
-        is_out_of_date = alert.severity != known.alert.severity and alert.time <= known.alert.time
+        is_out_of_date = alert.severity != known.alert.severity and alert.time < known.alert.time
         followed = replace(alert, time=max(alert.time, known.alert.time))
         if followed != known.alert and not is_out_of_date:
             self._told[subject] = replace(known, alert=followed)

@@ -6,8 +6,9 @@ import re
 
 import apprise
 
+from edge_runtime.data.severity import rank
 from edge_runtime.errors import KithError
-from training.serve.notifications.notification import Notification, rank
+from training.serve.notifications.notification import Notification
 from training.serve.settings import DestinationSettings
 
 _TIMEOUT_S = 60

@@ -5,7 +5,8 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from edge_runtime.alerts.alert import Alert
-from training.serve.notifications.notification import Notification, local_time, plain, rank
+from edge_runtime.data.severity import rank
+from training.serve.notifications.notification import Notification, local_time, plain
 from training.serve.notifications.sighting import Sighting
 
 _MOST_LISTED = 10
@@ -51,7 +52,8 @@ def gateway_lines(
 def alert_lines(heading: str, alerts: list[Alert], zone: ZoneInfo) -> list[str]:
     worst_first = sorted(alerts, key=lambda alert: -rank(alert.severity))
     lines = [
-        f"{heading} ({alert.severity}, from {local_time(alert.start, zone)}): {plain(alert.message)}"
+        f"{heading} ({'settled' if alert.settled else alert.severity}, from {local_time(alert.start, zone)}): "
+        + plain(alert.message)
         for alert in worst_first[:_MOST_LISTED]
     ]
     return lines + [f"And {len(alerts) - _MOST_LISTED} more."] * (len(alerts) > _MOST_LISTED)

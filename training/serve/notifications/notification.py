@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Literal, get_args
+from typing import Literal
 from zoneinfo import ZoneInfo
 
 import msgspec
 
-from edge_runtime.data.severity import Severity
+from edge_runtime.data.severity import Severity, rank
 
 _LONGEST_LINE = 1000
 _MENTION = re.compile(r"(?<!\w)@(?=[\w&!])|<(?=[!#])")
@@ -26,10 +26,6 @@ class Notification(msgspec.Struct, frozen=True, kw_only=True):
     kind: Literal["trouble", "reminder", "relief", "digest"] = "trouble"
     subject: str = ""
     """What it is about. A newer notification of the same subject and kind replaces one that is still waiting."""
-
-
-def rank(severity: Severity) -> int:
-    return get_args(Severity).index(severity)
 
 
 def plain(text: str) -> str:

@@ -9,6 +9,7 @@ from edge_runtime.tasks.anomaly.spec import Spec
 from edge_runtime.tasks.results import Result
 from edge_runtime.times import NEVER, WEEK, micros, to_instant
 from training.core.alert_review import fixed_limit_alerts
+from training.core.budget import ALERTS_PER_WEEK, TIME_IN_ALARM, TIME_JUDGED
 from training.core.job import Job
 
 
@@ -20,10 +21,10 @@ def evaluate(job: Job, bundle: Bundle, results: Sequence[Result], since: int) ->
     weeks = len(judged) * micros(job.step) / WEEK
     alerts = count_alerts(judged, micros(bundle.spec("anomaly", Spec).clear_after))
     return [
-        Score("alerts per week", alerts / weeks, len(fixed_limit_alerts(job, since)) / weeks, "fixed limits"),
-        Score("time in alarm", 100 * sum(bool(result.alarm) for result in judged) / len(judged), unit="%"),
+        Score(ALERTS_PER_WEEK, alerts / weeks, len(fixed_limit_alerts(job, since)) / weeks, "fixed limits"),
+        Score(TIME_IN_ALARM, 100 * sum(bool(result.alarm) for result in judged) / len(judged), unit="%"),
         Score("steps with a verdict", 100 * len(judged) / len(own), unit="%", higher_is_better=True),
-        Score("time with a verdict", 7 * weeks, unit="days", higher_is_better=True),
+        Score(TIME_JUDGED, 7 * weeks, unit="days", higher_is_better=True),
     ]
 
 

@@ -15,6 +15,7 @@ from edge_runtime.tasks.faults.spec import WINDOW, Spec
 from edge_runtime.tasks.results import Result
 from edge_runtime.teaching.examples import NORMAL
 from edge_runtime.times import micros, to_instant
+from training.core.budget import FAULTS_FOUND
 from training.core.job import Job
 from training.core.replay import results_of
 from training.tasks.faults import shapes
@@ -71,7 +72,7 @@ def evaluate(job: Job, bundle: Bundle, results: Sequence[Result], since: int) ->
     )
     found, by_jumps, named = (round(100 * float(share), 1) for share in shares)
     return [
-        Score("injected faults found", found, by_jumps, _BASELINE, "%", higher_is_better=True),
+        Score(FAULTS_FOUND, found, by_jumps, _BASELINE, "%", higher_is_better=True),
         Score("injected faults named right", named, unit="%", higher_is_better=True),
         *scores,
     ]

@@ -30,7 +30,7 @@ def test_every_task_has_entities_and_those_of_single_sensors_start_disabled(engi
     read = {entity.get("state_topic", "///").split("/")[2] for entity in found.values()}
     assert read >= {"anomaly", "faults", "fill", "forecast", "activity", "care", "alerts", "problems"}
     assert len({entity["unique_id"] for entity in found.values()}) == len(found)
-    assert sum(entity.get("enabled_by_default", True) for entity in found.values()) < 28 < len(found)
+    assert sum(entity.get("enabled_by_default", True) for entity in found.values()) < 30 < len(found)
     chosen = components(engine, home_assistant=HomeAssistantSettings(sensors=("freezer/temperature",)))
     assert all(entity.get("enabled_by_default", True) for entity in chosen.values())
     assert sum("freezer" in key for key in chosen) == 3

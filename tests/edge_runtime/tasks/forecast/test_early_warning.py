@@ -43,12 +43,11 @@ def concerns(*given, **options):
 def warnings(values, forecasts):
     """What is published of the early warning, step by step: (row, state, whether it is news, message)."""
     policy = AlertPolicy("model")
-    found = raised(values, [[each] * 6 for each in forecasts])
+    found = [each for each in raised(values, [[each] * 6 for each in forecasts]) if each.source == "forecast"]
     return [
-        (row, change.alert.state, change.is_news, change.alert.message)
+        (row, change.alert.state, change.is_news, change.alert.message.partition(" It began")[0])
         for row in range(len(values) + 10)
         for change in policy.feed([c for c in found if c.time == row * 10 * MINUTE], (row * 10 + 1) * MINUTE)
-        if change.alert.source == "forecast"
     ]
 
 

@@ -85,8 +85,8 @@ class Run:
 
 
 def run(bundle, history, examples=()):
-    results, log = [], AlertLog(AlertPolicy("model"))
+    results, log = [], AlertLog(AlertPolicy.of(bundle))
     for out in replay(bundle, history, examples):
         results += out.results
         log.take(out.concerns, out.now)
-    return Run(results, [past for past in log.alerts if past.alert.source == "anomaly"])
+    return Run(results, [past for past in log.alerts if "anomaly" in past.alert.sources])

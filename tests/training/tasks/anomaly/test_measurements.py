@@ -32,7 +32,7 @@ def test_a_sensor_that_leaves_its_neighbours_is_found_inside_its_own_range(bundl
 def test_a_cycle_of_the_wrong_shape_is_found_inside_its_own_range(bundle, later):
     later["press/force"][510:570] = later["press/force"][510:570:2].repeat(2)[::-1]
     (past,) = run(bundle, history_of(later)).alerts
-    assert past.alert.sensors == ("press/force",) and "unfamiliar way" in past.alert.message
+    assert past.alert.sensors == ("press/force",) and "is expected), but has" in past.alert.message
 
 
 def test_a_stuck_sensor_is_steadier_than_usual(bundle, later):

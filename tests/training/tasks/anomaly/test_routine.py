@@ -57,7 +57,7 @@ def test_ordinary_days_with_long_outings_raise_nothing(bundle, later):
 
 def test_a_door_at_an_odd_hour(bundle, later):
     (past,) = run(bundle, history_of(later + pulse(DOOR, hour(1, 3.01)))).alerts
-    assert past.alert.message == "door was active at 03:02, an unusual hour for it."
+    assert past.alert.message == "door was active at 03:02, an unusual hour for it. It began at 03:02 on 6 Jan."
     assert (past.alert.seen, past.alert.expected) == ({"door": 1}, {"door": 0}) and past.cleared < hour(1, 5)
 
 
@@ -93,7 +93,7 @@ def test_a_door_left_open(bundle, later):
 )
 def test_a_value_never_seen_before_alerts_at_once(bundle, later, sensor, value, message):
     seen = run(bundle, history_of([*later, (hour(3, 10), sensor, value)]))
-    assert (seen.alerts[0].opened, seen.messages[0]) == (hour(3, 10), message)
+    assert (seen.alerts[0].opened, seen.messages[0]) == (hour(3, 10), f"{message} It began at 10:00 on 8 Jan.")
 
 
 def test_a_sensor_that_comes_back_at_night_has_done_nothing(bundle, later):

@@ -188,17 +188,16 @@ def test_held_faults_do_not_depend_on_batching(house):
     assert run_in_pieces(house.bundle, readings, cuts) == roughly(run_in_pieces(house.bundle, readings))
 
 
-def test_a_freezer_that_warms_alone_is_suspected_and_still_raises_its_own_alerts(house):
+def test_a_freezer_that_warms_alone_is_suspected_and_is_one_alert_that_grows(house):
     days = house.later(500)
     days.measured[FREEZER][300:] += 0.08 * np.arange(200)
     days.labels(bundle=house.every_task)
-    assert set(house.every_task.manifest.tasks) == {"faults", "anomaly", "fill", "forecast", "activity"}
-    about_it = [alert for alert in alerts_of(days) if FREEZER in alert.sensors]
-    still_open = {alert.key: alert for alert in {a.id: a for a in about_it}.values() if alert.state == "open"}
-    assert {f"faults/{FREEZER}", f"anomaly/site/{FREEZER}", f"limit/{FREEZER}/above"} <= set(still_open)
+    assert set(house.every_task.manifest.tasks) >= {"faults", "anomaly", "forecast"}
+    first, *_, limit = (alert for alert in alerts_of(days) if FREEZER in alert.sensors)
+    assert (limit.id, limit.key) == (first.id, f"limit/{FREEZER}/above")
+    assert {"faults", "anomaly"} <= set(limit.sources)
     crossed = days.time[np.argmax(days.measured[FREEZER] > -12)]
-    limit = still_open[f"limit/{FREEZER}/above"]
-    assert to_instant(still_open[f"faults/{FREEZER}"].time) < to_instant(limit.time) < crossed + 12 * STEP
+    assert to_instant(first.time) < to_instant(limit.time) < crossed + 12 * STEP
     assert "may be faulty" in limit.message
     last = [result for result in days.results if result.task == "anomaly"][-1]
     assert last.alarm

@@ -130,7 +130,8 @@ def test_a_button_says_that_the_latest_alert_was_normal_and_a_bare_label_is_an_a
     gateway.play(60, 560)
     cleared = live.listener.wait("kith/gw/alerts", lambda a: (a["source"], a["state"]) == ("anomaly", "cleared"))
     lesson = gateway.ask("teach", alert=cleared["id"], label="normal")["result"]
-    assert (lesson["task"], lesson["start"], lesson["end"]) == ("anomaly", cleared["start"], cleared["time"])
+    assert (lesson["start"], lesson["end"]) == (cleared["start"], cleared["time"])
+    assert lesson["sensor"] == "bathroom/humidity"
 
     gateway.play(560, 760)
 
@@ -138,6 +139,6 @@ def test_a_button_says_that_the_latest_alert_was_normal_and_a_bare_label_is_an_a
         return alert["source"] == "anomaly" and alert["start"] > iso(int(days.time[560]))
 
     assert live.listener.wait("kith/gw/alerts", later_anomaly)["start"] >= iso(int(days.time[700]))
-    live.listener.wait("kith/gw/alerts", lambda alert: alert["key"] == f"faults/{BEDROOM}")
+    live.listener.wait("kith/gw/alerts", lambda alert: BEDROOM in alert["sensors"])
     assert gateway.ask("teach", alert="latest", label="normal")["result"]["sensor"] == BEDROOM
     assert gateway.ask("teach", label="Ironing")["result"]["task"] == "activity"
