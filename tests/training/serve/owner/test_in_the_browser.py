@@ -119,6 +119,7 @@ def connect_to_the_broker(visitor, live):
 def find_the_sensors(visitor, owner):
     visitor.sees("Find your sensors")
     visitor.press("Listen")
+    expect(visitor.page.get_by_role("progressbar")).to_be_visible()
     visitor.press("That is enough")
     visitor.sees("6 sensors found")
     visitor.type("Room of pir 2/occupancy", "kitchen")
