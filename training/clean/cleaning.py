@@ -7,8 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from msgspec import structs
 
 from edge_runtime.data.history import History
+from edge_runtime.data.readings import NO_READINGS, Readings
 from edge_runtime.errors import KithError
 from training.clean.evidence import gather_evidence
 from training.clean.finding import Findings, find_faults
@@ -18,7 +20,8 @@ from training.config.site import Site
 from training.core.job import Job
 from training.history.exclusions import excluded_readings
 from training.history.file import some
-from training.history.read import Loaded
+from training.history.read import Loaded, read_history
+from training.history.rewrite import among
 from training.tasks.fill.offline.history import Repair, read_for_repair, repair
 
 
@@ -44,7 +47,21 @@ def clean_files(paths: Sequence[Path], site: Site, sensors: Sequence[str] = ()) 
     findings = find_faults(trusted, evidence)
     flags = np.where(excluded, Flag.EXCLUDED, findings.flags)
     repaired = repair(loaded.without(flags != Flag.GOOD), site)
-    return Cleaning(cleaned_table(loaded, flags, repaired), repaired, findings, site.timezone)
+    table = cleaned_table(loaded, flags, _marked_as_bad(paths, site, loaded), repaired)
+    return Cleaning(table, repaired, findings, site.timezone)
+
+
+def _marked_as_bad(paths: Sequence[Path], site: Site, loaded: Loaded) -> Readings:
+    """The numbers that the files' own quality marks took out. A second reading, which ignores the marks, has them."""
+    may_have_marks = loaded.layout is None or loaded.layout.shape.marks
+    if not (may_have_marks and all(path.is_file() for path in paths)):  # a pipe can be read only once
+        return NO_READINGS
+    lenient = replace(site, history=structs.replace(site.history, conflicts="keep"))
+    again = read_history(paths, lenient, mask_codes=True, obey_marks=False)
+    numbers = History(again.history.sensors, Readings.joined([again.history.readings, again.masked]))
+    found = numbers.for_sensors(loaded.history.sensors).readings
+    kept = Readings.joined([loaded.history.readings, loaded.masked])
+    return found[~np.isnan(found.value) & ~among(found, kept[~np.isnan(kept.value)])]
 
 
 def _only(loaded: Loaded, patterns: Sequence[str]) -> Loaded:

@@ -39,6 +39,8 @@ class ReadingEvidence:
     """An angle is unwrapped, so that it does not jump at north."""
     explained: NDArray[np.float64]
     """The running sum of the changes that its neighbours and the time of day account for."""
+    unsupported: NDArray[np.bool_]
+    """The model was much less sure than usual, as when the sensor's best neighbours are silent."""
     label: NDArray[np.str_]
     """The fault encoder's, which describes the steps up to the reading. Empty if it does not judge the sensor."""
     unlearned: NDArray[np.bool_]
@@ -65,19 +67,22 @@ class _StepEvidence(NamedTuple):
     """As `ReadingEvidence`, but (steps, sensors)."""
 
     explained: NDArray[np.float64]
+    unsupported: NDArray[np.bool_]
     label: NDArray[np.str_]
     unlearned: NDArray[np.bool_]
     too_still: NDArray[np.bool_]
 
 
-class _ExplainedChanges(Judge):
-    """Judges nothing. It keeps the (rows, members) changes that the model expected."""
+class _Recorder(Judge):
+    """Judges nothing. It keeps the (rows, members) changes that the model expected, and its spreads."""
 
     def __init__(self) -> None:
-        self.blocks: list[NDArray[np.float32]] = []
+        self.changes: list[NDArray[np.float32]] = []
+        self.spreads: list[NDArray[np.float32]] = []
 
     def judge(self, seen: Comparison, verdicts: Verdicts, out: Output) -> None:
-        self.blocks.append(np.nan_to_num(seen.estimated_change) + np.nan_to_num(seen.change - seen.own_change))
+        self.changes.append(np.nan_to_num(seen.estimated_change) + np.nan_to_num(seen.change - seen.own_change))
+        self.spreads.append(seen.spread)
 
 
 def gather_evidence(job: Job) -> Iterator[tuple[int, ReadingEvidence]]:
@@ -98,7 +103,7 @@ def gather_evidence(job: Job) -> Iterator[tuple[int, ReadingEvidence]]:
         value = np.unwrap(readings.value[rows], period=turns[sensor]) if turns[sensor] else readings.value[rows]
         if by_step is None or sensors[sensor].kind == "counter":  # the models read a counter's rate, not its total
             nowhere = np.zeros(len(rows), bool)
-            said = _StepEvidence(np.zeros(len(rows)), np.full(len(rows), ""), nowhere, nowhere)
+            said = _StepEvidence(np.zeros(len(rows)), nowhere, np.full(len(rows), ""), nowhere, nowhere)
         else:
             step = job.steps.time.searchsorted(time).clip(max=len(job.steps) - 1)
             said = _StepEvidence(*(table[step, sensor] for table in by_step))
@@ -115,8 +120,8 @@ def _from_models(job: Job) -> _StepEvidence:
     steps = job.steps
     model = Expectation(bundle)
     model.start_from(steps[: fitted.pace.day // micros(job.step)])
-    changes = _ExplainedChanges()
-    stepping = Stepping(model, [Faults(bundle, model), changes], {}, len(model.sensors), _raise)
+    recorder = _Recorder()
+    stepping = Stepping(model, [Faults(bundle, model), recorder], {}, len(model.sensors), _raise)
     position = {sensor.name: index for index, sensor in enumerate(model.sensors)}
     label = np.full(steps.value.shape, "", "U7")
     with progress("judging the readings", len(steps)) as report:
@@ -131,10 +136,14 @@ def _from_models(job: Job) -> _StepEvidence:
     # A label stands until the next is given.
     given_at = np.maximum.accumulate((label != "") * np.arange(len(steps))[:, None], axis=0)
     explained = np.zeros(steps.value.shape)
-    explained[:, model.inputs.sensors] = np.concatenate(changes.blocks).cumsum(0, np.float64) * model.inputs.scale
+    explained[:, model.inputs.sensors] = np.concatenate(recorder.changes).cumsum(0, np.float64) * model.inputs.scale
+    spread = np.concatenate(recorder.spreads)
+    unsupported = np.zeros(steps.value.shape, bool)
+    unsupported[:, model.inputs.sensors] = spread > TUNING.unsupported_spreads * np.median(spread, axis=0)
     unlearned = np.zeros(steps.value.shape, bool)
     unlearned[steps.time.searchsorted(fitted.steps.time)] = np.isnan(fitted.steps.value)
-    return _StepEvidence(explained, np.take_along_axis(label, given_at, axis=0), unlearned, _too_still(model, steps))
+    label = np.take_along_axis(label, given_at, axis=0)
+    return _StepEvidence(explained, unsupported, label, unlearned, _too_still(model, steps))
 
 
 def _too_still(model: Expectation, steps: Steps) -> NDArray[np.bool_]:

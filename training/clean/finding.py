@@ -25,15 +25,24 @@ _LASTING: _Finders = (
     (Flag.BIAS, stretches.biases),
     (Flag.DRIFT, stretches.drifts),
     (Flag.BIAS, stretches.open_ended),
+    (Flag.DRIFT, stretches.smooth_drifts),
 )
 
 
 class LastingJump(NamedTuple):
-    """A large jump that the sensor never came back from."""
+    """A large jump that the sensor did not come back from."""
 
     sensor: str
     time: int
     size: float
+
+
+class OddStretch(NamedTuple):
+    """The sensor was far from what it should read, but nothing shows that this was a fault."""
+
+    sensor: str
+    start: int
+    end: int
 
 
 @dataclass(frozen=True)
@@ -48,6 +57,7 @@ class Findings:
     """The other measurements that the models could not judge."""
     lasting_jumps: list[LastingJump]
     """The plainest first."""
+    odd_stretches: list[OddStretch]
 
 
 def find_faults(loaded: Loaded, evidence: Mapping[int, ReadingEvidence]) -> Findings:
@@ -68,6 +78,7 @@ def find_faults(loaded: Loaded, evidence: Mapping[int, ReadingEvidence]) -> Find
     unjudged = []
     unmodelled = []
     lasting = []
+    odd = []
     for index, seen in evidence.items():
         sensor = sensors[index]
         is_measurement = sensor.kind == "measurement"
@@ -81,7 +92,9 @@ def find_faults(loaded: Loaded, evidence: Mapping[int, ReadingEvidence]) -> Find
             for row in stretches.lasting_jumps(jumps):
                 jump = LastingJump(sensor.name, int(jumps.seen.time[row]), float(jumps.change[row]))
                 lasting.append((jumps.strength[row], jump))
-    return Findings(flags, unjudged, unmodelled, [jump for _, jump in sorted(lasting, reverse=True)])
+            for run in stretches.odd_stretches(jumps.seen):
+                odd.append(OddStretch(sensor.name, *jumps.seen.time[[run.start, run.stop - 1]].tolist()))
+    return Findings(flags, unjudged, unmodelled, [jump for _, jump in sorted(lasting, reverse=True)], odd)
 
 
 def _is_near(time: NDArray[np.int64], glitches: NDArray[np.int64], reach: int) -> NDArray[np.bool_]:

@@ -16,6 +16,7 @@ class Flag(IntEnum):
     BIAS = 7
     DRIFT = 8
     NOISE = 9
+    MARKED = 10
 
     @property
     def word(self) -> str:

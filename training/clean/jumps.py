@@ -32,7 +32,9 @@ class Jumps:
         self.day = int(np.clip(DAY / max(np.median(interval), 1), *TUNING.day_readings))
         """Readings."""
         skipped = np.maximum(interval / micros(sensor.period), 1) if sensor.period else np.ones(len(seen))
-        self.usual = self._usual(np.abs(self.size) / np.sqrt(skipped)) * np.sqrt(skipped)
+        reach = np.sqrt(skipped)
+        helped, alone = (self._usual(np.abs(moves) / reach) for moves in (self.size, self.change))
+        self.usual = np.where(seen.unsupported, alone, helped) * reach
         """The largest jump of an ordinary day."""
         self.strength = np.abs(self.size) / self.usual
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import find_objects, label, median_filter
 
-from edge_runtime.tasks.faults.spec import DESCRIBED
+from edge_runtime.tasks.faults.spec import DESCRIBED, WINDOW
 from edge_runtime.teaching.examples import UNKNOWN
 from training.clean.evidence import ReadingEvidence
 from training.clean.jumps import Jumps
@@ -19,7 +19,9 @@ from training.clean.tuning import TUNING
 _NOISE_READINGS = 9
 _LEAST_DRIFT = 8
 _GROWTH = 1.15
+_OFFSETS = ("bias", "drift")
 _RARE = 0.02
+_MOST = 0.25
 
 
 def runs_of(marks: NDArray[np.bool_]) -> list[slice]:
@@ -107,30 +109,53 @@ def drifts(jumps: Jumps) -> Iterator[slice]:
 
 
 def open_ended(jumps: Jumps) -> Iterator[slice]:
-    """A bias that the history begins or ends in. Its one jump takes the sensor beyond nearly all its other readings."""
-    value = jumps.seen.value
-    count = len(value)
+    """A bias that the history begins or ends in. Its one jump takes the sensor beyond nearly all its other time."""
+    count = len(jumps.size)
     for edge in jumps.edges():
-        begins_in_it = edge < count / 2
-        inside, outside = (slice(0, edge), slice(edge, count))[:: 1 if begins_in_it else -1]
+        before = slice(0, edge)
+        after = slice(edge, count)
+        inside, outside, size = (
+            (before, after, -jumps.size[edge]) if 2 * edge < count else (after, before, jumps.size[edge])
+        )
         length = inside.stop - inside.start
-        if length > _longest(jumps) or not jumps.is_confirmed(edge, edge):
+        if length > TUNING.longest_share * count or not jumps.is_confirmed(edge, edge):
             continue
-        size = -jumps.size[edge] if begins_in_it else jumps.size[edge]
-        outward = np.sign(size) * value
-        is_beyond = np.median(outward[inside]) > np.quantile(outward[outside], 1 - _RARE)
-        is_mended = np.median(outward[inside]) - abs(size) < np.quantile(outward[outside], 1 - _RARE)
-        if is_beyond and is_mended and jumps.is_worth_replacing(size, length):
+        # The season alone may take the readings that far in a longer time, but not the residual.
+        series = [jumps.residual, jumps.seen.value] if length <= _longest(jumps) else [jumps.residual]
+        is_beyond = any(_is_just_beyond(each / size, inside, outside) for each in series)
+        if is_beyond and jumps.is_worth_replacing(size, length):
             yield inside
 
 
+def smooth_drifts(jumps: Jumps) -> Iterator[slice]:
+    """With no jump to go by, training must have left the stretch out, and the encoder must agree."""
+    for run in runs_of(jumps.seen.unlearned):
+        if np.count_nonzero(np.isin(jumps.seen.label[run], _OFFSETS)) > WINDOW:
+            yield run
+
+
+def odd_stretches(seen: ReadingEvidence) -> list[slice]:
+    """Those that training left out, or in which the task `faults` kept reporting an offset."""
+    odd = np.zeros(len(seen), bool)
+    for marks, least in (seen.unlearned, TUNING.longest_spike), (np.isin(seen.label, _OFFSETS), 2 * WINDOW):
+        for run in runs_of(marks):
+            odd[run] |= run.stop - run.start > least
+    return runs_of(odd)
+
+
 def lasting_jumps(jumps: Jumps) -> Iterator[int]:
-    """The rows at which the sensor moved to another level for good."""
-    value = jumps.seen.value
+    """The rows at which the sensor moved to another level, and stayed for longer than the encoder's window."""
+    residual = jumps.residual
     for row in np.flatnonzero(jumps.strength > TUNING.huge_jump).tolist():
-        moved = np.median(value[row : row + jumps.day]) - np.median(value[max(0, row - jumps.day) : row])
-        if abs(moved / jumps.change[row] - 1) < TUNING.returned:
+        moved = np.median(residual[row : row + 2 * WINDOW]) - np.median(residual[max(0, row - WINDOW) : row])
+        if abs(moved / jumps.size[row] - 1) < TUNING.returned:
             yield row
+
+
+def _is_just_beyond(series: NDArray, inside: slice, outside: slice) -> bool:
+    """Whether most of `inside` lies above nearly all of `outside`, and would not if it were 1 lower."""
+    ceiling = np.quantile(series[outside], 1 - _RARE)
+    return bool(np.median(series[inside]) - 1 < ceiling < np.quantile(series[inside], _MOST))
 
 
 def _ramp_gain(residual: NDArray, edge: int, length: int, size: float) -> float:
@@ -143,7 +168,7 @@ def _ramp_gain(residual: NDArray, edge: int, length: int, size: float) -> float:
 
 
 def _longest(jumps: Jumps) -> int:
-    return min(TUNING.longest_days * jumps.day, len(jumps.size) // 4)
+    return min(TUNING.longest_days * jumps.day, int(TUNING.longest_share * len(jumps.size)))
 
 
 def _jump_back(jumps: Jumps, start: int, edges: NDArray[np.intp]) -> int | None:

@@ -11,7 +11,7 @@ from training.describe import printable, table
 from training.history.file import counted, some
 
 _SENSORS_LISTED = 30
-_JUMPS_LISTED = 5
+_DOUBTS_LISTED = 8
 
 
 def headline(cleaning: Cleaning) -> str:
@@ -34,20 +34,28 @@ def flag_counts(cleaning: Cleaning) -> tuple[list[str], list[list[str]]]:
     return ["sensor", *words], rows
 
 
-def cautions(cleaning: Cleaning) -> Iterator[str]:
+def cautions(cleaning: Cleaning, most_doubts: int = _DOUBTS_LISTED) -> Iterator[str]:
     """What an empty flag does not vouch for, and what the values lack."""
     findings = cleaning.findings
     if findings.unjudged:
         yield f"Not searched for spikes, bias or drift, as they rest or have few readings: {some(findings.unjudged)}."
     if findings.unmodelled:
         yield f"Not searched for stuck or lasting faults, for lack of history: {some(findings.unmodelled)}."
-    for jump in findings.lasting_jumps[:_JUMPS_LISTED]:
-        yield (
-            f"{jump.sensor} jumped by {jump.size:+.3g} at {iso(jump.time)} and stayed. "
-            "Nothing tells which side is right, so both were kept."
-        )
-    if (more := len(findings.lasting_jumps) - _JUMPS_LISTED) > 0:
-        yield f"So were {counted(more, 'smaller jump')}."
+    doubts = [
+        f"{each.sensor} was far from what it should read from {iso(each.start)} to {iso(each.end)}. "
+        "That may have been real, so it was kept."
+        for each in findings.odd_stretches
+    ]
+    doubts += [
+        f"{each.sensor} jumped by {each.size:+.3g} at {iso(each.time)} and stayed. "
+        "Nothing tells which side is right, so both were kept."
+        for each in findings.lasting_jumps
+    ]
+    yield from doubts[:most_doubts]
+    if len(doubts) > most_doubts:
+        yield f"Kept too: {counted(len(doubts) - most_doubts, 'more such case')}."
+    if doubts:
+        yield "To have such a time replaced, name it in history.exclude."
     if cleaning.repair.untried:
         yield f"The error is unknown deep inside the longest replaced stretches of {some(cleaning.repair.untried)}."
     if empty := cleaning.table["value"].null_count():

@@ -15,22 +15,24 @@ from training.tasks.fill.offline.history import Repair
 _KEYS = ["time", "sensor"]
 
 
-def cleaned_table(loaded: Loaded, flags: NDArray, repair: Repair) -> pl.DataFrame:
-    """`loaded` has all its readings but the error codes, and `flags` has an entry for each."""
+def cleaned_table(loaded: Loaded, flags: NDArray, marked: Readings, repair: Repair) -> pl.DataFrame:
+    """`loaded` has all its readings but error codes and those `marked` as bad. `flags` has an entry for each."""
     sensors = loaded.history.sensors
     readings = loaded.history.readings
     read = _frame(readings, "raw").with_columns(flag=pl.Series(flags, dtype=pl.Int8)).filter(~readings.is_mark)
     measured = read.filter(pl.col("raw").is_not_null())
-    codes = _frame(loaded.masked, "raw").with_columns(flag=_code_flags(loaded)).unique(maintain_order=True)
+    codes = _frame(loaded.masked, "raw").with_columns(flag=_code_flags(loaded))
+    bad = _frame(marked, "raw").with_columns(flag=pl.lit(Flag.MARKED.value, pl.Int8))
+    taken_out = pl.concat([codes, bad]).unique(maintain_order=True)
     gaps = (
         pl.concat([read.filter(pl.col("raw").is_null()).select(_KEYS), _skipped(repair)])
         .unique()
-        .join(pl.concat([measured, codes]), _KEYS, "anti")
+        .join(pl.concat([measured, taken_out]), _KEYS, "anti")
         .with_columns(raw=pl.lit(None, pl.Float64), flag=pl.lit(Flag.GAP.value, pl.Int8))
     )
     is_good = pl.col("flag") == Flag.GOOD.value
     rows = (
-        pl.concat([measured, codes, gaps])
+        pl.concat([measured, taken_out, gaps])
         .join(_frame(repair.estimates(), "estimate"), _KEYS, "left", maintain_order="left")
         .with_columns(value=pl.when(is_good).then("raw").otherwise("estimate"))
         .sort(_KEYS, maintain_order=True)

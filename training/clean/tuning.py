@@ -16,6 +16,8 @@ class CleaningTuning:
     restless_readings: int = 97
     restless_times: float = 4.0
     """While it is restless, as in a storm, its usual jump is this many times its median change nearby."""
+    unsupported_spreads: float = 2.0
+    """While the model's spread is this many times its usual one, the usual jump is that of the bare readings."""
     gross_jump: float = 2.5
     confirmed_jump: float = 1.5
     """In usual jumps: the edge of a fault, and of one that the encoder sees too."""
@@ -27,7 +29,8 @@ class CleaningTuning:
     """A fault ends in a jump of this share of its size. What fades is the world."""
     longest_spike: int = 16
     longest_days: int = 14
-    """Of a bias or a drift."""
+    longest_share: float = 0.25
+    """Of a bias or a drift: in days, and as a share of the history."""
     ramp_gain: float = 0.5
     """A drift explains this share of the residual's variance around it."""
     wanders: float = 2.0

@@ -32,6 +32,8 @@ class File:
     """It will be written back, so its cells must be kept."""
     wanted: frozenset[str] = frozenset()
     """The names, in lower case, of the sensors that a config or a bundle has."""
+    obeys_marks: bool = True
+    """Whether a value that a column of quality marks calls bad is missing."""
 
     def wants(self, heading: str) -> bool:
         """Whether a column is a sensor by the user's word, whatever it looks like."""

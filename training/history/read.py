@@ -58,6 +58,7 @@ def read_history(
     for_training: bool = False,
     with_layout: bool = False,
     mask_codes: bool = False,
+    obey_marks: bool = True,
 ) -> Loaded:
     """With `known`, a bundle's sensors, nothing is inferred and the history has exactly those sensors.
 
@@ -71,7 +72,7 @@ def read_history(
         return Loaded(History(sensors, NO_READINGS), float(site.general.step or step_of(sensors, {})))
     known_names = [sensor.name for sensor in known or ()]
     wanted = _wanted_names(site, known_names)
-    parts = _read_files([File(Path(path), site, notes, with_layout, wanted) for path in paths])
+    parts = _read_files([File(Path(path), site, notes, with_layout, wanted, obey_marks) for path in paths])
     renamed = renaming((name for part in parts for name in part.names), site, known_names)
     spans = [span for part in parts if part.labels for span in part.labels.spans()]
     layout = Layout.joined([part.layout and part.layout.renamed(renamed) for part in parts])

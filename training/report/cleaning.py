@@ -23,6 +23,7 @@ from training.report.shell import write_page
 
 MOST_STRETCHES = 1000
 _MOST_SENSORS = 40
+_MOST_DOUBTS = 100
 _POINTS = 80
 _OVERVIEW_POINTS = 500
 _MARGIN_READINGS = 36
@@ -64,7 +65,7 @@ def write_cleaning_report(path: Path, name: str, cleaning: Cleaning) -> None:
         span=(pen.minute(history.start), pen.minute(history.end)),
         timezone=cleaning.timezone,
         headline=headline(cleaning),
-        cautions=list(cautions(cleaning)),
+        cautions=list(cautions(cleaning, _MOST_DOUBTS)),
         header=header,
         counts=counts,
         stretches=len(found),

@@ -107,6 +107,13 @@ def test_a_short_file_loses_its_codes_and_impossible_values_and_the_user_is_told
     assert "Not searched for spikes" in said
 
 
+@pytest.mark.parametrize("columns", [("a", "a_qual", {}), ("value", "quality", {"sensor": ["a"] * 4})])
+def test_a_value_that_the_file_marks_as_bad_is_replaced_and_its_raw_value_kept(tmp_path, columns):
+    value, quality, others = columns
+    clean(tmp_path, hourly(**others, **{value: [1.5, 9.5, 2.5, 1.5], quality: ["good", "bad", "good", "good"]}))
+    assert pd.read_csv(tmp_path / "out.csv").iloc[1].tolist()[1:] == ["a", 9.5, 2, "marked"]
+
+
 def test_a_habit_an_event_that_fades_and_a_set_point_are_no_spikes(tmp_path):
     kettle, shower, glitching = calm(300, 1), calm(300, 2), calm(300, 3)
     kettle[7::24] += 2000

@@ -91,7 +91,7 @@ def without_bad_values(table: Table, value: int, marks: Sequence[int]) -> tuple[
     """The column `value`, empty where one of the columns `marks` calls it bad; and those rows."""
     cells = table.columns[value]
     masked = np.zeros(len(table), bool)
-    for column in marks:
+    for column in marks if table.file.obeys_marks else ():
         texts = table.columns[column].cast(pl.String).str.strip_chars().fill_null("")
         filled = ~is_empty(cells)
         commonest_first = texts.filter(filled).value_counts(sort=True).to_series().to_list()
