@@ -7,6 +7,7 @@ from math import isnan
 from edge_runtime.alerts.rule_watch import RULE
 from edge_runtime.bundle.alert_settings import Rule
 from edge_runtime.data.sensors import Sensor
+from edge_runtime.data.wording import rounded, value_names
 from edge_runtime.errors import KithError
 from edge_runtime.stream.stream import Batch
 from edge_runtime.tasks.limits import amount
@@ -226,6 +227,5 @@ def _wanted(rule: Rule, sensor: Sensor) -> float | None:
 
 def _spoken_value(value: float, sensor: Sensor) -> str:
     if sensor.kind == "state":
-        words = ("closed", "open") if sensor.role and sensor.role.sense == "contact" else ("off", "on")
-        return words[value > 0]
-    return sensor.categories[int(value)] if sensor.kind == "category" else amount(value, sensor)
+        return value_names(sensor)[value > 0]
+    return sensor.categories[int(value)] if sensor.kind == "category" else amount(rounded(value), sensor)

@@ -26,7 +26,8 @@ def value_names(sensor: Sensor) -> tuple[str, ...]:
         return sensor.categories
     last_word = "".join(re.findall(r"[a-z]+", (sensor.quantity or sensor.name).lower())[-1:])
     # Zigbee's `contact` is true for closed. Only its inverse is known to mean open.
-    if last_word == "contact" and sensor.source and sensor.source.invert:
+    is_inverted_contact = last_word == "contact" and sensor.source and sensor.source.invert
+    if is_inverted_contact or (sensor.role and sensor.role.sense == "contact"):
         return _OFF_AND_ON["door"]
     return _OFF_AND_ON.get(last_word, ("off", "on"))
 

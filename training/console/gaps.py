@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from training.console.remote import Window
-from training.scoring.holes import Span
+from training.core.holes import Span
 
 
 def gaps_in(window: Window, end: int) -> list[Span]:

@@ -9,7 +9,7 @@ from training.console.json_forms import Json, alert_json, cleared_alerts, ms
 from training.console.lessons import lessons_between
 from training.console.live_site import LiveSite
 from training.console.overheard import NOT_HEARD
-from training.scoring.holes import Span, outside
+from training.core.holes import Span, outside
 
 _NOTHING_KEPT = Journal(spells=[], cleared=[])
 

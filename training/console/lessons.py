@@ -9,8 +9,8 @@ from edge_runtime.times import DAY, to_instant, zone
 from training.console.gaps import gaps_in
 from training.console.json_forms import Json, cleared_alerts, with_ms
 from training.console.live_site import LiveSite
+from training.core.holes import outside
 from training.remote import teaching
-from training.scoring.holes import outside
 
 _ALERTS_SOUGHT_FOR = 366 * DAY
 _LEAST_SHARE_HEARD = 0.5

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from edge_runtime.data.wording import value_names
 from edge_runtime.expectation.comparison import Expected
 from edge_runtime.times import SECOND, micros, spoken, to_instant
+from training.core.holes import Span
 from training.core.listing import listed
 from training.report.drawing import LIMIT, MODEL, Figure, Json, Pen, named_axis, unit_axis
 from training.report.entry import Entry
-from training.scoring.holes import Span
 from training.scoring.printing import EXPLANATIONS, lasted, outcome
 from training.scoring.verdict import KnownIncident, Raised
 

@@ -2,12 +2,12 @@
 
 from edge_runtime.data.packing import pack_readings
 from edge_runtime.times import DAY, micros, spoken
+from training.core.holes import holes_in, time_with_data
 from training.describe import task_bytes
 from training.report.cost import TIMED_STEPS, WARM_STEPS, measure
 from training.report.recent import tail
 from training.report.words import number
 from training.scoring.evaluation import Evaluation
-from training.scoring.holes import holes_in, time_with_data
 
 _SAMPLED_READINGS = 5000
 _LEAST_TIMED_READINGS = 200

@@ -6,9 +6,9 @@ from math import ceil
 
 from edge_runtime.bundle.manifest import Manifest
 from edge_runtime.times import SECOND, WEEK, spoken
+from training.core.holes import Span, time_with_data
 from training.report.drawing import Pen
 from training.report.health import Health, OddReadings, SensorHealth
-from training.scoring.holes import Span, time_with_data
 
 # These are judgements of what a reader should be told. They were not fitted to any data set.
 _OFTEN_MISSING = 0.05

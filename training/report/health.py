@@ -13,16 +13,19 @@ from edge_runtime.data.validity import Validity, wild
 from edge_runtime.expectation.spec import ModelledSensor
 from edge_runtime.expectation.stillness import Stillness
 from edge_runtime.times import DAY, micros
+from training.core.holes import Span, holes_in, in_holes
 from training.core.job import Job
 from training.models.expectation.suspect_stretches import Stretch, stuck_stretches
-from training.scoring.holes import Span, holes_in, in_holes
 
 _BINS = 160
 _CELLS_AT_ONCE = 2**20
 _RESTING = 0.0, 99.9, 100.0
 """A healthy sensor may keep these for as long as it likes."""
 _MOST_FREEZES = 10
+_LEAST_FROZEN_STEPS = 72
+"""A healthy hygrometer can keep one value through a calm night."""
 _NEARLY_ALL = 0.9
+_OFTEN_OFF = 0.1
 _LEAST_REPEATS = 3
 _LEAST_DISTINCT = 20
 
@@ -118,14 +121,26 @@ def _longest_freezes(job: Job) -> dict[int, Span]:
     columns = [column for column, sensor in enumerate(job.history.sensors) if sensor.kind == "measurement"]
     if not columns:
         return {}
-    members = [ModelledSensor(sensor=column, centre=0, scale=1, resting=_RESTING) for column in columns]
+    members = [
+        ModelledSensor(sensor=column, centre=0, scale=1, resting=_resting(job.steps.value[:, column]))
+        for column in columns
+    ]
     stillness = Stillness(members, np.ones(len(columns), bool), job.step)
     parts = np.array_split(job.steps.value, 1 + job.steps.value.size // _CELLS_AT_ONCE)
     still_steps = np.concatenate([stillness.push(part[:, columns]).astype(np.float32) for part in parts])
-    stretches = stuck_stretches(still_steps, _MOST_FREEZES) + _frozen_nearly_throughout(job, columns, still_steps)
+    least_steps = min(_LEAST_FROZEN_STEPS, DAY / micros(job.step))
+    stuck = stuck_stretches(still_steps, _MOST_FREEZES)
+    stretches = [each for each in stuck if each.rows.stop - each.rows.start >= least_steps]
+    stretches += _frozen_nearly_throughout(job, columns, still_steps)
     stretches.sort(key=lambda each: each.rows.stop - each.rows.start)
     time = job.steps.time
     return {columns[each.column]: (int(time[each.rows.start - 1]), int(time[each.rows.stop - 1])) for each in stretches}
+
+
+def _resting(value: NDArray[np.float32]) -> tuple[float, ...]:
+    """With an end of its range to which it often comes back, as a turbine does to full power."""
+    ends = np.fmin.reduce(value), np.fmax.reduce(value)
+    return (*_RESTING, *(float(end) for end in ends if label(value == end)[1] > _MOST_FREEZES))
 
 
 def _frozen_nearly_throughout(job: Job, columns: list[int], still_steps: NDArray) -> list[Stretch]:
@@ -156,8 +171,8 @@ def _suspect(value: NDArray[np.float64]) -> NDArray[np.bool_]:
     for extreme, others in ((distinct[0], distinct[1:]), (distinct[-1], distinct[:-1])):
         is_extreme = value == extreme
         is_apart = np.abs(others - extreme).min() > np.ptp(others)
-        # A machine that is off reads 0 for a while. A failed reading comes by itself.
-        is_resting = extreme == 0 and is_extreme.sum() > 2 * label(is_extreme)[1]
+        # A machine that is off reads 0 for a while, or often. A failed reading comes by itself.
+        is_resting = extreme == 0 and (is_extreme.sum() > 2 * label(is_extreme)[1] or is_extreme.mean() > _OFTEN_OFF)
         if is_apart and not is_resting and is_extreme.sum() >= _LEAST_REPEATS:
             marks |= is_extreme
     return marks

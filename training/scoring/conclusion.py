@@ -24,6 +24,8 @@ RAISE_LESS = (
     "If they are false, train again on a history that includes such times, "
     "or lower `alerts.false_alarms_per_week` with `kith amend`."
 )
+_DEPLOY = "Deploy it with `kith deploy`."
+_GO_BY_COMPARISON = "Go by the comparison at the top."
 _LIST_INCIDENTS = "Look at each unexplained alert. Give those that were real trouble with `--incidents`."
 
 
@@ -106,6 +108,15 @@ def conclude(summary: AlertSummary, caught: Catch | None) -> Conclusion:
     return Conclusion(tone, headline, _reasons(summary, caught), actions)
 
 
+def after_comparison(conclusion: Conclusion, better: str | None) -> Conclusion:
+    """`better` names the other bundle if that has won. A quiet bundle that catches less is not a good one."""
+    actions = [action for action in conclusion.actions if action != _DEPLOY]
+    if better is None:
+        return Conclusion(conclusion.tone, conclusion.headline, conclusion.reasons, actions or [_GO_BY_COMPARISON])
+    headline = conclusion.headline if conclusion.tone == "warning" else f"It does worse than {better}"
+    return Conclusion("warning", headline, conclusion.reasons, [_GO_BY_COMPARISON])
+
+
 def _finding(summary: AlertSummary, caught: Catch | None) -> tuple[Tone, str, list[str]]:
     rate = summary.unexplained
     score_more = SCORE_MORE.format(time=rate.time_needed)
@@ -129,7 +140,7 @@ def _finding(summary: AlertSummary, caught: Catch | None) -> tuple[Tone, str, li
         return "unknown", "It could not judge much of this time", [check]
     if rate.standing != "within":
         return "unknown", "It is too early to say whether it keeps to its budget", [score_more]
-    return "good", "It keeps to its budget for false alerts", ["Deploy it with `kith deploy`."]
+    return "good", "It keeps to its budget for false alerts", [_DEPLOY]
 
 
 def _reasons(summary: AlertSummary, caught: Catch | None) -> list[str]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from training.core.alert_review import PastAlert
+from training.core.holes import Span, clipped, holes_in, time_with_data
 from training.scoring.evaluation import Evaluation
-from training.scoring.holes import Span, clipped, holes_in, time_with_data
 from training.scoring.incidents import Incident, within
 
 Explanation = Literal["incident", "fact", "info", "unexplained"]

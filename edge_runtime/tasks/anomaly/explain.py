@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_runtime.data.sensors import Sensor
+from edge_runtime.data.wording import value_names
 from edge_runtime.expectation.comparison import Comparison
 from edge_runtime.expectation.model import Expectation
 from edge_runtime.tasks.anomaly.changes import SensorChange, SettledChange
@@ -203,7 +204,7 @@ class ConcernWriter:
                 return _Finding(name, f"There has been no activity {where} for {span}, not even at {name}", 0.0, 1.0)
         if sensor.kind == "event":
             return _Finding(name, f"{name} is firing more persistently than it ever did in training", value, usual)
-        words = {float(code): word for code, word in enumerate(sensor.categories or ("off", "on"))}
+        words = {float(code): word for code, word in enumerate(value_names(sensor))}
         shown, common = words.get(value, f"{value:g}"), words.get(usual, f"{usual:g}")
         if not seconds:
             return _Finding(name, f"{name} is {shown}, and is usually {common}", value, usual)

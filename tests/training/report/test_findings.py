@@ -32,7 +32,8 @@ def test_a_sound_history_has_no_findings():
     assert said_of(site()) == []
 
 
-def test_a_machine_that_rests_at_zero_is_neither_frozen_nor_wild():
+def test_a_machine_that_rests_at_zero_or_full_power_is_neither_frozen_nor_wild():
+    assert said_of(site(np.s_[np.r_[0:2000:50, 2000:4000], 0], 21)) == []
     assert said_of(site(np.s_[2000:4000, 0], 0)) == []
 
 

@@ -201,7 +201,7 @@ def test_two_bundles_are_scored_on_the_time_that_is_new_to_both_and_folds_list_a
     history = wide_history(tmp_path / "h.csv")
     both = json.loads(kith("evaluate", old, history, "--against", new, "--json", "--report", report).stdout)
     alone = json.loads(kith("evaluate", new, history, "--json").stdout)
-    assert both["against"] == alone
+    assert both["against"] | {"conclusion": None} == alone | {"conclusion": None}
     assert both["start"] == alone["start"]
     lines = figures_of(report)["Anomaly score"][""]["data"]
     assert [line["name"] for line in lines] == ["old.kith", "new.kith"]

@@ -66,6 +66,7 @@ def test_a_bundle_that_is_quiet_because_it_is_deaf_loses(home, tmp_path):
     assert found["advice"].startswith("Deploy anomaly.kith rather than deaf.kith")
     assert found["comparison"]["incumbent"]["simulated_caught"] == 0
     assert found["comparison"]["challenger"]["simulated_caught"] > found["comparison"]["challenger"]["simulated"] / 3
+    assert found["against"]["conclusion"]["headline"] == "It does worse than anomaly.kith"
     assert kith(*words).stdout.startswith(found["advice"])
 
 

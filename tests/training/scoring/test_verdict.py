@@ -13,8 +13,8 @@ from edge_runtime.times import DAY, HOUR, MINUTE, iso
 from tests.support.browser import expect
 from tests.support.commands import kith
 from tests.support.sites import recording_bundle, saved
+from training.core.holes import holes_in
 from training.demo.home import FIRST_MONDAY
-from training.scoring.holes import holes_in
 
 NAMES = "abcd"
 
@@ -61,6 +61,21 @@ def test_an_alarm_that_is_always_on_catches_nothing_beyond_chance(evaluated):
     assert "by chance" in " ".join(daily["conclusion"]["reasons"])
     assert "by chance" not in " ".join(timely["conclusion"]["reasons"])
     assert [incident["lead_s"] for incident in timely["known_incidents"]] == [-3600] * 3
+
+
+def test_the_bundle_that_catches_more_is_the_one_to_deploy_though_it_alerts_more(evaluated, tmp_path, visit):
+    peaks = dict(zip(range(40, 360, 40), (25, 28, 28, 40, 40, 40, 40, 40), strict=True))
+    keen = [Sensor(name=name, period=3600, max_age=7200, high=26) for name in NAMES]
+    against = saved(recording_bundle(*keen, step=3600), tmp_path / "keen.kith")
+    options = "--against", against, "--report", tmp_path / "r.html"
+    incidents = [(hour, "a") for hour in peaks]
+    evaluated(range(360), lambda name, hour: peaks.get(hour, 20) if name == "a" else 20, *options, incidents=incidents)
+    page = visit((tmp_path / "r.html").as_uri())
+    first = page.locator("main > section").first
+    expect(first.locator("#advice")).to_contain_text("Deploy keen.kith, as site.kith is worse")
+    expect(first.locator("tbody tr").first.locator("td")).to_have_text(["known incidents caught", "5 of 8", "7 of 8"])
+    expect(page.locator("#conclusion.warning")).not_to_contain_text("kith deploy")
+    expect(page.locator("#incidents .close-up", has_text="keen.kith: caught")).to_have_count(7)
 
 
 def test_rates_are_over_the_time_that_has_data_and_facts_cost_no_budget(evaluated, tmp_path, visit):

@@ -60,6 +60,7 @@ def command(
     from training.core.loading import load_job
     from training.outputs import REPORT, check_output
     from training.scoring.comparison import compare, standings
+    from training.scoring.conclusion import after_comparison
     from training.scoring.evaluation import unseen_from
     from training.scoring.incidents import read_incidents
     from training.scoring.printing import comparison_text, verdict_text
@@ -96,7 +97,17 @@ def command(
         comparison = compare(outcomes[0].standing, outcomes[1].standing)
     elif against:
         comparison = compare(*standings([each.last for each in outcomes], known or ()))
-    advice = comparison.sentence(*names) if comparison else ""
+    advice = ""
+    if comparison:
+        advice = comparison.sentence(*names)
+        winners = (
+            names[1] if comparison.better == "incumbent" else None,
+            names[0] if comparison.better == "challenger" else None,
+        )
+        verdicts = [
+            msgspec.structs.replace(verdict, conclusion=after_comparison(verdict.conclusion, winner))
+            for verdict, winner in zip(verdicts, winners, strict=True)
+        ]
     if as_json:
         compared = {"against": verdicts[1], "comparison": comparison, "advice": advice} if against else {}
         click.echo(msgspec.json.encode(msgspec.structs.asdict(verdicts[0]) | compared))
@@ -107,8 +118,8 @@ def command(
         from training.report.page import write_report
 
         entries = [
-            Entry(name, digest, each.last, each.expected, each.verdict)
-            for name, digest, each in zip(names, digests, outcomes, strict=True)
+            Entry(name, digest, each.last, each.expected, verdict)
+            for name, digest, each, verdict in zip(names, digests, outcomes, verdicts, strict=True)
         ]
         write_report(report, entries, comparison)
         click.echo(f"wrote {report}", err=True)

@@ -8,11 +8,11 @@ import numpy as np
 
 from edge_runtime.tasks.activity.spec import Activity
 from edge_runtime.times import DAY, to_instant
+from training.core.holes import holes_in, outside
 from training.history.labels import Labels
 from training.report.drawing import Figure, Pen, Picture, bar_marker, named_axis, plain
 from training.report.pictures import Compared
 from training.scoring.evaluation import Evaluation
-from training.scoring.holes import holes_in, outside
 from training.tasks.activity.given_labels import labels_of
 from training.tasks.activity.settings import settings_of
 

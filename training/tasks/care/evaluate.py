@@ -12,6 +12,7 @@ from edge_runtime.tasks.care.spec import NAME, CareSpec
 from edge_runtime.tasks.results import Concern, Result
 from edge_runtime.times import HOUR, WEEK, micros
 from training.core.events import events_of
+from training.core.holes import Span, holes_in, time_with_data
 from training.core.job import Job
 from training.core.replay import replay
 
@@ -24,10 +25,14 @@ def evaluate(job: Job, bundle: Bundle, results: Sequence[Result], since: int) ->
     history = job.history.between(since - micros(bundle.lookback), job.history.end)
     alone = Bundle(msgspec.structs.replace(bundle.manifest, tasks={NAME: bundle.manifest.tasks[NAME]}))
     concerns = [concern for out in replay(alone, history) for concern in out.concerns]
-    return [false_alert_score(concerns, events.time, since, job.history.end)] if job.history.end > since else []
+    end = job.history.end
+    holes = holes_in(job.history, job.step)
+    return [false_alert_score(concerns, events.time, since, end, holes)] if time_with_data(holes, since, end) else []
 
 
-def false_alert_score(concerns: Sequence[Concern], events: NDArray[np.int64], since: int, end: int) -> Score:
+def false_alert_score(
+    concerns: Sequence[Concern], events: NDArray[np.int64], since: int, end: int, holes: Sequence[Span] = ()
+) -> Score:
     """They are false alerts if all was well at the time."""
     holding: set[str] = set()
     raised = 0
@@ -38,5 +43,5 @@ def false_alert_score(concerns: Sequence[Concern], events: NDArray[np.int64], si
             holding.add(concern.key)
             raised += concern.time >= since
     fixed = np.count_nonzero(np.diff(events[events >= since], append=end) > _FIXED_LIMIT_HOURS * HOUR)
-    ours, theirs = (round(count * WEEK / (end - since), 2) for count in (raised, int(fixed)))
+    ours, theirs = (round(count * WEEK / time_with_data(holes, since, end), 2) for count in (raised, int(fixed)))
     return Score("alerts per week", ours, theirs, f"no movement for {_FIXED_LIMIT_HOURS} hours")

@@ -84,12 +84,12 @@ def test_a_dead_sensor_is_one_alert(bundle, later):
 
 def test_a_door_left_open(bundle, later):
     (past,) = run(bundle, history_of(later + pulse(DOOR, hour(1, 20.5), 2 * HOUR))).alerts
-    assert past.alert.message.startswith("door has been on for") and past.opened < hour(1, 21.2)
+    assert past.alert.message.startswith("door has been open for") and past.opened < hour(1, 21.2)
 
 
 @pytest.mark.parametrize(
     ("sensor", "value", "message"),
-    [(LEAK, 1, "leak is on, and is usually off."), (BOILER, 2, "boiler is lockout, and is usually idle.")],
+    [(LEAK, 1, "leak is wet, and is usually dry."), (BOILER, 2, "boiler is lockout, and is usually idle.")],
 )
 def test_a_value_never_seen_before_alerts_at_once(bundle, later, sensor, value, message):
     seen = run(bundle, history_of([*later, (hour(3, 10), sensor, value)]))
