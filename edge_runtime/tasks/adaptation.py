@@ -34,7 +34,7 @@ class Tuning(msgspec.Struct, frozen=True, kw_only=True):
     """Times the width that the model gives."""
 
 
-class _Learned(msgspec.Struct, array_like=True):
+class _SavedColumn(msgspec.Struct, array_like=True):
     """One column's share of the saved state."""
 
     losses: list[float]
@@ -107,17 +107,17 @@ class Adaptation:
 
     def saved(self, names: Sequence[str], manifest: Manifest, time: int) -> TaskState:
         """`names` has each column's sensor."""
-        by_sensor: dict[str, list[_Learned]] = {}
+        by_sensor: dict[str, list[_SavedColumn]] = {}
         columns = zip(names, self.losses.T.round(4).tolist(), self.log_widths.round(4).tolist(), strict=True)
         for name, losses, log_widths in columns:
-            by_sensor.setdefault(name, []).append(_Learned(losses, log_widths))
+            by_sensor.setdefault(name, []).append(_SavedColumn(losses, log_widths))
         return TaskState(version=_STATE_VERSION, time=time, by_sensor=by_sensor, site=manifest.trained_on)
 
     def restore(self, state: TaskState, names: Sequence[str], manifest: Manifest) -> bool:
         """Says whether it did. What was learned holds for one training, so a bundle of another starts afresh."""
         if tuple(state.site or ()) != (manifest.trained_on or ()):
             return False
-        by_sensor = state.sensors_as(list[_Learned])
+        by_sensor = state.sensors_as(list[_SavedColumn])
         losses = self.losses.copy()
         log_widths = self.log_widths.copy()
         for column, name in enumerate(names):

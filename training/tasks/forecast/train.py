@@ -51,7 +51,8 @@ _READINGS_AT_ONCE = 20_000
 def train(job: Job) -> Part:
     settings = job.site.task("forecast", Settings)
     table = site_table(job, settings)
-    spec, cut = table.spec, table.cut
+    spec = table.spec
+    cut = table.cut
     rng = np.random.default_rng(job.site.general.seed)
     steps = _optimiser_steps(settings, table)
     model = _untrained(settings, table, job.step, steps)
@@ -97,7 +98,8 @@ def _optimiser_steps(settings: Settings, table: SiteTable) -> int:
 
 
 def _untrained(settings: Settings, table: SiteTable, step: float, steps: int) -> Forecaster:
-    spec, units = table.spec, table.units
+    spec = table.spec
+    units = table.units
     shape = len(spec.decimals), spec.horizon
     if settings.method == "st-gat":
         return Forecaster([StGat(units, table.index, spec.horizon)], None, *shape)
