@@ -29,6 +29,10 @@ class Tuning(msgspec.Struct, frozen=True, kw_only=True):
     """A mixture falls no further behind the best, so it is soon back in favour when it does well again."""
     most_site_loss: float = 3.0
     """The most that the site's mean loss counts for a sensor, whose own errors must be able to overrule it."""
+    usual_rate: float = 0.05
+    """How far each trial moves the usual size of a column's errors toward its own."""
+    largest_trial: float = 20.0
+    """Times that usual size. A wild reading counts as no larger."""
     narrowest: float = 0.3
     widest: float = 30.0
     """Times the width that the model gives."""
@@ -39,6 +43,7 @@ class _SavedColumn(msgspec.Struct, array_like=True):
 
     losses: list[float]
     log_widths: list[float]
+    usual_size: float = 0.0
 
 
 class Adaptation:
@@ -56,6 +61,8 @@ class Adaptation:
         self.losses: NDArray[np.float64] = np.zeros(handicaps.shape)
         self.log_widths = np.zeros((handicaps.shape[1], 2))
         """For the nearest cell, and for the furthest."""
+        self._usual_sizes = np.zeros(handicaps.shape[1])
+        """Of each column's errors in a trial; 0 before its first."""
         self._shares: NDArray | None = None
 
     @property
@@ -99,18 +106,28 @@ class Adaptation:
         scored = np.isfinite(misses.sum(0) + width)
         misses = np.where(scored, misses, 0)
         errors = np.abs(self._mixtures @ misses.reshape(len(misses), -1)).reshape(-1, *truth.shape).sum(2)
-        # Beside the interval or the worst error, no loss passes 1, and so no one wild reading decides.
-        yardstick = np.maximum(errors.max(0), np.where(scored, width, 0).sum(1) / 2) + 1e-300
-        losses = self.losses + trials * errors / yardstick
+        # Beside the interval or the worst error, each loss is at most 1, and so no one wild reading decides.
+        size = np.maximum(errors.max(0), np.where(scored, width, 0).sum(1) / 2)
+        losses = self.losses + trials * self._importance(size) * errors / (size + 1e-300)
         self.losses = np.minimum(losses - losses.min(0), self._tuning.most_loss)
         self._shares = None
+
+    def _importance(self, size: NDArray[np.float64]) -> NDArray[np.float64]:
+        """How much each column's trial counts, by the `size` of its errors beside the usual one, which it updates.
+
+        If all counted alike, the last value would win on a spiky sensor's many calm trials, and then hold each spike.
+        """
+        usual = np.where(self._usual_sizes > 0, self._usual_sizes, size)
+        size = np.minimum(size, self._tuning.largest_trial * usual)
+        self._usual_sizes = usual + self._tuning.usual_rate * (size > 0) * (size - usual)
+        return np.sqrt(size / (self._usual_sizes + 1e-300))
 
     def saved(self, names: Sequence[str], manifest: Manifest, time: int) -> TaskState:
         """`names` has each column's sensor."""
         by_sensor: dict[str, list[_SavedColumn]] = {}
-        columns = zip(names, self.losses.T.round(4).tolist(), self.log_widths.round(4).tolist(), strict=True)
-        for name, losses, log_widths in columns:
-            by_sensor.setdefault(name, []).append(_SavedColumn(losses, log_widths))
+        fields = self.losses.T.round(4).tolist(), self.log_widths.round(4).tolist(), self._usual_sizes.tolist()
+        for name, *learned in zip(names, *fields, strict=True):
+            by_sensor.setdefault(name, []).append(_SavedColumn(*learned))
         return TaskState(version=_STATE_VERSION, time=time, by_sensor=by_sensor, site=manifest.trained_on)
 
     def restore(self, state: TaskState, names: Sequence[str], manifest: Manifest) -> bool:
@@ -120,12 +137,15 @@ class Adaptation:
         by_sensor = state.sensors_as(list[_SavedColumn])
         losses = self.losses.copy()
         log_widths = self.log_widths.copy()
+        usual_sizes = self._usual_sizes.copy()
         for column, name in enumerate(names):
             if by_sensor.get(name):
                 learned = by_sensor[name].pop(0)
                 losses[:, column] = learned.losses
                 log_widths[column] = learned.log_widths
+                usual_sizes[column] = learned.usual_size
         self.losses = losses
         self.log_widths = log_widths
+        self._usual_sizes = usual_sizes
         self._shares = None
         return True

@@ -49,3 +49,13 @@ def test_one_wild_or_missing_reading_decides_nothing(reading):
     run(learner, np.full((1, 1, 2), reading), np.array([[[0, 0]], [[1e30, 1e30]]]))
     assert learner.shares[0, 0] > 0.75
     assert learner.widening(DISTANCE).max() < 1.5
+
+
+def test_a_few_large_errors_outweigh_more_small_ones():
+    learner = adaptation(1)
+    calm = np.array([[[0.5, 0.5]], [[0, 0]]])
+    after_a_spike = np.array([[[0, 0]], [[100, 100]]])
+    for _ in range(50):
+        run(learner, np.zeros((3, 1, 2)), calm)
+        run(learner, np.zeros((1, 1, 2)), after_a_spike)
+    assert learner.shares[0, 0] == 1
