@@ -28,16 +28,23 @@ def bands_of(model: Forecaster, examples: ForecastExamples) -> NDArray[np.float3
         return torch.cat([model.answer(part.recent, part.described) for part in examples.parts()]).numpy()
 
 
-def drop_idle_networks(model: Forecaster, clean: ForecastExamples) -> None:
-    """Leaves the pretrained network alone where the site's add too little to be worth the gateway's work."""
-    site, general, _ = _rivals(bands_of(model, clean), clean) - clean.future.numpy()
-    alone = mean_known(np.abs(general), (0, 2))
-    together = np.min([mean_known(np.abs(site * share + general * (1 - share)), (0, 2)) for share in (0.5, 1)], 0)
-    gain = (alone - together) / alone.clip(1e-30)
+def drop_idle_networks(model: Forecaster, clean: ForecastExamples, holed: ForecastExamples) -> None:
+    """Leaves the pretrained network alone where the site's add too little to be worth the gateway's work.
+
+    Outages count here, because the gateway can never score what it forecasts for a silent sensor.
+    """
+    alone, *mixed = _errors_by_share(model, clean) + _errors_by_share(model, holed)
+    gain = (alone - np.min(mixed, 0)) / alone.clip(1e-30)
     if model.linear:
         gain[model.linear.sensors] = 0
     if gain.mean() < TUNING.least_gain and gain.max() < TUNING.least_gain_of_one:
         del model.networks[:]
+
+
+def _errors_by_share(model: Forecaster, examples: ForecastExamples) -> NDArray:
+    """(3, sensors): the mean error when the site's networks have no say, half of it, and all."""
+    site, general, _ = _rivals(bands_of(model, examples), examples) - examples.future.numpy()
+    return np.array([mean_known(np.abs(site * share + general * (1 - share)), (0, 2)) for share in (0, 0.5, 1)])
 
 
 def choose_linear(

@@ -46,7 +46,8 @@ def learn(
         return sum(float(loss(part)) * len(part) for part in checked.parts()) / len(checked)
 
     rows = TUNING.st_gat_rows if is_plain else batch_rows(len(units.move))
-    rate = TUNING.st_gat_rate if is_plain else TUNING.learning_rate
+    pace = min(1, steps / TUNING.steps_at_full_rate)
+    rate = TUNING.st_gat_rate if is_plain else pace * TUNING.learning_rate
     plan = Plan(
         steps,
         rate,

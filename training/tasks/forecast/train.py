@@ -55,7 +55,7 @@ def train(job: Job) -> Part:
     cut = table.cut
     rng = np.random.default_rng(job.site.general.seed)
     steps = _optimiser_steps(settings, table)
-    model = _untrained(settings, table, job.step, steps)
+    model = _untrained(settings, table, job.step)
     whole = ExampleMaker(spec, table.bridge, job.step, job.site.timezone, table.time, table.value, model.describe)
     earlier = replace(whole, time=table.time[:cut], value=table.value[:cut])
 
@@ -63,20 +63,20 @@ def train(job: Job) -> Part:
     rows = _some(np.arange(cut, len(table.value) - 1), cells // len(spec.nodes), rng)
     ahead = np.arange(1, spec.horizon + 1)
     clean = ForecastExamples.joined(whole.examples(rows, ahead, whole.value), len(rows))
-    if steps:
-        _teach(model, table, earlier, clean, steps, rng)
+    _teach(model, table, earlier, clean, steps, rng)
     model.eval()
     if settings.fallback and settings.method == "default":
         choose_linear(model, table.index, table.units, _for_regression(earlier, table, rng), clean)
-    if model.networks and model.pretrained:
-        drop_idle_networks(model, clean)
 
     horizons = (len(table.value) - cut) / spec.horizon
     draws = int(np.clip(cells // clean.recent[..., 0].numel(), 1, 3))
-    holed = (whole.with_outages(_HELD_OUT_OUTAGES, rng) for _ in range(draws))
-    with_outages = (part for heard in holed for part in whole.examples(rows, ahead, heard))
+    heard = (whole.with_outages(_HELD_OUT_OUTAGES, rng) for _ in range(draws))
+    parts = (part for value in heard for part in whole.examples(rows, ahead, value))
+    holed = ForecastExamples.joined(parts, draws * len(rows))
+    if model.pretrained:
+        drop_idle_networks(model, clean, holed)
     calibrate_intervals(model, clean, False, table.units, horizons)
-    calibrate_intervals(model, ForecastExamples.joined(with_outages, draws * len(rows)), True, table.units, horizons)
+    calibrate_intervals(model, holed, True, table.units, horizons)
     losses, wins = judge_rivals(bands_of(model, clean), clean, horizons)
 
     arrays = _arrays(table) | {"losses": losses, "may_warn": wins}
@@ -93,20 +93,18 @@ def train(job: Job) -> Part:
 def _optimiser_steps(settings: Settings, table: SiteTable) -> int:
     if settings.steps or settings.method == "st-gat":
         return settings.steps or TUNING.st_gat_steps
-    steps = min(TUNING.most_steps, int(TUNING.passes * table.cut / batch_rows(len(table.index))))
-    return steps if steps >= TUNING.fewest_steps else 0
+    steps = TUNING.passes * table.cut / batch_rows(len(table.index))
+    return int(np.clip(steps, TUNING.fewest_steps, TUNING.most_steps))
 
 
-def _untrained(settings: Settings, table: SiteTable, step: float, steps: int) -> Forecaster:
+def _untrained(settings: Settings, table: SiteTable, step: float) -> Forecaster:
     spec = table.spec
     units = table.units
     shape = len(spec.decimals), spec.horizon
     if settings.method == "st-gat":
         return Forecaster([StGat(units, table.index, spec.horizon)], None, *shape)
     pretrained = PretrainedNetwork(spec, step, table.index, units.move)
-    networks = [
-        SiteNetwork(spec, step, table.index, units, table.clock) for _ in range(settings.networks if steps else 0)
-    ]
+    networks = [SiteNetwork(spec, step, table.index, units, table.clock) for _ in range(settings.networks)]
     model = Forecaster(networks, pretrained, *shape)
     if step >= TUNING.mirrored_from:
         model.mirror = mirror_of(spec)

@@ -9,18 +9,22 @@ class SiteTuning:
 
     batch_cells: int = 1024
     learning_rate: float = 2e-3
+    steps_at_full_rate: int = 600
+    """With fewer the rate is lower too, or a young site would unteach the network more than it teaches."""
     weight_decay: float = 0.3
     site_gain: float = 3
     """Multiplies what the site's own weights add. They start from nothing, and must learn faster than the backbone."""
     feature_dropout: float = 0.25
     hidden_dropout: float = 0.1
     identity_dropout: float = 0.3
+    nodes_at_full_dropout: int = 32
+    """A larger site is harder to memorise, and its batches hold too few moments to average the masks out."""
     passes: float = 5
     """Over the history's cells. More would memorise a young site."""
     most_steps: int = 1800
     """About a minute on one core."""
     fewest_steps: int = 20
-    """With less to learn from than this, the pretrained network serves alone."""
+    """Even the shortest history gets these."""
     least_gain: float = 0.01
     least_gain_of_one: float = 0.1
     """The site's network stays if it cuts the held-out error by the first on average, or one's by the second."""
