@@ -99,11 +99,15 @@ class ForecastCase:
                 bands[np.ix_(*map(list, cells))] = given[:, kept]
         return bands
 
-    def scored(self, bands: NDArray, seen: NDArray, rows: NDArray[np.intp]) -> tuple[float, float]:
-        """The error as a share of the last value's, in each sensor's standard deviations; and the coverage."""
-        future = self.future(rows)
+    def errors(self, forecast: NDArray, seen: NDArray, rows: NDArray[np.intp]) -> NDArray[np.float64]:
+        """Each row's summed error, in each sensor's standard deviations. A NaN counts as the last value."""
         last = pd.DataFrame(seen).ffill().to_numpy()[rows, None]
+        error = np.where(np.isnan(forecast), last, forecast) - self.future(rows)
+        return np.nansum(np.abs(error) / np.nanstd(self.truth, 0) + 0 * last, (1, 2))
+
+    def scored(self, bands: NDArray, seen: NDArray, rows: NDArray[np.intp]) -> tuple[float, float]:
+        """The error as a share of the last value's, and the coverage."""
+        future = self.future(rows)
         middle, low, high = bands
-        answers = np.where(np.isnan(middle), last, middle), last
-        ours, theirs = (np.nanmean(np.abs(each - future) / np.nanstd(self.truth, 0)) for each in answers)
-        return float(ours / theirs), float(((low <= future) & (future <= high))[~np.isnan(future)].mean())
+        error = self.errors(middle, seen, rows).sum() / self.errors(np.nan * middle, seen, rows).sum()
+        return float(error), float(((low <= future) & (future <= high))[~np.isnan(future)].mean())

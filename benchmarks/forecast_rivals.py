@@ -8,7 +8,7 @@ import argparse
 import multiprocessing
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -21,10 +21,11 @@ from edge_runtime.data.readings import Readings
 from edge_runtime.engine.engine import Engine
 from edge_runtime.memory import peak_bytes
 
-YOUNG = ("house", "beijing", "transformer", "batadal", "gecco", "intel_lab", "aqi36")
-FULL = ("house", "beijing", "transformer")
+YOUNG = ("house", "beijing", "transformer", "batadal", "intel_lab")
+FULL = ("house", "beijing")
+MODELS = ("amazon/chronos-2", "amazon/chronos-bolt-small")
 CONTEXT = 1024
-STEPS = 100
+TIMED_STEPS = 100
 
 
 def chronos(model: str, truth: NDArray, rows: NDArray[np.intp], horizon: int) -> dict[str, NDArray]:
@@ -68,41 +69,60 @@ def _apart(function: Callable, *arguments: object) -> object:
         return pool.submit(function, *arguments).result()
 
 
-def compare(data: Path, name: str, young: bool, models: list[str], cache: Path, ours: bool) -> None:
+def ratio_range(errors: NDArray, ours: NDArray) -> str:
+    """Where nine in ten resamplings of the steps put a rival's error, as a share of Kithwatch's."""
+    drawn = np.random.default_rng(0).integers(len(ours), size=(2000, len(ours)))
+    low, high = np.quantile(errors[drawn].sum(1) / ours[drawn].sum(1), [0.05, 0.95])
+    return f"{errors.sum() / ours.sum():.2f} ({low:.2f} to {high:.2f})"
+
+
+def compare(name: str, young: bool, options: argparse.Namespace) -> None:
     from benchmarks.forecast_cases import ForecastCase, readings_of  # the processes apart must not load torch
 
-    case = ForecastCase.of(data, name, young)
-    rows = np.sort(np.random.default_rng(0).choice(case.origins, STEPS, replace=False))
-    found = {}
-    if ours:
+    case = ForecastCase.of(options.data, name, young)
+    rows = np.sort(np.random.default_rng(0).choice(case.origins, options.steps, replace=False))
+
+    def show(model: str, bands: NDArray, scored: NDArray[np.intp], beside: str, cost: Sequence[float]) -> None:
+        error, covered = case.scored(bands, case.truth, scored)
+        row(case.title, model, error, beside, f"{covered:.0%}", f"{cost[0]:.1f}", f"{cost[1]:.0f}")
+
+    ours = None
+    if not options.rivals_only:
         bundle = case.bundle()
-        recent = slice(-int(bundle.lookback / case.step) - STEPS, None)
+        recent = slice(-int(bundle.lookback / case.step) - TIMED_STEPS, None)
         readings = readings_of(case.time[recent], case.truth[recent])
-        cost = _apart(gateway_cost, bundle.to_bytes(), readings, int(case.time[-STEPS]))
-        found["Kithwatch"] = {"bands": case.replayed(bundle, case.truth, rows), "cost": cost}
-    for model in models:
-        path = cache / f"{case.title} {Path(model).name}.npz"
+        cost = _apart(gateway_cost, bundle.to_bytes(), readings, int(case.time[-TIMED_STEPS]))
+        everywhere = case.replayed(bundle, case.truth, case.origins)
+        bands = everywhere[:, rows - case.cut]
+        ours = case.errors(bands[0], case.truth, rows)
+        show("Kithwatch, on all steps", everywhere, case.origins, "", cost)
+        show("Kithwatch", bands, rows, "", cost)
+    for model in options.model or MODELS:
+        path = options.cache / f"{case.title} {Path(model).name} {options.steps}.npz"
         if not path.exists():
             np.savez(path, **_apart(chronos, model, case.truth, rows, case.horizon))
-        found[Path(model).name] = np.load(path)
-    for model, each in found.items():
-        error, covered = case.scored(each["bands"], case.truth, rows)
-        row(case.title, model, f"{error:.3f}", f"{covered:.0%}", f"{each['cost'][0]:.1f}", f"{each['cost'][1]:.0f}")
+        rival = np.load(path)
+        beside = "" if ours is None else ratio_range(case.errors(rival["bands"][0], case.truth, rows), ours)
+        show(Path(model).name, rival["bands"], rows, beside, rival["cost"])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
+    parser.add_argument("--young", nargs="*", default=YOUNG, help="series to train on their first days")
+    parser.add_argument("--full", nargs="*", default=FULL, help="series to train on their first 80%%")
+    parser.add_argument("--steps", type=int, default=60, help="how many random steps of each series are scored")
     parser.add_argument("--model", action="append", help="a name on the Hugging Face hub, or a folder")
     parser.add_argument("--cache", type=Path, help="a folder that keeps the rivals' forecasts between runs")
     parser.add_argument("--rivals-only", action="store_true")
-    args = parser.parse_args()
-    models = args.model or ["amazon/chronos-2", "amazon/chronos-bolt-tiny"]
-    row("Series, trained on", "Model", "Error over the last value's", "Inside the interval", "ms a step", "MiB")
+    options = parser.parse_args()
+    row("Series, trained on", "Model", "Error over the last value's", "Over Kithwatch's", "Inside", "ms a step", "MiB")
     with tempfile.TemporaryDirectory() as scratch:
-        for names, young in ((YOUNG, True), (FULL, False)):
+        options.cache = options.cache or Path(scratch)
+        options.cache.mkdir(exist_ok=True)
+        for names, young in ((options.young, True), (options.full, False)):
             for name in names:
-                compare(args.data, name, young, models, args.cache or Path(scratch), not args.rivals_only)
+                compare(name, young, options)
 
 
 if __name__ == "__main__":
