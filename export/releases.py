@@ -19,10 +19,10 @@ from edge_runtime.updates.sealed_chunks import encrypt_chunks, seal_content_key
 from export.keys import Keys
 
 _MIN_AGENT = ".".join([*__version__.split(".")[:2], "0"])
-_LEDGER = "releases.json"
+_RELEASE_LOG = "releases.json"
 
 
-class Ledger(msgspec.Struct):
+class ReleaseLog(msgspec.Struct):
     """What was signed with a folder's keys. A gateway cannot tell that a release is withheld from it; this can."""
 
     format: Literal[1] = 1
@@ -33,8 +33,8 @@ class Ledger(msgspec.Struct):
     """The number of the last release that named each gateway."""
 
     @classmethod
-    def read(cls, folder: Path) -> "Ledger":
-        path = folder / _LEDGER
+    def read(cls, folder: Path) -> "ReleaseLog":
+        path = folder / _RELEASE_LOG
         try:
             return msgspec.json.decode(path.read_bytes(), type=cls) if path.exists() else cls()
         except (OSError, ValueError) as error:
@@ -88,18 +88,18 @@ def _with_chunks(release: Release, chunks: Sequence[bytes], force: bool) -> Rele
 
 
 def _numbered(keys: Keys, digest: str, gateways: Sequence[str], above: int) -> Release:
-    ledger = Ledger.read(keys.folder)
+    signed_so_far = ReleaseLog.read(keys.folder)
     version = keys.trust.keys.version
-    if version > ledger.trust_version:
-        ledger.trust_version = version
-        ledger.sequence = 0
+    if version > signed_so_far.trust_version:
+        signed_so_far.trust_version = version
+        signed_so_far.sequence = 0
     # The counter alone keeps the order. The clock, when it is right, also orders copies and backups of the folder.
-    sequence = ledger.sequence = max(ledger.sequence + 1, above + 1, int(time.time()))
+    sequence = signed_so_far.sequence = max(signed_so_far.sequence + 1, above + 1, int(time.time()))
     if sequence > MAX_SEQUENCE:
         raise KithError("a release has the highest number, so the release key may be stolen; run `kith keys rotate`")
-    ledger.newest |= dict.fromkeys(gateways, sequence)
-    with replacing(keys.folder / _LEDGER) as file:
-        file.write(msgspec.json.encode(ledger))
+    signed_so_far.newest |= dict.fromkeys(gateways, sequence)
+    with replacing(keys.folder / _RELEASE_LOG) as file:
+        file.write(msgspec.json.encode(signed_so_far))
     return Release(
         site=keys.trust.keys.site,
         gateways=tuple(gateways),

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Sequence
 
 from edge_runtime.agent.parts.brokers import Brokers
-from edge_runtime.agent.parts.outbox import Outbox
+from edge_runtime.agent.parts.outbox import AlertOutbox
 from edge_runtime.agent.parts.running import Running
 from edge_runtime.agent.parts.service import Service, Services
 from edge_runtime.agent.parts.status import StatusBoard
@@ -43,7 +43,7 @@ class AlertDesk(Service):
         self.policy = AlertPolicy("", state)
         self.remembers_until = state.saved_at
         """An alert of this gateway's that is newer than this, and is not known, was lost with its disk."""
-        self.outbox = Outbox(brokers, store.db)
+        self.outbox = AlertOutbox(brokers, store.db)
         self.disk_problem = ""
         self._has_unsaved = False
         self._saved_as_ending = self._ending()

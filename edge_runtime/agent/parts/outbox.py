@@ -25,7 +25,7 @@ class _Delivery:
     sent_at: float
 
 
-class Outbox:
+class AlertOutbox:
     """Mirrors the table `outbox` of state.db. Delivery is at least once."""
 
     def __init__(self, brokers: Brokers, database: sqlite3.Connection) -> None:

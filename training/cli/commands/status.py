@@ -77,7 +77,7 @@ def _rows(gateway: Gateway) -> list[tuple[str, str]]:
 def _behind(name: str, status: Status, folder: Path) -> list[str]:
     from edge_runtime.updates.trust_store import read_trust
     from export.keys import TRUST_FILE
-    from export.releases import Ledger
+    from export.releases import ReleaseLog
 
     keys, update = read_trust(folder / TRUST_FILE).keys, status.update
     if update.site != keys.site:
@@ -85,6 +85,6 @@ def _behind(name: str, status: Status, folder: Path) -> list[str]:
     behind = []
     if update.trust_version < keys.version:
         behind.append(f"it has trust version {update.trust_version} of {keys.version}; run `kith keys publish`")
-    if update.sequence < Ledger.read(folder).newest.get(name, 0):
+    if update.sequence < ReleaseLog.read(folder).newest.get(name, 0):
         behind.append("it has not taken in the last release signed for it; if it is online, deploy again")
     return behind
