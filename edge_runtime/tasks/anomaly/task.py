@@ -20,7 +20,7 @@ from edge_runtime.tasks.anomaly.keys import ConcernKeys
 from edge_runtime.tasks.anomaly.result import AnomalyResult
 from edge_runtime.tasks.anomaly.saved import Saving
 from edge_runtime.tasks.anomaly.spec import RELEASE, Spec
-from edge_runtime.tasks.anomaly.taught import TaughtNormals
+from edge_runtime.tasks.anomaly.taught import BACKGROUND, TaughtNormals
 from edge_runtime.tasks.anomaly.tuning import TUNING
 from edge_runtime.tasks.base import Judge, Verdicts
 from edge_runtime.tasks.results import ACCEPTED, WAS_NORMAL, Concern, Output, Result
@@ -140,21 +140,23 @@ class Anomaly(Judge):
             raise KithError("the interval holds no readings to learn from; choose one that the gateway recorded")
         model = Expectation(self._bundle)
         checks, shown = Checks(self._bundle, self._spec, model), []
+        leading_up = np.zeros((0, len(checks.kind)), np.float32)
         for seen in revisit(model, example.context, example.start):
             checked = checks.run(seen)
+            leading_up = np.concatenate([leading_up, checked.deviation[seen.steps.time < example.start]])[-BACKGROUND:]
             rows = covered(example, seen.steps, model.step) & (checked.reason == 0).any(axis=1)
             shown.append((seen.steps.time[rows], self._taught.vectors(checked)[rows]))
         time, vectors = map(np.concatenate, zip(*shown, strict=True))
         if not len(time):
             raise KithError("nothing was judged in that interval, so there is nothing to learn from it")
-        self._taught.add(example, time, vectors, self._columns_in(example))
+        columns = self._columns_in(example) if example.about else self._taught.standing_out(vectors, leading_up)
+        self._taught.add(example, time, vectors, columns)
 
     def forget(self, example_id: str) -> None:
         self._taught.remove(example_id)
 
     def _columns_in(self, example: Example) -> NDArray[np.bool_]:
-        """An example that names no sensor is about them all."""
-        columns = np.isin(self._names, example.about or self._names)
+        columns = np.isin(self._names, example.about)
         if not columns.any():
             raise KithError(f"the bundle does not watch {example.about[0]!r} for anomalies")
         return columns

@@ -21,6 +21,8 @@ from edge_runtime.teaching.examples import NORMAL, Example
 from edge_runtime.teaching.prototypes import Episode, Prototypes
 from edge_runtime.times import DAY, MINUTE
 
+BACKGROUND = 128
+"""So many steps before an example show how unusual each sensor was anyway."""
 _NOTICEABLE = 0.4
 _EXCUSED_SCORE = 0.3
 _SAME_HOUR = 90 * MINUTE
@@ -83,6 +85,17 @@ class TaughtNormals:
     def vectors(self, checked: Checked) -> NDArray[np.float32]:
         """What is kept of each step of an example: its deviations, and then its windows."""
         return np.concatenate([checked.deviation, np.nan_to_num(checked.features[:, self._windows])], axis=1)
+
+    def standing_out(self, vectors: NDArray, leading_up: NDArray) -> NDArray[np.bool_]:
+        """The columns that an example is about, if it names none. `leading_up` has the deviations before it.
+
+        On a site that has drifted, most sensors are a little unusual all the time, and nobody meant to excuse that.
+        """
+        peak = np.abs(vectors[:, : len(self._sensor)]).max(axis=0)
+        anyway = np.median(np.abs(leading_up), axis=0) if len(leading_up) else 0.0
+        is_new = peak - anyway >= min(1.0, peak.max() / 2)
+        is_among_the_worst = peak >= max(1.0, RELEASE * peak.max())
+        return np.logical_or.reduceat(is_new | is_among_the_worst, self._checks.starts)
 
     def add(self, example: Example, time: NDArray[np.int64], vectors: NDArray, columns: NDArray[np.bool_]) -> None:
         """Only the sensors that `columns` marks are excused by it."""
