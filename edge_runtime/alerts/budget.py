@@ -2,7 +2,7 @@
 
 Training sets thresholds from the history that it has, and a site moves on. So the gateway keeps the strength of its
 recent findings. While they are more than the budget allows, a new one must be stronger than those that would have
-spent it. It fails where real trouble is as frequent as the budget and no stronger than the false findings.
+spent it, or last longer. It fails where real trouble is as frequent as the budget and no stronger than false findings.
 """
 
 import math
@@ -12,10 +12,12 @@ import msgspec
 
 from edge_runtime.alerts.condition import Condition
 from edge_runtime.tasks.results import Concern
-from edge_runtime.times import NEVER, WEEK
+from edge_runtime.times import DAY, NEVER, WEEK
 
 SHARES = {"anomaly": 0.8, "faults": 0.2}
 """Of what the other statistical alerts leave."""
+_DIAGNOSED = "diagnosed"
+"""A sensor that has stopped, or gives spikes. The weather does neither, so these are ranked among themselves."""
 _ALSO_COUNTED = ("forecast", "care")
 """These spend the budget too, but are never held back."""
 
@@ -24,14 +26,18 @@ _ALSO_COUNTED = ("forecast", "care")
 class BudgetTuning:
     """Chosen on the sets that docs/methods/alerts.md lists as used for choosing."""
 
-    aim: float = 0.65
+    aim: float = 0.6
     """The share of the budget that the bar aims at. The rest is for findings that pass any bar."""
     remembered: int = 5
     """The bar looks back over the time in which so many alerts are allowed."""
     burst: int = 4
-    """So many findings of one task come before any is held back."""
-    clear_lead: float = 2.0
-    """A finding this many times as strong as the ordinary ones is taken for real trouble, and raises no bar."""
+    """So many findings come before any is held back."""
+    clear_lead: float = 3.0
+    """An anomaly this many times as strong as the ordinary ones is taken for real trouble, and raises no bar."""
+    lasting_gain: float = 0.3
+    """A finding counts for this much more once it has lasted a day."""
+    offset_bar: float = 3.0
+    """An offset or a drift is seldom urgent. Over budget it needs this strength, which is nine times its `lasting`."""
     least_left: float = 0.25
     """Of the budget, however much the tasks that are never held back have spent."""
     rate_weeks: float = 4.0
@@ -48,9 +54,11 @@ class Spent(msgspec.Struct, array_like=True):
     """One finding that had an alert of its own, or would have had."""
 
     time: int
-    source: str
-    sensor: str
+    pool: str
+    """The findings that it is ranked among: its source's, or those with a diagnosis."""
     peak: float
+    weight: float
+    """The most that it has counted for, with the time that it had lasted."""
     alerted: bool
 
 
@@ -96,13 +104,13 @@ class Budget:
         if not (concern.strength or concern.source in _ALSO_COUNTED) or concern.severity == "info":
             return True
         earlier = findings.pop(condition.finding, None)
-        has_grown = earlier is None or condition.peak > earlier.peak
-        is_admitted = concern.severity == "critical" or (has_grown and condition.peak >= self.bar(concern, time))
+        weight = condition.peak * (1 + TUNING.lasting_gain * min((time - condition.since) / DAY, 1))
+        # An old finding is no news merely because the bar has come down.
+        has_grown = earlier is None or weight > earlier.weight or _pool(concern) != earlier.pool
+        is_admitted = concern.severity == "critical" or (has_grown and weight >= self.bar(concern, time))
         condition.finding = f"{concern.key} {condition.since}"
-        sensor = concern.sensors[0] if concern.sensors else ""
-        findings[condition.finding] = Spent(
-            earlier.time if earlier else time, concern.source, sensor, condition.peak, is_admitted
-        )
+        found_at = earlier.time if earlier else time
+        findings[condition.finding] = Spent(found_at, _pool(concern), condition.peak, weight, is_admitted)
         if len(findings) > TUNING.most_kept:
             del findings[next(iter(findings))]
         return is_admitted
@@ -120,15 +128,22 @@ class Budget:
         """The strength that a finding needs."""
         if concern.source not in SHARES or self.per_week == math.inf:
             return 0.0
-        others = [each for each in self._within(TUNING.rate_weeks, time) if each.source in _ALSO_COUNTED]
-        left = max(self.per_week - len(others) / TUNING.rate_weeks, TUNING.least_left * self.per_week)
-        per_week = TUNING.aim * SHARES[concern.source] * left
-        recent = self._within(TUNING.remembered / per_week, time)
-        peaks = sorted((each.peak for each in recent if each.source == concern.source), reverse=True)
+        if concern.diagnosis:
+            diagnosed = [each for each in self._within(TUNING.rate_weeks, time) if each.pool == _DIAGNOSED]
+            allowed = max(TUNING.burst, math.ceil(self.per_week * TUNING.rate_weeks))
+            return _just_above(sorted((each.peak for each in diagnosed), reverse=True), allowed)
+        per_week = TUNING.aim * SHARES[concern.source] * self._left(time)
+        weeks = TUNING.remembered / per_week
+        recent = self._within(weeks, time)
+        if len(recent) < TUNING.burst:
+            return 0.0
+        peaks = sorted((each.peak for each in recent if each.pool == concern.source), reverse=True)
         allowed = min(TUNING.remembered, 1 + int(per_week * self._weeks_watched(time)))
+        if concern.source == "faults":
+            is_over_budget = len(recent) > TUNING.aim * self.per_week * min(weeks, self._weeks_watched(time))
+            return max(_just_above(peaks, allowed), TUNING.offset_bar if is_over_budget else 0.0)
         ordinary = peaks[2 * allowed - 1] if len(peaks) >= 2 * allowed else 1.0
-        peaks = [peak for peak in peaks if peak < TUNING.clear_lead * ordinary] if len(peaks) >= TUNING.burst else []
-        return math.nextafter(peaks[allowed - 1], math.inf) if len(peaks) >= allowed else 0.0
+        return _just_above([peak for peak in peaks if peak < TUNING.clear_lead * ordinary], allowed)
 
     def rate(self, now: int) -> AlertRate:
         """In its first week a gateway gives the counts so far."""
@@ -142,6 +157,11 @@ class Budget:
         most = max(TUNING.stale_factor * allowed, allowed + TUNING.stale_sigmas * math.sqrt(allowed), TUNING.burst)
         return len(self._within(TUNING.rate_weeks, now)) > most
 
+    def _left(self, time: int) -> float:
+        """Alerts a week, after those that are never held back."""
+        others = sum(each.pool in _ALSO_COUNTED for each in self._within(TUNING.rate_weeks, time))
+        return max(self.per_week - others / TUNING.rate_weeks, TUNING.least_left * self.per_week)
+
     def _within(self, weeks: float, now: int) -> list[Spent]:
         return [each for each in self.spending.findings.values() if now - each.time < weeks * WEEK]
 
@@ -150,3 +170,12 @@ class Budget:
 
     def _weeks_counted(self, now: int) -> float:
         return min(max(1.0, self._weeks_watched(now)), TUNING.rate_weeks)
+
+
+def _pool(concern: Concern) -> str:
+    return _DIAGNOSED if concern.diagnosis else concern.source
+
+
+def _just_above(peaks: list[float], allowed: int) -> float:
+    """What it takes to be among the `allowed` strongest. `peaks` are in falling order."""
+    return math.nextafter(peaks[allowed - 1], math.inf) if len(peaks) >= allowed else 0.0

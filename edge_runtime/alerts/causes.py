@@ -43,7 +43,8 @@ def share_a_cause(incident: Incident, members: Sequence[Condition], condition: C
         return False
     if not any(concern.sensors[0] in member.concern.sensors for member in members):
         return False
-    if incident.alert.settled and condition.began > to_instant(incident.alert.settled):
+    is_known = bool(concern.diagnosis) and any(member.concern.diagnosis for member in members)
+    if incident.alert.settled and condition.began > to_instant(incident.alert.settled) and not is_known:
         return False
     if concern.source != "faults" and any(member.concern.source == concern.source for member in members):
         return False  # the task itself has told the two apart

@@ -56,7 +56,7 @@ class AlertPolicy:
         return [
             each.concern
             for each in waiting
-            if (each.below_the_bar and not each.concern.settled) or each.due(-NEVER) <= now < muted_until(each.concern)
+            if each.below_the_bar or each.due(-NEVER) <= now < muted_until(each.concern)
         ]
 
     def feed(self, concerns: Iterable[Concern], now: int, contacts: Iterable[Contact] = ()) -> list[Change]:

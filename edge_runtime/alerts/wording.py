@@ -57,9 +57,9 @@ class Wording:
         name = leader.concern.sensors[0]
         sentences = []
         for concern in (each.concern for each in others):
-            if concern.source == "anomaly" and name in concern.expected:
+            if concern.source == "anomaly" and name in concern.expected and not concern.diagnosis:
                 amount = f"{concern.expected[name]:.7g} {self._units.get(name, '')}".rstrip()
                 sentences.append(f"About {amount} was expected.")
-            elif concern.diagnosis and concern.sensors == (name,):
+            elif concern.diagnosis and concern.sensors == (name,) and not leader.concern.diagnosis:
                 sentences.append(f"The sensor itself {concern.diagnosis}.")
         return sentences

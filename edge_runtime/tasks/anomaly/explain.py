@@ -44,6 +44,7 @@ class _Finding:
     clause: str
     seen: float
     expected: float
+    has_stopped: bool = False
 
 
 class ConcernWriter:
@@ -80,6 +81,7 @@ class ConcernWriter:
             shared=shared,
             settled=all(isinstance(change, SettledChange) for change in changes),
             strength=round(max(episode.peak, 1.0), 3),
+            diagnosis="seems to have stopped" if findings[0].has_stopped and not shared else "",
         )
 
     def _is_gross(self, changes: list[SensorChange], findings: list[_Finding], was_gross: bool) -> bool:
@@ -180,7 +182,7 @@ class ConcernWriter:
         else:
             guide = "its neighbours and its own past suggest" if member.related else "it usually does"
             clause = f"{figures}, but has not moved as {guide}"
-        return _Finding(sensor.name, f"{sensor.name} {clause}", value, expected)
+        return _Finding(sensor.name, f"{sensor.name} {clause}", value, expected, has_stopped=kind == Kind.STILL)
 
     def _switch(self, sensor: Sensor, moment: Moment, channel: int) -> _Finding:
         checks, row, steps, name = self._checks, moment.row, moment.seen.steps, sensor.name
