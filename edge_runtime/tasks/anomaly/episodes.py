@@ -38,7 +38,7 @@ class AnomalyEpisode:
     critical: bool = False
     """Its score has been high enough for that."""
     evidence: float = 0.0
-    """The sum of its highest scores, over the steps of alarm or of displacement. Under 1 it is no concern yet."""
+    """The sum of its highest scores, over the steps in which they were 1 or more. Under 1 it is no concern yet."""
     told: tuple | None = None
     """What was last said of it."""
     peak: float = 0.0
@@ -248,9 +248,7 @@ class EpisodeTracker:
 
     def _moved_with(self, episode: AnomalyEpisode, row: int, positions: Positions) -> list[int]:
         leader = episode.fresh[0].column
-        moves = positions.now[row, TOGETHER] - episode.before[LATELY]
-        own_move = float(positions.now[row, ALONE, leader] - episode.before[ALONE, leader])
-        return self._links.moved_with(leader, moves, own_move)
+        return self._links.moved_with(leader, positions.now[row, TOGETHER] - episode.before[LATELY])
 
     def _gather(self, episode: AnomalyEpisode, time: int, row: int, positions: Positions, owned: set[int]) -> None:
         """If other sensors have moved with its first one, the change is shared, and they are all part of it."""
@@ -273,9 +271,9 @@ class EpisodeTracker:
         episode.peak = max(episode.peak, float(top))
         episode.critical |= bool(top >= CRITICAL)
         if episode.evidence < 1:
-            stays_displaced = any(change.alarming and change.size for change in episode.fresh)
-            counted = max(float(top), float(stays_displaced))
-            episode.evidence += 1 if top >= TUNING.plain_score else counted / self._evidence_needed
+            far = TUNING.plain_spreads * positions.spread[row]
+            stands_far_off = any(each.alarming and abs(each.size) >= far[each.column] for each in episode.fresh)
+            episode.evidence += 1 if top >= TUNING.plain_score or stands_far_off else float(top) / self._evidence_needed
         if episode.evidence < 1 and not any(change.alarming for change in episode.fresh):
             for change in episode.fresh:  # a blip is not followed up
                 change.size = 0.0

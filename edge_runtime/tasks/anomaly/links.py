@@ -13,7 +13,6 @@ from edge_runtime.tasks.anomaly.checks import Checks
 from edge_runtime.tasks.anomaly.tuning import TUNING
 
 _LEAST_PEERS = 2
-_MOSTLY = 0.75
 
 
 def quantity_of(sensor: Sensor) -> tuple[str, str]:
@@ -56,14 +55,12 @@ class Links:
         same_place = any(self._places[other] in places for other in others)
         return same_place or any(not self._neighbours[column].isdisjoint(others) for column in columns)
 
-    def moved_with(self, column: int, moves: NDArray, own_move: float) -> list[int]:
+    def moved_with(self, column: int, moves: NDArray) -> list[int]:
         """The sensors that have made the same move as this one, if most of its peers have. The world has then changed.
 
-        `moves` has each sensor's, in standard units. `own_move` is the part of this one's that no neighbour explains.
+        `moves` has each sensor's, in standard units.
         """
-        is_its_own = own_move * moves[column] > _MOSTLY * moves[column] ** 2
-        peers = [] if is_its_own else self._peers_moved(column, moves)
-        return list(dict.fromkeys(peers + self._kin_moved(column, moves)))
+        return list(dict.fromkeys(self._peers_moved(column, moves) + self._kin_moved(column, moves)))
 
     def moved_alike(self, column: int, others: NDArray, moves: NDArray) -> NDArray[np.bool_]:
         """Which of these others of its kin have moved the same way, and about as far in their unit."""

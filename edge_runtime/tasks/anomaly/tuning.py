@@ -58,6 +58,8 @@ class AnomalyTuning:
     """The same for sensors of one quantity, whose moves are compared in its unit."""
     displaced_spreads: float = 3.0
     """A smaller displacement is within what a healthy sensor does."""
+    plain_spreads: float = 5.0
+    """An alarm on a sensor that is displaced this far is a concern at once, whatever its score."""
     back: float = 0.25
     jumped_back: float = 0.5
     """A change is over when this share of it is left, or when this share of it is undone at once."""
