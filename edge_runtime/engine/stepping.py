@@ -53,7 +53,9 @@ class Stepping:
         if self._model is None:
             self._run_others(steps, out)
             return
-        judged = steps if self._hidden is None else steps.without(self._hidden)
+        judged = self._model.holes.push(steps)
+        if self._hidden is not None:
+            judged = judged.without(self._hidden)
         suspects = np.concatenate([self._judge(self._model, block, out) for block in self._model.blocks(judged)])
         cuts = np.flatnonzero((suspects[1:] != suspects[:-1]).any(axis=1)) + 1
         for start, stop in pairwise([0, *cuts.tolist(), len(steps)]):

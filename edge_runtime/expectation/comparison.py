@@ -49,7 +49,7 @@ class Comparison:
     stillness: NDArray[np.float64]
     """How long the sensor has kept its value, where 1 is too long."""
     wakes: NDArray[np.bool_]
-    """It has just left a value that it had kept for too long."""
+    """It has just left a value that it had kept for suspiciously long."""
 
     @property
     def residual(self) -> NDArray[np.float32]:

@@ -12,6 +12,7 @@ from edge_runtime.data.history import History
 from edge_runtime.expectation import NAME
 from edge_runtime.expectation.baselines import Baselines
 from edge_runtime.expectation.comparison import Comparison, Expected
+from edge_runtime.expectation.holes import Holes
 from edge_runtime.expectation.inputs import Standardiser
 from edge_runtime.expectation.profile import Profile, clock_terms
 from edge_runtime.expectation.relations import Relations, no_relations
@@ -47,6 +48,7 @@ class Expectation:
         self.step = micros(manifest.step)
         self.timezone = manifest.timezone
         self.inputs = Standardiser(spec, manifest.sensors, self.step)
+        self.holes = Holes(manifest.sensors, spec.longest_quiet, self.step)
         self.member_of = {member.sensor: column for column, member in enumerate(spec.members)}
         self.block = spec.block * self.step
         self.relations = Relations(spec.members, no_relations(len(spec.members)) | bundle.arrays)
@@ -221,7 +223,7 @@ class Expectation:
         if is_repeat:
             return np.zeros(value.shape), np.zeros(value.shape, bool)
         stillness = np.concatenate([self.stillness.steps[None], self.stillness.push(value)]) / self.stillness.limit
-        return stillness[1:], (stillness[:-1] >= 1) & (stillness[1:] < 1)
+        return stillness[1:], (stillness[:-1] >= TUNING.doubtful_stillness) & (stillness[1:] < stillness[:-1])
 
     def _as_one(
         self, seen: Comparison, departure: NDArray, healthy: NDArray, faulty: NDArray
@@ -268,7 +270,7 @@ class Expectation:
 
 def revisit(model: Expectation, history: History, onset: int) -> Iterator[Comparison]:
     """Takes a new model through a stretch of the past. It learns its baselines from the time before `onset` alone."""
-    steps = all_steps(history, model.step)
+    steps = model.holes.push(all_steps(history, model.step))
     model.start_from(steps[: max(1, int(steps.time.searchsorted(onset)))])
     for block in model.blocks(steps):
         seen = model.compare(block)

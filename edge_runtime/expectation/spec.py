@@ -29,8 +29,9 @@ class ModelledSensor(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=Tr
     """Names the sensors that are so tightly related to it that their baselines must move as one."""
     sway: float = 1.0
     """The standard deviation of its departures."""
+    spread: float = 1.0
     step_spread: float = 0.0
-    """The usual error in the estimate of its changes."""
+    """The usual errors in the estimates of its level and of its changes."""
     wanders: bool = False
     """Whether its level moved from day to day in training."""
     related: bool = False
@@ -58,3 +59,5 @@ class Spec(msgspec.Struct, frozen=True, kw_only=True):
     block: Annotated[int, msgspec.Meta(ge=1)]
     """Steps between two moves of the baselines. Only then does what the tasks found reach the model."""
     run_sensors: list[RunSensor] = []
+    longest_quiet: float | None = None
+    """Seconds. A longer time with no report from any measurement is a hole in the readings."""

@@ -30,6 +30,8 @@ class ExpectationTuning:
     still_leeway_most_seconds: float = 14400.0
     still_leeway_most_steps: tuple[int, int] = (7, 300)
     """A sensor has stopped after the margin times its longest stillness, and then a leeway of so many times as long."""
+    doubtful_stillness: float = 0.5
+    """After this share of that time, reports may have been lost, so the next one is no jump."""
     still_habit: float = 2.0
     """A stillness that ends within this many times its limit was the sensor's way, and raises the limit."""
     busy_share: float = 0.25

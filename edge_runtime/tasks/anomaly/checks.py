@@ -14,6 +14,8 @@ from edge_runtime.tasks.anomaly.spec import ABOUT_TIME, Kind, Spec
 from edge_runtime.tasks.anomaly.tuning import TUNING
 
 _MOST_STILL = 2.0
+_ORDINARY = 0.5
+"""A day's usual peak, which bears out no other check."""
 
 
 @dataclass(slots=True)
@@ -90,4 +92,4 @@ class Checks:
         since = self._plain.since(time, plain[:, self.column[self._shapes]])
         remembered = (since > 0) & (since <= self._shape_window)
         deviation[:, self._shapes] *= ~remembered
-        felt[:, self._shapes] = np.minimum(felt[:, self._shapes], np.where(remembered, 0.7, np.inf))
+        felt[:, self._shapes] = np.minimum(felt[:, self._shapes], np.where(remembered, _ORDINARY, np.inf))

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_runtime.tasks.anomaly.checks import Checks
+from edge_runtime.tasks.anomaly.hours import RestlessHours
 from edge_runtime.tasks.anomaly.spec import CRITICAL, RELEASE, Kind, Spec
 from edge_runtime.tasks.anomaly.tuning import TUNING
 from edge_runtime.times import NEVER, micros
@@ -24,6 +25,7 @@ class Habituation:
 
     def __init__(self, spec: Spec, checks: Checks, step: int) -> None:
         self._checks = checks
+        self.hours = RestlessHours(spec, checks, step)
         self._adapts = ~checks.about_time & (spec.accept_after > 0)
         self._joint = np.flatnonzero(checks.kind == Kind.JOINT)
         self._margin = np.where(checks.kind == Kind.JOINT, spec.joint_margin, spec.margin)
@@ -34,6 +36,8 @@ class Habituation:
         self.variance = ((1 - self.mean) / self._margin) ** 2
         self.days = np.full(len(checks.kind), TUNING.trained_days)
         self.days_since_outlier = np.full(self.mean.shape, float(TUNING.memory_days))
+        self.days_since_near = np.zeros(self.mean.shape)
+        """Since a peak last came near its threshold."""
         self.today = np.zeros(self.mean.shape)
         self.pending = np.zeros(self.mean.shape)
         """The highest that counts today, and the peak of an excursion that is not over yet."""
@@ -48,18 +52,22 @@ class Habituation:
         """By column: how long its alarm has been, on how many recent days it had one, and when the last one ended."""
         self._is_high = np.zeros(len(checks.kind), bool)
 
-    def felt(self, deviation: NDArray) -> NDArray[np.float32]:
+    def felt(self, clock: NDArray[np.int64], deviation: NDArray) -> NDArray[np.float32]:
         """(rows, channels) deviations on one scale: 0.5 is a day's usual peak, and 1 the present threshold."""
+        deviation = self.hours.weighed(clock, deviation, self.thresholds)
         down = deviation < 0
         threshold, usual = (np.where(down, each[1], each[0]) for each in (self.thresholds, self._usual))
         size = np.abs(deviation) / threshold
         tent = np.minimum(size / usual, (1 - size) / (1 - usual))
         return np.copysign(size + (0.5 - usual) * np.maximum(tent, 0), deviation)
 
-    def observe(self, deviation: NDArray, felt: NDArray, judged: NDArray[np.bool_], alarmed: NDArray) -> None:
+    def observe(
+        self, clock: NDArray[np.int64], deviation: NDArray, felt: NDArray, judged: NDArray[np.bool_], alarmed: NDArray
+    ) -> None:
         """`alarmed` is (rows, columns), and the others are (rows, channels)."""
         self.alarm_steps += alarmed.sum(axis=0)
-        deviation = deviation * judged
+        self.hours.observe(clock, deviation, judged, alarmed)
+        deviation = self.hours.weighed(clock, deviation, self.thresholds) * judged
         np.maximum(self.pending, [deviation.max(axis=0), -deviation.min(axis=0)], out=self.pending)
         high = np.abs(felt) >= RELEASE
         self.high_steps += high.sum(axis=0)
@@ -68,6 +76,7 @@ class Habituation:
 
     def end_block(self, last: int, following: int, alarmed: NDArray[np.bool_]) -> None:
         """`last` is the block's last step and `following` the next one's first. `alarmed` is by column."""
+        self.hours.end_block()
         was_an_incident, is_a_habit = self._end_alarms(last, alarmed)
         column = self._checks.column
         self.pending *= ~was_an_incident[column]
@@ -96,6 +105,7 @@ class Habituation:
             self.today,
             self.pending,
             self.days_since_outlier,
+            self.days_since_near,
             self.days,
             self.high_steps,
             self.judged_steps,
@@ -144,5 +154,13 @@ class Habituation:
         off = np.where(lone, outlier, self.today) - self.mean
         self.mean += off * counts / self.days
         self.variance += (off**2 - self.variance) * counts / self.days
+        self._forget_habits(counts)
         self.today[:] = 0
         self.judged_steps[:] = 0
+
+    def _forget_habits(self, heard: NDArray[np.bool_]) -> None:
+        """A raised threshold that nothing comes near any more falls quickly, or a bad week would deafen for months."""
+        near = self.today >= TUNING.near * self.thresholds
+        self.days_since_near = np.where(near, 0, self.days_since_near + heard)
+        forgets = heard & (self.days_since_near > TUNING.habit_lasts_days) & (self.thresholds > TUNING.raised)
+        self.variance *= np.where(forgets, TUNING.forgetting**2, 1)

@@ -29,6 +29,8 @@ class _Habits(msgspec.Struct, array_like=True):
     alarm_days: float
     last_alarm_age: int
     rebased_age: int
+    hours: bytes
+    """As `RestlessHours.saved` gives them."""
 
 
 class _Change(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -94,6 +96,7 @@ class Saving:
                 alarm_days=float(habits.alarm_days[column]),
                 last_alarm_age=min(now - int(habits.last_alarm[column]), NEVER),
                 rebased_age=min(now - int(checks.features.rebased_at[checks.sensors[column]]), NEVER),
+                hours=habits.hours.saved(column),
             )
             for column, name in enumerate(self._names)
             if checks.is_track[column]
@@ -129,6 +132,9 @@ class Saving:
                 checks.features.rebased_at[checks.sensors[column]] = max(now - saved.rebased_age, -NEVER)
         if training_knows_less(self._model.trained_on, site.trained_on, now):
             self._habits.set_table(table)
+        self._habits.hours.restore(
+            {column: by_sensor[name].hours for column, name in enumerate(self._names) if name in by_sensor}
+        )
 
         expected, same_model = expected_positions(checks, self._model), site.trained_on == self._model.trained_on
         self._episodes.accepted = self._restored(site.accepted, now, expected, same_model)[1]

@@ -90,6 +90,8 @@ class Spec(msgspec.Struct, frozen=True, kw_only=True):
     horizon: float
     """Beyond this it makes no difference how long a switch has been quiet."""
     clear_after: float
+    corroborated: bool = False
+    """Whether a sensor has overlapping kinds of check, which must then bear each other out."""
 
 
 class Check(NamedTuple):

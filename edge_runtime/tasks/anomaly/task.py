@@ -9,7 +9,6 @@ from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.errors import KithError
 from edge_runtime.expectation.comparison import Comparison
 from edge_runtime.expectation.model import Expectation, revisit
-from edge_runtime.stream.running import Latest
 from edge_runtime.tasks.anomaly.checks import Checked, Checks
 from edge_runtime.tasks.anomaly.displacement import PositionTracker
 from edge_runtime.tasks.anomaly.episodes import EpisodeTracker
@@ -19,14 +18,14 @@ from edge_runtime.tasks.anomaly.habituation import Habituation
 from edge_runtime.tasks.anomaly.keys import ConcernKeys
 from edge_runtime.tasks.anomaly.result import AnomalyResult
 from edge_runtime.tasks.anomaly.saved import Saving
+from edge_runtime.tasks.anomaly.scoring import AlarmLatch, SensorScores
 from edge_runtime.tasks.anomaly.spec import RELEASE, Spec
 from edge_runtime.tasks.anomaly.taught import BACKGROUND, TaughtNormals
-from edge_runtime.tasks.anomaly.tuning import TUNING
 from edge_runtime.tasks.base import Judge, Verdicts
 from edge_runtime.tasks.results import ACCEPTED, WAS_NORMAL, Concern, Output, Result
 from edge_runtime.tasks.state import TaskState
 from edge_runtime.teaching.examples import NORMAL, Example, covered
-from edge_runtime.times import MINUTE, NEVER, to_datetime
+from edge_runtime.times import NEVER, to_datetime
 
 _MOST_NAMED = 3
 
@@ -48,9 +47,8 @@ class Anomaly(Judge):
         self._explainer = ConcernWriter(spec, checks, model)
         self._names = [model.sensors[index].name for index in checks.sensors.tolist()]
         self._group_starts = np.flatnonzero(np.diff(checks.group, prepend=-1))
-        self._latch = Latest(2 * len(spec.groups))
-        self._last_held = Latest(len(spec.groups))
-        self._linger = min(TUNING.linger_steps * model.step, TUNING.linger_minutes * MINUTE)
+        self._scores = SensorScores(spec, checks)
+        self._latch = AlarmLatch(len(spec.groups), model.step)
         self._unspoken = np.ones(len(checks.sensors) + len(spec.groups), bool)
         """The columns, and then the groups, whose keys have had no verdict yet. An alert may be open from before."""
         self._first_told: dict[str, int] = {}
@@ -63,7 +61,7 @@ class Anomaly(Judge):
         checks, time = self._checks, seen.steps.time
         checked = checks.run(seen)
         positions = self._tracker.push(seen)
-        felt = self._habituation.felt(checked.deviation)
+        felt = self._habituation.felt(seen.clock, checked.deviation)
         checks.end_aftermath(time, checked.deviation, felt)
         self._has_begun = True
         if seen.is_repeat:
@@ -72,7 +70,7 @@ class Anomaly(Judge):
         would_alarm = np.logical_or.reduceat(np.abs(felt) >= 1, checks.starts, axis=1)
         excused = self._taught.excuse(time, checked, felt)
         muted = self._episodes.discount(time, felt, judged, positions)
-        score = np.maximum.reduceat(np.abs(felt), checks.starts, axis=1).astype(float).round(3)
+        score = self._scores.of(felt)
 
         onset = np.full(judged.shape, NEVER)
         known = np.where(judged, score, np.nan)
@@ -85,7 +83,8 @@ class Anomaly(Judge):
         alarmed = onset < NEVER
         unmuted = ~(muted | excused)[:, checks.column] & ~self._episodes.claimed()
         known_features = ~np.isnan(checked.features[:, checks.feature])
-        self._habituation.observe(checked.deviation, felt, unmuted & known_features & judged[:, checks.column], alarmed)
+        observable = unmuted & known_features & judged[:, checks.column]
+        self._habituation.observe(seen.clock, checked.deviation, felt, observable, alarmed)
         verdicts.troubled[:, checks.sensors] |= alarmed | muted | (excused & would_alarm)
         lasting = self._lasting(time, alarmed)
         if self._unspoken.any():
@@ -184,10 +183,7 @@ class Anomaly(Judge):
         self, time: NDArray[np.int64], checked: Checked, score: NDArray, onset: NDArray, lasting: NDArray
     ) -> list[Result]:
         by_group = np.where(checked.reason == 0, np.maximum.reduceat(score, self._group_starts, axis=1), np.nan)
-        since = self._latch.since(time, np.concatenate([by_group >= 1, by_group < RELEASE], axis=1))
-        holds = np.less(*np.split(since, 2, axis=1))
-        holds = self._last_held.since(time, holds) <= self._linger
-        by_group = np.maximum(by_group, holds)
+        by_group = np.maximum(by_group, self._latch.push(time, by_group))
         coverage = (1 - np.isnan(checked.features[:, self._checks.needed_features]).mean(axis=1)).round(2)
         lasting = lasting & (score < RELEASE)
         any_lasting = lasting.any(axis=1).tolist()

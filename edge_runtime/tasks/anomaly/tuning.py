@@ -13,6 +13,10 @@ class AnomalyTuning:
     """A level this far out explains the strange shape of every window that holds it."""
     budget_power: float = 0.12
     """A budget that is amended to ten times the trained one lowers the thresholds by a quarter. An estimate."""
+    corroborated_gain: float = 1.1
+    """Two kinds of check together reach a score of 1 when each is this much short of its own threshold."""
+    hold_steps: int = 24
+    """A score that hovers just under 1 keeps `alarm` on for so long at most."""
     linger_steps: int = 4
     linger_minutes: int = 30
     """`alarm` outlasts its cause by the shorter of these, so that it does not flicker."""
@@ -30,8 +34,20 @@ class AnomalyTuning:
     habit_days: int = 3
     above_a_habit: float = 1.3
     """What has alarmed on so many days, each soon after the last, gets a threshold this far above it."""
+    raised: float = 1.8
+    near: float = 0.25
+    habit_lasts_days: float = 8.0
+    forgetting: float = 0.8
+    """A threshold that is so many times the trained one, and to this share of which no peak has come for these days,
+    keeps this share of its margin each day. A weekly pattern keeps it raised."""
     lasting_days: float = 0.5
     """A longer excursion is no habit."""
+
+    hours_rate: float = 0.1
+    hours_width: float = 1.5
+    """The share of a day's unrest that each hour takes on, and the hours over which that is smoothed."""
+    trained_unrest: float = 0.3
+    """The deviation that every hour starts from."""
 
     plain_score: float = 2.0
     evidence: float = 4.5

@@ -91,7 +91,9 @@ class FittedExpectation:
 
 def fit_expectation(job: Job, run_sensors: list[RunSensor], pace: Pace) -> FittedExpectation:
     healthy, step = healthy_history(job, run_sensors), micros(job.step)
-    spec = Spec(members=healthy.members, block=pace.block_steps, run_sensors=run_sensors)
+    spec = Spec(
+        members=healthy.members, block=pace.block_steps, run_sensors=run_sensors, longest_quiet=healthy.longest_quiet
+    )
     sensors = [job.history.sensors[each.sensor] for each in spec.members]
     inputs, time = Standardiser(spec, job.history.sensors, step), healthy.steps.time
     standard = shorter_way(inputs.standard(healthy.value), inputs.turns)
@@ -120,6 +122,7 @@ def fit_expectation(job: Job, run_sensors: list[RunSensor], pace: Pace) -> Fitte
                 fit_step(network, given, judged, ~seasons.wanders, np.isfinite(standard).sum(axis=0) * step >= 2 * DAY),
             ]
         )
+        spread = level.spread()
         with torch.no_grad():
             step_spread = network(*(each[:_LEAST_FIT_ROWS] for each in given))[3].median(0).values
         real = [each[np.linspace(0, len(each) - 1, 24).astype(int)].numpy() for each in given]
@@ -130,6 +133,7 @@ def fit_expectation(job: Job, run_sensors: list[RunSensor], pace: Pace) -> Fitte
                 baseline=float(seasons.path[-1, column]),
                 rate=float(seasons.rate[column]),
                 sway=float(level.scale[column]),
+                spread=float(spread[column]),
                 step_spread=float(step_spread[column]),
                 wanders=bool(seasons.wanders[column]),
                 cluster=int(cluster[column]) if np.count_nonzero(cluster == cluster[column]) > 1 else None,

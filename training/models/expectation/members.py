@@ -10,6 +10,7 @@ from scipy.stats import circmean
 
 from edge_runtime.data.angles import full_turns, shorter_way
 from edge_runtime.data.validity import wild
+from edge_runtime.expectation.holes import Holes, measurements_of
 from edge_runtime.expectation.inputs import Standardiser
 from edge_runtime.expectation.spec import ModelledSensor, RunSensor, Spec
 from edge_runtime.expectation.stillness import Stillness
@@ -36,6 +37,7 @@ _STILL_SHARE = 1 / 6
 """A sensor that kept one value for this share of the history may do so for ever."""
 _SAMPLE_ROWS = 8192
 _NAMED = 5
+_LEAST_FOR_HOLES = 3
 
 
 @dataclass(frozen=True)
@@ -47,10 +49,15 @@ class HealthyHistory:
     value: NDArray[np.float32]
     """(rows, members) as the gateway would take them, with NaN for what it would not."""
     notes: list[str]
+    longest_quiet: float | None = None
+    """As in `Spec`."""
 
 
 def healthy_history(job: Job, run_sensors: list[RunSensor]) -> HealthyHistory:
-    steps, sensors = without_blackouts(job, whole_site=True), job.history.sensors
+    sensors = job.history.sensors
+    steps = without_blackouts(job, whole_site=True)
+    longest_quiet = _longest_quiet(job, steps)
+    steps = Holes(sensors, longest_quiet, micros(job.step)).push(steps)
     everyone = [ModelledSensor(sensor=index, centre=0, scale=1) for index in range(len(sensors))]
     spec = Spec(members=everyone, block=1, run_sensors=run_sensors)
     value = Standardiser(spec, sensors, micros(job.step)).push(steps).value
@@ -75,7 +82,19 @@ def healthy_history(job: Job, run_sensors: list[RunSensor]) -> HealthyHistory:
         notes.append(f"{len(stretches) - _NAMED} more stretches look like faults, and were not learned as normal")
     if glitched := [sensors[chosen[column]].name for column in np.flatnonzero(glitches.any(axis=0))]:
         notes.append(f"a few wild readings were not learned as normal, in: {listed(glitched)}")
-    return HealthyHistory(members, _without(steps, chosen, left_out), value, notes)
+    return HealthyHistory(members, _without(steps, chosen, left_out), value, notes, longest_quiet)
+
+
+def _longest_quiet(job: Job, steps: Steps) -> float | None:
+    """Well beyond the ordinary times with no report. The few longest may themselves be holes."""
+    measurements = measurements_of(job.history.sensors)
+    on_change = [index for index in measurements if job.history.sensors[index].period is None]
+    if len(measurements) < _LEAST_FOR_HOLES or not on_change:
+        return None
+    quiet = np.nan_to_num(steps.age[:, measurements].min(axis=1), posinf=0)
+    at_their_ends = quiet[np.diff(quiet, append=0) < 0]
+    ordinary = np.sort(np.pad(at_their_ends, (TUNING.most_stretches + 1, 0)))[-1 - TUNING.most_stretches]
+    return TUNING.hole_times * (float(ordinary) + job.step)
 
 
 def _chosen(job: Job, value: NDArray) -> list[int]:

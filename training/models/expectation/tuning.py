@@ -51,6 +51,8 @@ class FittingTuning:
     """How far beyond the middle 70% of a history a suspect stretch reaches (some 7 standard deviations), and begins."""
     stuck_times: float = 4.0
     """A stuck stretch is this many times as long as the longest ordinary one."""
+    hole_times: float = 4.0
+    """Likewise a hole, in which no measurement of the site reports."""
     most_stretches: int = 3
     """What comes more often is the sensor's way."""
 

@@ -80,6 +80,8 @@ def _range_view(sample: Sample, found: TrackSurvey, means: Means, chance: float)
     name, spans = means.kind.name.lower(), np.array(means.spans)[:, None]
     sensors = np.array([found.spec.tracks[track].sensor for track in means.tracks])
     quantum, deadband = found.each("quantum")[means.tracks], np.zeros(len(sensors))
+    spread, step_spread = (found.each(name)[means.tracks] + 1e-9 for name in ("spread", "step_spread"))
+    lasting = np.sqrt(spans / 16)  # the longer a mean, the more of it is slow drift that matters to nobody
     least: NDArray | float
     match means.kind:
         case Kind.LEVEL:
@@ -89,9 +91,9 @@ def _range_view(sample: Sample, found: TrackSurvey, means: Means, chance: float)
         case Kind.NOISE:
             least = np.log(TUNING.least_noise_ratio)
         case Kind.RELATION:
-            least = TUNING.least_relation
+            least = np.hypot(TUNING.least_relation, TUNING.negligible_offset * lasting / spread)
         case Kind.SURPRISE:
-            least = TUNING.least_surprise / np.sqrt(spans)
+            least = np.hypot(TUNING.least_surprise / np.sqrt(spans), TUNING.negligible_surprise * lasting / step_spread)
         case Kind.UNREST:
             least = TUNING.least_unrest
         case _:

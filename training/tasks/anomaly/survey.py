@@ -51,6 +51,9 @@ class Traits:
     """Whether the history was too short to show its range."""
     cycle: int
     """In steps, or 0 if it has none."""
+    spread: float
+    step_spread: float
+    """As in `ModelledSensor`."""
 
 
 @dataclass(frozen=True)
@@ -127,6 +130,7 @@ def survey(job: Job, fitted: FittedExpectation, settings: Settings) -> TrackSurv
         joint_margin=_margin(TUNING.joint_counts_as, false_alarms_per_week(job, "anomaly")),
         budget=job.site.alerts.false_alarms_per_week,
         horizon=float(max(min(DAY_S, len(steps) * job.step / 2), min(2 * day, 7 * DAY_S), 4 * job.step)),
+        corroborated=settings.method != "rrn",
         clear_after=float(settings.clear_after) if settings.clear_after is not None else _clear_after(job.step),
     )
     longest = max([max(_SPANS[Kind.LEVEL]), *(max(track.windows) for track in tracks)])
@@ -197,7 +201,15 @@ def _track(member: ModelledSensor, column: NDArray, settings: Settings, step: fl
         least_roughness=float(0.1 * changes.mean() + quantum / 4 + TUNING.negligible_change),
         windows=_windows(cycles, len(known), settings, step),
     )
-    return track, Traits(quantum, float(flat.mean()), bool(drift > 0.25), cycles[0] if cycles else 0)
+    traits = Traits(
+        quantum=quantum,
+        flatness=float(flat.mean()),
+        drifts=bool(drift > 0.25),
+        cycle=cycles[0] if cycles else 0,
+        spread=member.spread,
+        step_spread=member.step_spread,
+    )
+    return track, traits
 
 
 def _windows(cycles: list[int], rows: int, settings: Settings, step: float) -> list[int]:

@@ -58,6 +58,7 @@ def build(job: Job, settings: Settings) -> Part:
     weeks = judged.sum(axis=0) * job.step / _WEEK_S
     present = (~np.isnan(steps.value)).sum(axis=0)
     gain = _gains(job, found, present, detector.channels, held_out, judged)
+    gain[_own_cycles(found, detector.channels, job.step)] *= TUNING.own_cycle_gain
     gain[_needless(fitted, found, detector.channels)] = 0
     if len(steps) * job.step >= 7 * spec.day:
         gain[_seasonal(fitted, detector.channels)] = 0
@@ -165,6 +166,14 @@ def _seasonal(fitted: FittedExpectation, channels: NDArray) -> NDArray[np.bool_]
     sensor, kind, span = channels.T[:3]
     wanderers = [member.sensor for member in fitted.start().spec.members if member.wanders]
     return np.isin(sensor, wanderers) & (kind <= Kind.RELATION) & (span > TUNING.longest_wandering_mean)
+
+
+def _own_cycles(found: TrackSurvey, channels: NDArray, step: float) -> NDArray[np.bool_]:
+    """The shapes of sensors with a cycle that is not the day's. No other check knows where in it they should be."""
+    cycle = found.each("cycle")
+    is_own = (cycle >= found.spec.points) & (cycle * step <= TUNING.longest_own_cycle_days * DAY_S)
+    sensors = np.array([track.sensor for track in found.spec.tracks], int)[is_own]
+    return np.isin(channels[:, 0], sensors) & (channels[:, 1] == Kind.SHAPE) & found.spec.corroborated
 
 
 def _needless(fitted: FittedExpectation, found: TrackSurvey, channels: NDArray) -> NDArray[np.bool_]:

@@ -35,6 +35,9 @@ class CalibrationTuning:
     least_move: float = 0.5
     least_noise_ratio: float = 2.5
     """The lowest limits, in standard deviations. Less may be certain, but nobody would call it a problem."""
+    negligible_offset: float = 0.2
+    negligible_surprise: float = 0.02
+    """Standard units, over 16 steps. Twins agree more closely than this in training, and do not keep that up."""
     room_for_wander: float = 6.0
     """A feature that only wandered, from one stretch of the history to the next, gets this much more room."""
     borne_out: float = 2.0
@@ -66,6 +69,9 @@ class CalibrationTuning:
     """How the lowest rises with the logarithm of how much too short the history is."""
     few_cycles: float = 4.0
     """A few cycles cannot show how much cycles vary, so the tail beyond them is taken to be longer."""
+    own_cycle_gain: float = 1.3
+    longest_own_cycle_days: float = 0.4
+    """The shape of a cycle this short counts for so much more, as the daily profile knows nothing of it."""
     days_per_exception: int = 60
     """A channel's limit is above all but one of its daily peaks, and one more for so many days."""
 

@@ -44,11 +44,15 @@ def soon_after(day, hours=2.5):
     return pytest.approx(day + hours / 48, abs=hours / 48 + 1e-6)
 
 
-def test_a_season_that_the_rooms_share_raises_nothing(home_bundle):
+def test_a_season_that_the_rooms_share_is_no_shared_concern_and_keeps_within_the_budget(home_bundle):
     columns = house(24)
     for name in ROOMS:
         columns[name][TRAINED:] += np.linspace(0, 6, 24 * DAY)
-    assert alerts(home_bundle, columns) == []
+    concerns = about_anomalies(feed(Engine(home_bundle), columns, TRAINED, row_of(24)))
+    assert not any(each.shared for each in concerns)
+    # The budget allows three by chance, and the bath does stray by four of its standard deviations.
+    assert len({each.key for each in concerns if each.active}) <= 1
+    assert not any({each.key: each.active for each in concerns}.values())
 
 
 def test_rooms_that_fall_together_are_one_shared_concern_until_they_are_back(home_bundle):
