@@ -126,8 +126,8 @@ class Adaptation:
         """`names` has each column's sensor."""
         by_sensor: dict[str, list[_SavedColumn]] = {}
         fields = self.losses.T.round(4).tolist(), self.log_widths.round(4).tolist(), self._usual_sizes.tolist()
-        for name, *learned in zip(names, *fields, strict=True):
-            by_sensor.setdefault(name, []).append(_SavedColumn(*learned))
+        for name, losses, log_widths, usual_size in zip(names, *fields, strict=True):
+            by_sensor.setdefault(name, []).append(_SavedColumn(losses, log_widths, usual_size))
         return TaskState(version=_STATE_VERSION, time=time, by_sensor=by_sensor, site=manifest.trained_on)
 
     def restore(self, state: TaskState, names: Sequence[str], manifest: Manifest) -> bool:
