@@ -158,5 +158,5 @@ def settings_class(task: str) -> Any:
 
 
 def result_class(task: str) -> type[Result]:
-    import_module(f"edge_runtime.tasks.{task}")  # which defines it
-    return next(kind for kind in Result.__subclasses__() if kind.__struct_config__.tag == task)
+    package = import_module(f"edge_runtime.tasks.{task}").__name__
+    return next(kind for kind in Result.__subclasses__() if kind.__module__.startswith(f"{package}."))

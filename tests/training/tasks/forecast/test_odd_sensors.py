@@ -103,7 +103,7 @@ def test_rare_steps_are_forecast_from_their_mirror_image_too():
     def forecast(readings):
         builder = InputBuilder(spec, BridgeWeights.holding(np.zeros(1)), 3600, "UTC")
         inputs = builder.push(instant(0) + hours, readings[:, None], np.zeros(1, bool), hours > hours[-24])
-        return bundle.graph("forecast").run(inputs)[0][:, 0]
+        return bundle.graph("forecast").run(inputs)[0][:, -1]  # the pretrained network's
 
     np.testing.assert_allclose(forecast(-value), -forecast(value), atol=1e-4)
     assert np.abs(forecast(value)[:, 0, -1] - value[-23:]).mean() > 0.3  # and is not just the last value
