@@ -19,13 +19,14 @@ from kithwatch.inputs import Data, Frame, PathLike, Paths, Settings, as_file, as
 from training.cli.options import checked_tasks
 from training.config.site import Site, result_class
 from training.core.loading import load_job, site_of
+from training.core.replay import with_tasks
 from training.core.teach_file import read_examples
 from training.outputs import check_bundle
 from training.scoring.evaluation import evaluate, unseen_from
 from training.scoring.incidents import read_incidents
 from training.scoring.verdict import verdict_of
 from training.tables.records import alert_table, result_table, score_records
-from training.tables.replaying import ReplayTables, replay_tables, with_tasks
+from training.tables.replaying import ReplayTables, replay_tables
 from training.tasks.pipeline import train_bundle
 
 

@@ -78,6 +78,9 @@ class Expectation:
             self.wanders & (rate > 0),
             self.step,
         )
+        self._turns = full_turns(self.sensors)
+        below_zero = np.array([bool(each.usual and each.usual[0] < 0) for each in self.sensors])
+        self._dial_start = -self._turns / 2 * below_zero
         self._rounding = Rounding(spec.members)
         self._changes = Windows(PAST_STEPS, (len(spec.members),))
         self._recent_rows = Windows(RECENT_STEPS, (2, len(spec.members)))
@@ -263,9 +266,7 @@ class Expectation:
         both = np.full((2, len(value), len(self.sensors)), np.nan, np.float32)
         both[0][:, inputs.sensors[judged]] = (inputs.centre + inputs.scale * value)[:, judged]
         both[1][:, inputs.sensors[judged]] = (inputs.scale * spread)[:, judged]
-        turns = full_turns(self.sensors)
-        below_zero = np.array([bool(each.usual and each.usual[0] < 0) for each in self.sensors])
-        return on_the_dial(both[0], turns, -turns / 2 * below_zero), both[1]
+        return on_the_dial(both[0], self._turns, self._dial_start), both[1]
 
 
 def revisit(model: Expectation, history: History, onset: int) -> Iterator[Comparison]:

@@ -1,16 +1,21 @@
 """Runs a history through a bundle's engine, as fast as it goes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from msgspec import structs
 
 from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.data.history import History
 from edge_runtime.data.readings import Readings
 from edge_runtime.engine.engine import Engine
+from edge_runtime.errors import KithError
 from edge_runtime.stream.stream import GRACE
 from edge_runtime.tasks.results import Output, Result
 from edge_runtime.teaching.examples import Example
 
 _READINGS_AT_ONCE = 20_000
+_JUDGES = {"anomaly", "faults"}
 
 
 def replay(
@@ -38,6 +43,18 @@ def replay(
         done = upto
     yield from _feed(engine, readings[done:])
     yield engine.finish()
+
+
+def with_tasks(bundle: Bundle, tasks: Sequence[str]) -> Bundle:
+    """As if it had only these. With none named, it keeps all."""
+    manifest = bundle.manifest
+    if lacking := [name for name in tasks if name not in manifest.tasks]:
+        raise KithError(f"the bundle has no task {lacking[0]!r}; it has {', '.join(manifest.tasks) or 'none'}")
+    if not tasks:
+        return bundle
+    kept = {name: entry for name, entry in manifest.tasks.items() if name in tasks}
+    expectation = manifest.expectation if kept.keys() & _JUDGES else None
+    return replace(bundle, manifest=structs.replace(manifest, tasks=kept, expectation=expectation))
 
 
 def results_of(bundle: Bundle, history: History, examples: Iterable[Example] = ()) -> list[Result]:

@@ -1,15 +1,13 @@
 """One replay into its tables, for `kith replay` and the Python API."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 import polars as pl
-from msgspec import structs
 
 from edge_runtime.alerts.policy import AlertPolicy
 from edge_runtime.bundle.bundle import Bundle
-from edge_runtime.errors import KithError
 from edge_runtime.tasks.results import Result
 from edge_runtime.teaching.examples import Example
 from training.core.alert_review import AlertLog
@@ -17,8 +15,6 @@ from training.core.job import Job
 from training.core.replay import replay
 from training.tables.records import alert_table
 from training.tables.steps import StepTable
-
-_JUDGES = {"anomaly", "faults"}
 
 
 @dataclass(frozen=True)
@@ -29,18 +25,6 @@ class ReplayTables:
     alerts: pl.DataFrame
     results: dict[str, list[Result]]
     """By task, if they were to be kept."""
-
-
-def with_tasks(bundle: Bundle, tasks: Sequence[str]) -> Bundle:
-    """As if it had only these. With none named, it keeps all."""
-    manifest = bundle.manifest
-    if lacking := [name for name in tasks if name not in manifest.tasks]:
-        raise KithError(f"the bundle has no task {lacking[0]!r}; it has {', '.join(manifest.tasks) or 'none'}")
-    if not tasks:
-        return bundle
-    kept = {name: entry for name, entry in manifest.tasks.items() if name in tasks}
-    expectation = manifest.expectation if kept.keys() & _JUDGES else None
-    return replace(bundle, manifest=structs.replace(manifest, tasks=kept, expectation=expectation))
 
 
 def replay_tables(

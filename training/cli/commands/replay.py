@@ -45,8 +45,9 @@ def command(
 
     from edge_runtime.bundle.bundle import Bundle
     from training.core.loading import load_job, site_of
+    from training.core.replay import with_tasks
     from training.outputs import ALERTS, REPLAYED, check_apart, check_tidy
-    from training.tables.replaying import replay_tables, with_tasks
+    from training.tables.replaying import replay_tables
 
     if speed and math.isnan(speed):
         raise click.UsageError("--speed must be a number; 1 is real time")

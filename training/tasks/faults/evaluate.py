@@ -17,7 +17,7 @@ from edge_runtime.teaching.examples import NORMAL
 from edge_runtime.times import micros, to_instant
 from training.core.budget import FAULTS_FOUND
 from training.core.job import Job
-from training.core.replay import results_of
+from training.core.replay import results_of, with_tasks
 from training.tasks.faults import shapes
 
 _SIZE = 10
@@ -62,7 +62,8 @@ def evaluate(job: Job, bundle: Bundle, results: Sequence[Result], since: int) ->
     if not episodes:
         return scores
     span = history.between(int(steps.time[max(0, first - WINDOW)]), int(steps.time[stop - 1]))
-    labels = label_grid(results_of(bundle, _with(span, added, columns, steps.time[:stop])), names, steps.time[:stop])
+    spoiled = _with(span, added, columns, steps.time[:stop])
+    labels = label_grid(results_of(with_tasks(bundle, ["faults"]), spoiled), names, steps.time[:stop])
     jumps = np.abs(change[:stop] + np.diff(added, axis=0, prepend=0)) > limit
     given = np.array([labels[row, column] for row, column, _ in episodes])
     shares = (

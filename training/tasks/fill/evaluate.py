@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import msgspec
 import numpy as np
 
 from edge_runtime.bundle.bundle import Bundle
@@ -18,7 +17,7 @@ from edge_runtime.tasks.fill.spec import Spec
 from edge_runtime.tasks.results import Result
 from edge_runtime.times import micros, to_instant
 from training.core.job import Job
-from training.core.replay import results_of
+from training.core.replay import results_of, with_tasks
 from training.tasks.fill.made_up_outages import made_up_outages
 
 _MOST_STEPS = 4000
@@ -30,11 +29,7 @@ _MOST_ROUNDS = 6
 def evaluate(job: Job, bundle: Bundle, results: Sequence[Result], since: int) -> list[Score]:
     sensors = bundle.manifest.sensors
     step = micros(bundle.manifest.step)
-    alone = Bundle(
-        msgspec.structs.replace(bundle.manifest, tasks={"fill": bundle.manifest.tasks["fill"]}),
-        bundle.graphs,
-        bundle.arrays,
-    )
+    alone = with_tasks(bundle, ["fill"])
     history = job.history.for_sensors(sensors)
     since = max(since, job.history.end - step * min(_MOST_STEPS, max(300, _MOST_CELLS // len(sensors))))
     history = history.between(since - 128 * step, job.history.end)
