@@ -104,7 +104,7 @@ class Budget:
         if not (concern.strength or concern.source in _ALSO_COUNTED) or concern.severity == "info":
             return True
         earlier = findings.pop(condition.finding, None)
-        weight = condition.peak * (1 + TUNING.lasting_gain * min((time - condition.since) / DAY, 1))
+        weight = _weight(condition, time)
         # An old finding is no news merely because the bar has come down.
         has_grown = earlier is None or weight > earlier.weight or _pool(concern) != earlier.pool
         is_admitted = concern.severity == "critical" or (has_grown and weight >= self.bar(concern, time))
@@ -170,6 +170,13 @@ class Budget:
 
     def _weeks_counted(self, now: int) -> float:
         return min(max(1.0, self._weeks_watched(now)), TUNING.rate_weeks)
+
+
+def _weight(condition: Condition, time: int) -> float:
+    """A finding counts for more as it lasts. A fault's strength is already a measure of that."""
+    if condition.concern.source == "faults":
+        return condition.peak
+    return condition.peak * (1 + TUNING.lasting_gain * min((time - condition.since) / DAY, 1))
 
 
 def _pool(concern: Concern) -> str:

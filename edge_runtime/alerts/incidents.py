@@ -43,12 +43,21 @@ class Incidents:
         self.accept_after = max(DAY, micros(asked)) if asked else NEVER
 
     def taken(self) -> list[Change]:
-        """The changes since the last call, less details that a later change to the same alert supersedes."""
+        """The changes since the last call, less new figures that a later change to the same alert supersedes."""
         while self._outdated:
             self._reword_outage(next(iter(self._outdated.values())))
         changes, self._changes = self._changes, []
         newest = {change.alert.id: change for change in changes}
-        return [change for change in changes if change.is_news or change is newest[change.alert.id]]
+        kept = []
+        most_named: dict[str, int] = {}
+        for change in changes:
+            alert = change.alert
+            has_widened = len(alert.sensors) > most_named.setdefault(alert.id, len(alert.sensors))
+            if has_widened:
+                most_named[alert.id] = len(alert.sensors)
+            if change.is_news or has_widened or change is newest[alert.id]:
+                kept.append(change)
+        return kept
 
     def named(self, alert_id: str) -> Incident:
         if alert_id not in self._state.incidents:

@@ -17,6 +17,7 @@ _BEFORE = slice(-36, -8)
 """The steps before an alarm that show where the sensor stood."""
 _JUMP_STEPS = 5
 _STEADY = 0.3
+_OWN_SHARE = 0.25
 ALONE, TOGETHER, LATELY = range(3)
 
 
@@ -49,6 +50,14 @@ class Positions:
         pace = moves[:SMOOTHING].mean()
         steady = int(np.cumprod(moves * pace > _STEADY * pace**2).sum())
         return steady - 1 if steady >= SMOOTHING else 0
+
+    def is_dragged(self, row: int, column: int) -> bool:
+        """Whether it is off against its neighbours only because they have moved, and not it."""
+        before = self.before(row)[:, column]
+        against_neighbours = self.now[row, ALONE, column] - before[ALONE]
+        outright = self.now[row, TOGETHER, column] - before[LATELY]
+        is_far = abs(against_neighbours) > TUNING.displaced_spreads * self.spread[row, column]
+        return bool(is_far and outright / against_neighbours < _OWN_SHARE)
 
     def before(self, row: int) -> NDArray[np.float64]:
         """(3, columns): where each sensor stood before an alarm at `row`, in each view, and outright just LATELY.

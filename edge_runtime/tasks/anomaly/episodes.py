@@ -47,6 +47,8 @@ class AnomalyEpisode:
     """For how long its first sensor had been on its way when it alarmed."""
     is_gross: bool = False
     """It is `critical`, and a reading stands far outside all that is usual for its sensor."""
+    kin_lean: bool = False
+    """Sensors of its first one's quantity have begun to go the same way."""
 
     def lasting(self, time: int) -> list[SensorChange]:
         """The changes that are not over at that time, the first one first."""
@@ -228,8 +230,9 @@ class EpisodeTracker:
             if age <= TUNING.together_steps:
                 return episode
             is_linked = self._links.between([column], others)
-            is_kin = column in self._links.kin[others[0]] and (episode.shared or is_linked)
             moves = positions.now[row, TOGETHER] - episode.before[LATELY]
+            is_kin = column in self._links.kin[others[0]]
+            is_kin = is_kin and (episode.shared or is_linked or self._links.kin_lean_with(column, moves))
             if is_kin and age <= TUNING.spreading_steps and self._links.moved_alike(others[0], np.array(column), moves):
                 return episode
             # What a change has pushed aside springs back when it ends.
@@ -241,19 +244,20 @@ class EpisodeTracker:
             if (
                 age <= (TUNING.spreading_steps if episode.shared else TUNING.linked_steps)
                 or ending
-                or column in self._moved_with(episode, row, positions)
+                or positions.is_dragged(row, column)
+                or column in self._links.moved_with(others[0], moves)
             ):
                 return episode
         return None
 
-    def _moved_with(self, episode: AnomalyEpisode, row: int, positions: Positions) -> list[int]:
-        leader = episode.fresh[0].column
-        return self._links.moved_with(leader, positions.now[row, TOGETHER] - episode.before[LATELY])
-
     def _gather(self, episode: AnomalyEpisode, time: int, row: int, positions: Positions, owned: set[int]) -> None:
         """If other sensors have moved with its first one, the change is shared, and they are all part of it."""
-        together = self._moved_with(episode, row, positions) if any(each.alarming for each in episode.fresh) else []
-        if not together:
+        if not any(each.alarming for each in episode.fresh):
+            return
+        leader = episode.fresh[0].column
+        moves = positions.now[row, TOGETHER] - episode.before[LATELY]
+        episode.kin_lean = self._links.kin_lean_with(leader, moves)
+        if not (together := self._links.moved_with(leader, moves)):
             return
         newcomers = [column for column in together if column not in owned]
         owned.update(newcomers)

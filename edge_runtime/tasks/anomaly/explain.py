@@ -66,7 +66,7 @@ class ConcernWriter:
         shared = sum(change.view == TOGETHER for change in changes) > 1
         since = episode.since - episode.lead_in
         episode.is_gross = episode.critical and self._is_gross(changes, findings, episode.is_gross)
-        say = self._of_the_world if shared else self._of_one_place
+        say = self._of_the_world if shared else self._of_a_beginning if episode.kin_lean else self._of_one_place
         return Concern(
             key=episode.key,
             time=time,
@@ -114,6 +114,13 @@ class ConcernWriter:
         return (
             f"{moved} since {since}, so the change is real and no sensor's fault: {findings[0].clause}; "
             f"{_listed(others)} {'have' if len(others) > 1 else 'has'} moved with it."
+        )
+
+    def _of_a_beginning(self, changes: list[SensorChange], findings: list[_Finding], since: str) -> str:
+        quantity, _ = quantity_of(self._sensor(changes[0]))
+        return (
+            f"{findings[0].clause}. It began at {since}, and most other {quantity} readings are going the same way, "
+            "so the cause is likely one that they share."
         )
 
     def _of_one_place(self, changes: list[SensorChange], findings: list[_Finding], since: str) -> str:

@@ -13,6 +13,7 @@ from edge_runtime.tasks.anomaly.checks import Checks
 from edge_runtime.tasks.anomaly.tuning import TUNING
 
 _LEAST_PEERS = 2
+_NEARLY_ALL = 2 / 3
 
 
 def quantity_of(sensor: Sensor) -> tuple[str, str]:
@@ -67,6 +68,13 @@ class Links:
         moved = moves[others] * self._scale[others]
         own = moves[column] * self._scale[column]
         return (moved * own > TUNING.kin_alike * own**2) & (moved * own > TUNING.kin_alike * moved**2)
+
+    def kin_lean_with(self, column: int, moves: NDArray) -> bool:
+        """Whether nearly all of its kin have gone its way, if not yet far. So a shared change looks at its start."""
+        others = self.kin[column][self.kin[column] != column]
+        share_of_its_move = moves[others] * self._scale[others] / (moves[column] * self._scale[column] or np.nan)
+        leaning = np.count_nonzero(share_of_its_move > TUNING.alike)
+        return leaning >= max(_LEAST_PEERS, _NEARLY_ALL * len(others))
 
     def _kin_moved(self, column: int, moves: NDArray) -> list[int]:
         """Rooms that had little to do with each other in training still all cool when the heating fails."""

@@ -61,3 +61,10 @@ def test_a_weak_finding_is_listed_as_held_back_and_opens_if_it_lasts():
     assert not opens(policy, found("anomaly/freezer", NOW, strength=strength))
     assert [each.key for each in policy.held_back(NOW * HOUR + MINUTE)] == ["anomaly/freezer"]
     assert opens(policy, found("anomaly/freezer", NOW + DAY / HOUR, strength=strength))
+
+
+def test_over_budget_an_offset_does_not_pass_by_counting_its_time_twice():
+    policy, _ = after_false_findings(per_week=5)
+    assert not opens(policy, found("faults/hall", NOW, strength=2.5))
+    assert not opens(policy, found("faults/hall", NOW + DAY / HOUR, strength=2.6))
+    assert opens(policy, found("faults/hall", NOW + 2 * DAY / HOUR, strength=3.1))

@@ -15,7 +15,7 @@ class CalibrationTuning:
     """
     joint_counts_as: int = 2
     """A group's joint check gets the margin of a site of so many tracks."""
-    lowest: float = 0.6
+    lowest: float = 0.4
     """The share of its trained value to which a threshold may fall in calm times."""
     least_accept_steps: int = 36
     least_steady_accept_steps: int = 144

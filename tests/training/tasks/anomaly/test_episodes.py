@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from edge_runtime.engine.engine import Engine
+from edge_runtime.tasks.anomaly.displacement import ALONE, TOGETHER, Positions
 from tests.support.streams import roughly, run_in_pieces
 from tests.training.tasks.anomaly.rooms import (
     BED,
@@ -65,6 +66,27 @@ def test_rooms_that_fall_together_are_one_shared_concern_until_they_are_back(hom
     ][-1]
     assert concern.shared and set(concern.sensors) == set(ROOMS) and "have moved with it" in concern.message
     assert concern.seen[HALL] - concern.expected[HALL] == pytest.approx(-5, abs=1)
+
+
+def test_no_word_of_a_shared_fall_blames_one_sensor(home_bundle):
+    columns = house(3)
+    for name in ROOMS:
+        size = 8 if name == HALL else 4
+        columns[name][row_of(1) : row_of(2)] -= size * np.minimum(np.arange(DAY) / 36, 1)
+    told = about_anomalies(feed(Engine(home_bundle), columns, TRAINED, row_of(1.5)))
+    assert told and not [each.message for each in told if "no other sensor shares it" in each.message]
+    (message,) = run(home_bundle, history_of(columns)).messages
+    assert "readings have fallen" in message
+
+
+@pytest.mark.parametrize(("own_move", "is_dragged"), [(0, True), (-2, False)])
+def test_a_sensor_that_stayed_while_its_neighbours_left_is_dragged(own_move, is_dragged):
+    recent = np.zeros((37, 2, 1), np.float32)
+    recent[-1, ALONE] = -2
+    recent[-1, TOGETHER] = own_move
+    spread = np.full((1, 1), 0.1, np.float32)
+    positions = Positions(recent, recent[-1:], recent[-2:-1], np.zeros((2, 1)), spread, np.zeros(1, bool))
+    assert positions.is_dragged(0, 0) == is_dragged
 
 
 def test_one_lying_room_is_not_shared_and_drags_no_neighbour(home_bundle):
