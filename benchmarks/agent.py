@@ -38,7 +38,9 @@ class Load:
     """The plant's readings, sent to a process that says by `taken` how many it has dealt with."""
 
     def __init__(self, live: Live, measurements: int, pid: int, taken: Callable[[], int]) -> None:
-        self.listener, self.process, self.taken = live.listener, psutil.Process(pid), taken
+        self.listener = live.listener
+        self.process = psutil.Process(pid)
+        self.taken = taken
         self.names = [sensor.name for sensor in plant.sensors(measurements)]
         self.measurements = measurements
         self.seq = 0
@@ -71,7 +73,8 @@ class Load:
     def burst(self, form: Callable[[int, float], Message], qos: int, count: int) -> str:
         """Readings per second of CPU. The process is held still until all are at the broker, so it runs flat out."""
         count //= 1 + 3 * qos
-        wanted, before = self.taken() + count, self.cpu()
+        wanted = self.taken() + count
+        before = self.cpu()
         self.process.suspend()
         for reading in self.coming(BURST // self.measurements)[:count]:
             self.listener.publish(*form(*reading), qos)
@@ -83,7 +86,9 @@ class Load:
     def paced(self, per_second: int, seconds: int) -> tuple[str, str]:
         """Percent of a core, and MB written to disk a day."""
         readings = self.coming(seconds)
-        cpu, written, started = self.cpu(), self.process.io_counters().write_bytes, time.monotonic()
+        cpu = self.cpu()
+        written = self.process.io_counters().write_bytes
+        started = time.monotonic()
         for second in range(seconds):
             for reading in readings[second * per_second : (second + 1) * per_second]:
                 self.listener.publish(*self.bare(*reading), 0)
@@ -146,7 +151,8 @@ def heading() -> None:
 
 
 def measure(live: Live, kept: Path, measurements: int) -> None:
-    bundle, graph = plant.trained(kept, measurements), live.folder / "activity.onnx"
+    bundle = plant.trained(kept, measurements)
+    graph = live.folder / "activity.onnx"
     graph.write_bytes(Bundle.read(bundle).graphs["activity"].model)
     ours(live, bundle, measurements)
     script = [sys.executable, Path(__file__).with_name("peers") / "script.py", live.broker.port, graph]

@@ -140,10 +140,12 @@ def with_readings(job: Job, readings: Readings) -> Job:
 def house(data: Path) -> None:
     """Each simulated fault warms one room by 5 °C over two hours, and ends four hours later."""
     job = read(data / "house" / "history.csv.gz")
-    names, since = [sensor.name for sensor in job.history.sensors], job.history.start + 6 * WEEK
+    names = [sensor.name for sensor in job.history.sensors]
+    since = job.history.start + 6 * WEEK
     rooms = [name for name in names if name.endswith("/temperature") and not name.startswith("outside")]
     starts = np.arange(since + DAY, job.history.end - DAY, 101 * HOUR)
-    faulty, readings = [rooms[n % len(rooms)] for n in range(len(starts))], job.history.readings
+    faulty = [rooms[n % len(rooms)] for n in range(len(starts))]
+    readings = job.history.readings
     added = np.zeros(len(readings))
     for start, name in zip(starts, faulty, strict=True):
         hours = (readings.time - start) / HOUR
@@ -160,7 +162,6 @@ def house(data: Path) -> None:
         rates = (
             f"{early:.2f}",
             f"{len(plain.alerts) / ((job.history.end - since) / WEEK):.2f}",
-            f"{np.mean(is_open):.1%}",
         )
         row(
             f"{days} days",
@@ -187,12 +188,14 @@ def home(data: Path) -> None:
     """Simulated: the busiest door opens at 03:30, or nothing moves from 05:00 to 13:00. Each on every fourth day."""
     loaded = read_history([data / "home2" / "events.csv.gz"], site())
     job = Job(site(), loaded.history, loaded.step)
-    readings, since = job.history.readings, (job.history.start // DAY + 49) * DAY
+    readings = job.history.readings
+    since = (job.history.start // DAY + 49) * DAY
     doors = [index for index, sensor in enumerate(job.history.sensors) if sensor.name.startswith("D")]
     door = max(doors, key=lambda index: (readings.sensor == index).sum())
     dates, counts = np.unique(readings.time // DAY * DAY, return_counts=True)
     at_home = dates[(counts > 1000) & np.isin(dates - DAY, dates) & (dates >= since)]
-    nights, mornings = at_home[::4] + 3 * HOUR + 30 * MINUTE, at_home[2::4] + 5 * HOUR
+    nights = at_home[::4] + 3 * HOUR + 30 * MINUTE
+    mornings = at_home[2::4] + 5 * HOUR
     opened = Readings.of(np.add.outer(nights, [0, 20 * SECOND]).ravel(), [door] * 2 * len(nights), [1, 0] * len(nights))
     still = ((readings.time[:, None] >= mornings) & (readings.time[:, None] < mornings + 8 * HOUR)).any(axis=1)
     spoiled = with_readings(job, Readings.joined([readings[~still | (readings.value == 0)], opened]))
@@ -206,7 +209,8 @@ def home(data: Path) -> None:
 
 
 def simulated(sensors: int, rows: int) -> Job:
-    rng, minute = np.random.default_rng(0), np.arange(rows)
+    rng = np.random.default_rng(0)
+    minute = np.arange(rows)
     cycles = np.sin(2 * np.pi * minute[:, None] / np.array([45, 170, 1440]))
     values = cycles @ rng.normal(size=(3, sensors)) + 0.1 * rng.normal(size=(rows, sensors))
     readings = Readings.of(np.repeat(minute * MINUTE, sensors), np.tile(np.arange(sensors), rows), values.ravel())

@@ -30,7 +30,9 @@ _NETWORKS = {
 }
 _STEPS = 300
 _AT_OTHER_LENGTHS = "Plain autoencoder", "State forcing alone", "RRN"
-_DTW_MEMORY, _DTW_BAND, _DTW_STRIDE = 256, 3, 4
+_DTW_MEMORY = 256
+_DTW_BAND = 3
+_DTW_STRIDE = 4
 
 
 def rival_scores(earlier: Job, whole: Job, tested: NDArray[np.int64]) -> Iterator[tuple[str, NDArray]]:
@@ -39,18 +41,22 @@ def rival_scores(earlier: Job, whole: Job, tested: NDArray[np.int64]) -> Iterato
     cut = len(earlier.steps)
     test_rows = whole.steps.time.searchsorted(tested)
     windows = {factor: _windows(whole, fitted.start(), spec, factor) for factor in (1, 0.5, 2)}
-    trained, tracks = int(cut * TRAINED_SHARE), np.arange(len(spec.tracks))
+    trained = int(cut * TRAINED_SHARE)
+    tracks = np.arange(len(spec.tracks))
     for name, parts in _NETWORKS.items():
         seed_everything(0)
         view = train_reconstruction(windows[1][:trained], windows[1][trained:cut], tracks, Settings(rrn=parts), _STEPS)
         for factor in windows if name in _AT_OTHER_LENGTHS else [1]:
             yield name + (f", window × {factor}" if factor != 1 else ""), _distance(view, windows[factor][test_rows])
-    view.network.mean, view.network.precision = torch.zeros(len(tracks)), torch.eye(len(tracks))
+    view.network.mean = torch.zeros(len(tracks))
+    view.network.precision = torch.eye(len(tracks))
     yield "RRN, squared error for the Gaussian", _distance(view, windows[1][test_rows])
 
-    normal, test = windows[1][:cut, 0], np.nan_to_num(windows[1][test_rows, 0])
+    normal = windows[1][:cut, 0]
+    test = np.nan_to_num(windows[1][test_rows, 0])
     normal = normal[np.isfinite(normal).all(axis=(1, 2))]
-    flat_normal, flat_test = normal.reshape(len(normal), -1), test.reshape(len(test), -1)
+    flat_normal = normal.reshape(len(normal), -1)
+    flat_test = test.reshape(len(test), -1)
     yield "k-means, 10 centres", KMeans(10, random_state=0).fit(flat_normal).transform(flat_test).min(axis=1)
     yield "Nearest window", NearestNeighbors(n_neighbors=1).fit(flat_normal).kneighbors(flat_test)[0][:, 0]
     yield "DTW", _dtw(_coarse(normal, 32), _coarse(test, 32))
@@ -78,7 +84,9 @@ def _coarse(windows: NDArray, points: int) -> NDArray:
 def _dtw(normal: NDArray, test: NDArray) -> NDArray:
     """The banded warping distance to the nearest of some normal windows. Every fourth score is held for the rest."""
     memory = normal[np.random.default_rng(0).permutation(len(normal))[:_DTW_MEMORY]]
-    queries, points, far = test[::_DTW_STRIDE], normal.shape[2], np.float32(np.inf)
+    queries = test[::_DTW_STRIDE]
+    points = normal.shape[2]
+    far = np.float32(np.inf)
     above: dict[int, NDArray | np.float32] = {-1: np.float32(0)}
     for i in range(points):
         line: dict[int, NDArray | np.float32] = {}
@@ -91,8 +99,10 @@ def _dtw(normal: NDArray, test: NDArray) -> NDArray:
 
 def _half_space_trees(normal: NDArray, test: NDArray) -> NDArray:
     """With River's defaults, learning all the time as it is meant to, on inputs scaled to the normal range."""
-    low, high = normal.min(axis=(0, 2), keepdims=True), normal.max(axis=(0, 2), keepdims=True)
-    trees, scores = HalfSpaceTrees(seed=0), []
+    low = normal.min(axis=(0, 2), keepdims=True)
+    high = normal.max(axis=(0, 2), keepdims=True)
+    trees = HalfSpaceTrees(seed=0)
+    scores = []
     for window in (np.concatenate([normal[-1000:], test]) - low) / (high - low):  # it remembers only 250 windows
         given = dict(enumerate(window.ravel().tolist()))
         scores.append(trees.score_one(given))

@@ -29,7 +29,9 @@ from tests.support.commands import kith
 from tests.support.live import Live, wait_for
 from tests.support.sites import SimulatedSite, recording_bundle
 
-HOURS, TOLERANCE, PATIENCE_S = 20, 2e-3, 1800
+HOURS = 20
+TOLERANCE = 2e-3
+PATIENCE_S = 1800
 PASSWORD = "only this gateway's"
 OWNERS_FILES = {
     "bookworm": {"firstrun.sh": "#!/bin/bash\nset +e\ntouch /run/own\nrm -f /boot/firmware/firstrun.sh\nexit 0\n"},
@@ -82,7 +84,8 @@ def difference(ours: Any, theirs: Any) -> float:
 
 
 def compare_results(live: Live, home: SimulatedSite) -> None:
-    simulated, end = home.simulated, home.split + HOURS * HOUR
+    simulated = home.simulated
+    end = home.split + HOURS * HOUR
     gap = (simulated.time > home.split + 8 * HOUR) & (simulated.time < home.split + 10 * HOUR)
     simulated.measured["living/temperature"][gap] = np.nan  # so that `fill` has something to say
     history = simulated.write_history(live.folder / "day.csv", home.split, end + HOUR)
@@ -113,7 +116,8 @@ def life_of_a_gateway(live: Live, root: DebianRoot, home: SimulatedSite, suite: 
     run("mosquitto_passwd", "-U", logins)
     url = live.new_broker("allow_anonymous false", f"password_file {logins}").url
     live.listen(url=url.replace("//", "//workstation:secret@"))
-    keys, os.environ["KITH_GATEWAY_PASSWORD"] = Keys.create(live.folder / "keys", "benchmark"), PASSWORD
+    keys = Keys.create(live.folder / "keys", "benchmark")
+    os.environ["KITH_GATEWAY_PASSWORD"] = PASSWORD
     options += ["--set", "clock=data", "--set", "publish=every", "--set", "updates.check_timeout=10m"]
     package = first_boot(
         root, suite, home.bundle(), "--keys", keys.folder, "--broker", url, "--gateway", "pi", *options

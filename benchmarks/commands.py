@@ -31,7 +31,8 @@ def shown(cost: Cost) -> str:
 
 
 def measure(live: Live, kept: Path, measurements: int, steps: int) -> None:
-    folder, bundle = live.folder, plant.bundle_path(kept, measurements, steps)
+    folder = live.folder
+    bundle = plant.bundle_path(kept, measurements, steps)
     earlier, later, labels = plant.written(folder, measurements, steps)
     holed = folder / "holed.csv"
     with earlier.open() as whole, holed.open("w") as part:  # a tenth is lost, and the header is not
@@ -59,7 +60,8 @@ def measure(live: Live, kept: Path, measurements: int, steps: int) -> None:
 
 def measure_the_rest(live: Live, kept: Path) -> None:
     """The commands whose work does not grow with the site."""
-    bundle, folder = plant.trained(kept, 10), live.folder
+    bundle = plant.trained(kept, 10)
+    folder = live.folder
     site = _gateway(live, bundle, 10, 1, "--set", "updates.approval=true")
     alert = live.listener.wait("kith/gw/alerts")["id"]
     (update := folder / "update.kith").write_bytes(_renamed(bundle))
@@ -78,7 +80,8 @@ def measure_the_rest(live: Live, kept: Path) -> None:
         "flash": timed("flash", bundle, *site[:3], "mqtt://broker.home.arpa", "--gateway", "pi", "-o", folder / "card"),
         "demo": timed("demo"),
     }
-    port, began = embedded_broker.free_port(), time.perf_counter()
+    port = embedded_broker.free_port()
+    began = time.perf_counter()
     with subprocess.Popen(["kith", "console", *site, "--port", str(port)], stdout=subprocess.DEVNULL) as console:
         wait_for(lambda: embedded_broker.is_listening(port), "the console")
         listening = time.perf_counter() - began
@@ -89,7 +92,9 @@ def measure_the_rest(live: Live, kept: Path) -> None:
 
 def _gateway(live: Live, bundle: Path, measurements: int, steps: int, *options: str) -> list[str]:
     """Starts one that has recorded `steps` seconds, and gives the options that reach it."""
-    os.environ["KITH_PASSPHRASE"], keys, state = "benchmark", live.folder / "keys", live.folder / "gw"
+    os.environ["KITH_PASSPHRASE"] = "benchmark"
+    keys = live.folder / "keys"
+    state = live.folder / "gw"
     timed("keys", "new", "--keys", keys)
     state.mkdir()
     start = time.time_ns() // 1000 - steps * SECOND

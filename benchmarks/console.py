@@ -47,7 +47,8 @@ SHOWN = """() => document.querySelector('.marks .line')
 
 def plant(count: int, days: float, period: int) -> History:
     """Groups of ten sensors follow one slow signal each, and every sensor reports at its own second."""
-    rng, rows = np.random.default_rng(0), int(days * DAY // period)
+    rng = np.random.default_rng(0)
+    rows = int(days * DAY // period)
     hours = np.arange(rows)[:, None] * period / (3600 * SECOND)
     signals = np.sin(hours / rng.uniform(2, 9, count // 10 + 1)) + np.sin(hours * np.pi / 12)
     value = (20 + 3 * signals[:, np.arange(count) // 10] + rng.normal(0, 0.05, (rows, count))).round(2)
@@ -93,10 +94,13 @@ def console(folder: Path, count: int, period: int, repeats: int) -> None:
     """Each repeat has a new console and a new browser profile, so nothing is cached but the disk."""
     from playwright.sync_api import sync_playwright
 
-    history, keys, port = plant(count, 7, period), Keys.create(folder / "keys", "pw"), embedded_broker.free_port()
+    history = plant(count, 7, period)
+    keys = Keys.create(folder / "keys", "pw")
+    port = embedded_broker.free_port()
     (folder / "site.kith").write_bytes(trained(history, ("faults", "forecast")).to_bytes())
     record(history, folder / "state")
-    broker, rows = BrokerSettings(url=f"mqtt://127.0.0.1:{port}"), []
+    broker = BrokerSettings(url=f"mqtt://127.0.0.1:{port}")
+    rows = []
     options = ["--broker", broker.url, "--gateway", "gw", "--state", folder / "state", "--set", "clock=data"]
     with ExitStack() as stack:
         stack.enter_context(running(shutil.which("mosquitto"), "-p", port))
@@ -116,7 +120,8 @@ def console(folder: Path, count: int, period: int, repeats: int) -> None:
                 before = cpu(agent), time.process_time()
                 page.goto(f"{address}#/gateway=gw&span={7 * DAY // 1000}", wait_until="commit")
                 shown = page.wait_for_function(SHOWN % min(count, 500), timeout=120_000).json_value() / 1000
-                spent, settled = (cpu(agent) - before[0], time.process_time() - before[1]), cpu(agent)
+                spent = (cpu(agent) - before[0], time.process_time() - before[1])
+                settled = cpu(agent)
                 page.wait_for_timeout(6000)
                 rows.append((shown, *spent, (cpu(agent) - settled) / 6))
         more_memory = (agent.memory_info().rss - idle_memory) / 2**20
@@ -136,9 +141,12 @@ def timed(what: str, path: Path) -> Iterator[None]:
 
 
 def home_reports(folder: Path) -> None:
-    home, split, path = simulate(days=7 + 365), FIRST_MONDAY + 7 * DAY, folder / "report.html"
+    home = simulate(days=7 + 365)
+    split = FIRST_MONDAY + 7 * DAY
+    path = folder / "report.html"
     (folder / "site.toml").write_text(SITE_TOML, "utf-8")
-    site, labels = Site.load([folder / "site.toml"], BRIEFLY), home.write_labels(folder / "labels.csv")
+    site = Site.load([folder / "site.toml"], BRIEFLY)
+    labels = home.write_labels(folder / "labels.csv")
     bundle = train_bundle(load_job(site, [home.write_history(folder / "week.csv", 0, split)], labels))
     job = load_job(site, [home.write_history(folder / "year.csv", split, split + 365 * DAY)], labels, bundle)
     year = f"a year of the home, {len(job.history.readings):,} readings"
@@ -151,7 +159,8 @@ def home_reports(folder: Path) -> None:
 
 
 def plant_report(folder: Path, count: int, days: int) -> None:
-    history, path = plant(count, days, 5 * MINUTE), folder / "report.html"
+    history = plant(count, days, 5 * MINUTE)
+    path = folder / "report.html"
     bundle = trained(history)
     with timed(f"training report, {count} sensors, {len(history.readings):,} readings", path):
         write_training_report(path, "site.kith", bundle, Job(Site.load(), history, 300))

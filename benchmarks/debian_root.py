@@ -56,7 +56,8 @@ def enter_private_namespace() -> None:
 class DebianRoot:
     def __init__(self, folder: Path, suite: str, architecture: str) -> None:
         """The base system is bootstrapped once and kept in `folder`. Each run works on a new copy of it."""
-        base, self.path = folder / f"{suite}-{architecture}.tar", folder / f"{suite}-{architecture}"
+        base = folder / f"{suite}-{architecture}.tar"
+        self.path = folder / f"{suite}-{architecture}"
         if not base.exists():
             options = "--mode=unshare", "--variant=essential", "--skip=check/qemu", f"--arch={architecture}"
             packages = "--include=python3,libstdc++6,passwd,systemd"

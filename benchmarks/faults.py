@@ -106,12 +106,18 @@ def ablation(data: Path) -> Iterator[str]:
     """A fault every 120 steps of the second half. The first three of each kind are taught, and the rest are asked."""
     for variant in VARIANTS:
         for site in SITES:
-            (earlier, later), (bundle, seconds) = halves(data, site), trained(data, site, variant)
-            rng, right, flagged = np.random.default_rng(0), [], []
+            (earlier, later) = halves(data, site)
+            (bundle, seconds) = trained(data, site, variant)
+            rng = np.random.default_rng(0)
+            right = []
+            flagged = []
             for _ in range(3):
-                spoiled, healthy, faults = later.rows(0), np.ones(later.value.shape, bool), []
+                spoiled = later.rows(0)
+                healthy = np.ones(later.value.shape, bool)
+                faults = []
                 for number, last in enumerate(range(2 * WINDOW, len(later.value), 120)):
-                    kind, column = KINDS[number % len(KINDS)], int(rng.integers(len(later.names)))
+                    kind = KINDS[number % len(KINDS)]
+                    column = int(rng.integers(len(later.names)))
                     added = fault(kind, site, rng) * earlier.value[:, column].std()
                     spoiled.value[last - DESCRIBED + 1 : last + 1, column] += added
                     healthy[last - DESCRIBED + 1 : last + WINDOW + 1, column] &= kind == "normal"
@@ -132,13 +138,12 @@ def episodes(data: Path) -> Iterator[str]:
     """Prototypes from the examples alone. Each repeat draws new examples, and asks 100 other windows of each kind."""
     for variant in ("paper", "default"):
         for site in SITES:
-            pool, rng = _embedded(data, site, variant), np.random.default_rng(0)
+            pool = _embedded(data, site, variant)
+            rng = np.random.default_rng(0)
             scores: dict[str, list[float]] = {}
             for _ in range(100):
-                drawn, prototypes = (
-                    rng.permuted(np.tile(np.arange(pool.shape[1]), (len(pool), 1)), axis=1),
-                    Prototypes(),
-                )
+                drawn = rng.permuted(np.tile(np.arange(pool.shape[1]), (len(pool), 1)), axis=1)
+                prototypes = Prototypes()
                 windows = np.take_along_axis(pool, drawn[..., None], 1)
                 centres = {"plain 10-shot": windows[:, 20:30].mean(1)}
                 for n in range(20):
@@ -159,10 +164,12 @@ def _embedded(data: Path, site: str, variant: str) -> NDArray:
     """(the paper's five kinds, 400 windows of the second half, dimensions)"""
     earlier, later = halves(data, site)
     bundle, _ = trained(data, site, variant)
-    rng, spread = np.random.default_rng(1), earlier.value.std(0)
+    rng = np.random.default_rng(1)
+    spread = earlier.value.std(0)
 
     def one(kind: str) -> NDArray:
-        start, column = int(rng.integers(len(later.value) - WINDOW - 1)), int(rng.integers(len(spread)))
+        start = int(rng.integers(len(later.value) - WINDOW - 1))
+        column = int(rng.integers(len(spread)))
         piece = later.rows(start, start + WINDOW + 1)
         piece.value[-DESCRIBED:, column] += fault(kind, site, rng) * spread[column]
         return embed_example(bundle, bundle.spec("faults", Spec), piece.example(kind, column, WINDOW))[1][-1]
@@ -177,7 +184,8 @@ def lasting(data: Path) -> Iterator[str]:
         for size in (1, 2):
             found = []
             for shift in (0, 300):
-                spoiled, starts = later.rows(0), range(200 + shift, len(later.value) - 600, 600)
+                spoiled = later.rows(0)
+                starts = range(200 + shift, len(later.value) - 600, 600)
                 biased = [(start, (n + shift // 100) % len(later.names)) for n, start in enumerate(starts)]
                 for n, (start, column) in enumerate(biased):
                     spoiled.value[start : start + 500, column] += (-1) ** n * size * earlier.value[:, column].std()
@@ -196,10 +204,12 @@ def river(data: Path) -> Iterator[str]:
     raw, corrected, flags = (
         frame.select(n + end for n in names).to_numpy().astype(float) for end in ("", "_cor", "_qual")
     )
-    raw[raw == -9999], corrected[corrected == -9999] = np.nan, np.nan
+    raw[raw == -9999] = np.nan
+    corrected[corrected == -9999] = np.nan
     folds = [slice(None, len(raw) // 2), slice(len(raw) // 2, None)]
     parts = [Table(names, raw[a], 900).labels(Table(names, corrected[b], 900).train()) for a, b in (folds, folds[::-1])]
-    called, marked = np.concatenate(parts) != "normal", ~np.isnan(flags)
+    called = np.concatenate(parts) != "normal"
+    marked = ~np.isnan(flags)
     for column, name in enumerate(names):
         stretches = np.flatnonzero(np.diff(marked[:, column], prepend=False, append=False)).reshape(-1, 2)
         healthy = ~np.isnan(raw[:, column])
@@ -220,13 +230,16 @@ def speed(_: Path) -> Iterator[str]:
         rng = np.random.default_rng(0)
         value = rng.normal(size=(1300, 5)).cumsum(0) @ rng.normal(size=(5, count)) + rng.normal(size=(1300, count))
         table = Table([f"s{n}" for n in range(count)], value, 60)
-        engine, readings = Engine(table.rows(0, 1000).train(steps=100)), table.rows(1000).history().readings
-        example, started = table.example("hum", 0, 900, lead=8 * WINDOW + DESCRIBED), time.process_time()
+        engine = Engine(table.rows(0, 1000).train(steps=100))
+        readings = table.rows(1000).history().readings
+        example = table.example("hum", 0, 900, lead=8 * WINDOW + DESCRIBED)
+        started = time.process_time()
         for start in range(0, len(readings), count):
             engine.feed(readings[start : start + count])
         stepped = time.process_time()
         engine.teach(example)
-        per_step, learning = 1000 * (stepped - started) / 300, 1000 * (time.process_time() - stepped)
+        per_step = 1000 * (stepped - started) / 300
+        learning = 1000 * (time.process_time() - stepped)
         yield f"{count} sensors | {per_step:.2f} ms a step | {learning:.0f} ms to learn"
 
 

@@ -89,7 +89,8 @@ def saits(seen: pd.DataFrame, epochs: int) -> NDArray:
     from pypots.imputation import SAITS
 
     torch.manual_seed(0)
-    mean, deviation = seen.mean().to_numpy(), seen.std().to_numpy()
+    mean = seen.mean().to_numpy()
+    deviation = seen.std().to_numpy()
     standard = ((seen.to_numpy() - mean) / deviation).astype(np.float32)
     windows = np.lib.stride_tricks.sliding_window_view(standard, SAITS_WINDOW, 0)[:: SAITS_WINDOW // 4].swapaxes(1, 2)
     sizes = {"n_layers": 1, "d_model": 128, "n_heads": 4, "d_k": 32, "d_v": 32, "d_ffn": 128}

@@ -24,7 +24,9 @@ from tests.support.live import Live, wait_for
 from tests.support.sites import SimulatedSite, recording_bundle, saved
 from training.demo.home import FIRST_MONDAY, SITE_TOML, simulate
 
-CANARIES, TRIAL_S, PATIENCE_S = 2, 10, 3600
+CANARIES = 2
+TRIAL_S = 10
+PATIENCE_S = 3600
 
 
 def dask(live: Live, _kept: Path, count: int = 8) -> None:
@@ -37,7 +39,8 @@ def dask(live: Live, _kept: Path, count: int = 8) -> None:
         (folder / "site.toml").write_text(f'{SITE_TOML}\n[history]\nfiles = ["history.csv"]\nlabels = "labels.csv"\n')
         words += ["--config", str(folder / "site.toml")]
     with closing(DaskCluster(live.folder, workers=2)) as cluster:
-        words, began = ["train", *words, "--scheduler", cluster.address], time.perf_counter()
+        words = ["train", *words, "--scheduler", cluster.address]
+        began = time.perf_counter()
         with subprocess.Popen(["kith", *words], stdout=subprocess.PIPE, text=True) as training:
             for done, line in enumerate(training.stdout or (), 1):
                 print(f"{time.perf_counter() - began:6.1f} s  {line}", end="", flush=True)
@@ -52,8 +55,10 @@ def dask(live: Live, _kept: Path, count: int = 8) -> None:
 
 
 def rollout(live: Live, kept: Path, count: int = 50) -> None:
-    path, keys = SimulatedSite(kept).bundle(), live.folder / "keys"
-    bundle, names = Bundle.read(path), [f"gw{number:02}" for number in range(count)]
+    path = SimulatedSite(kept).bundle()
+    keys = live.folder / "keys"
+    bundle = Bundle.read(path)
+    names = [f"gw{number:02}" for number in range(count)]
     first = saved(recording_bundle(*bundle.manifest.sensors, step=bundle.manifest.step), live.folder / "first.kith")
     timed("keys", "new", "--keys", keys)
     listener = live.listen()
@@ -65,7 +70,9 @@ def rollout(live: Live, kept: Path, count: int = 50) -> None:
     def spent() -> list[float]:
         return [sum(sum(each.cpu_times()[:4]) for each in some) for some in (agents, [broker])]
 
-    before, began, load = spent(), time.time(), os.getloadavg()[0]
+    before = spent()
+    began = time.time()
+    load = os.getloadavg()[0]
     canaries = [word for name in names[:CANARIES] for word in ("--canary", name)]
     wall, cpu, _ = timed("deploy", path, "--keys", keys, "--broker", live.broker.url, "--timeout", "1h", *canaries)
     of_agents, of_broker = (after - earlier for after, earlier in zip(spent(), before, strict=True))
@@ -86,7 +93,8 @@ def rollout(live: Live, kept: Path, count: int = 50) -> None:
 
 
 def traffic(live: Live, kept: Path) -> None:
-    home, sizes = SimulatedSite(kept), defaultdict(list)
+    home = SimulatedSite(kept)
+    sizes = defaultdict(list)
     listener = live.listen()
     listener.connection.subscribe("homeassistant/#")
     live.agent(home.bundle(), "--set", "clock=data")
@@ -95,7 +103,8 @@ def traffic(live: Live, kept: Path) -> None:
     listener.wait("kith/gw/forecast", lambda result: result["time"] >= iso(home.split + DAY))
     for message in listener.messages:
         sizes[message.topic.split("/")[2 * message.topic.startswith("kith/")]].append(len(message.payload))
-    manifest, readings = Bundle.read(home.bundle()).manifest, len(history.read_text().splitlines()) - 1
+    manifest = Bundle.read(home.bundle()).manifest
+    readings = len(history.read_text().splitlines()) - 1
     print(f"25 hours of {len(manifest.sensors)} sensors at a step of {manifest.step:.0f} s: {readings:,} readings")
     for kind, each in sizes.items():
         print(f"{kind:14}{len(each):6} messages of {sum(each) / len(each):6.0f} bytes")

@@ -29,7 +29,9 @@ def quantised(frozen: FrozenGraph) -> FrozenGraph:
 
 
 def microseconds(frozen: FrozenGraph, rows: int) -> float:
-    graph, inputs, spent = Graph(frozen.model), [each[:1].repeat(rows, 0) for each in frozen.test_inputs], []
+    graph = Graph(frozen.model)
+    inputs = [each[:1].repeat(rows, 0) for each in frozen.test_inputs]
+    spent = []
     for _ in range(100):
         began = time.thread_time()
         graph.run(*inputs)

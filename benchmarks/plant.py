@@ -12,7 +12,8 @@ from edge_runtime.tasks import GRAPH_TASKS
 from edge_runtime.times import SECOND
 from training.history.write import write_intervals, write_long
 
-SWITCHES, USUAL_STEPS = 4, 2000
+SWITCHES = 4
+USUAL_STEPS = 2000
 _START = 1_767_225_600 * SECOND
 _SHIFT_STEPS = 200
 
@@ -24,7 +25,8 @@ def sensors(measurements: int) -> tuple[Sensor, ...]:
 
 def readings(measurements: int, start: int, steps: int) -> Readings:
     """Every measurement at every step from `start`, and one switch that toggles; which one tells the shift."""
-    rng, number = np.random.default_rng(start), start // SECOND + np.arange(steps)
+    rng = np.random.default_rng(start)
+    number = start // SECOND + np.arange(steps)
     phase = number[:, None] / 40 + np.arange(measurements) // 5
     values = np.round(20 + np.sin(phase) + rng.normal(0, 0.05, phase.shape), 2)
     switch = number // _SHIFT_STEPS % SWITCHES
@@ -36,7 +38,8 @@ def readings(measurements: int, start: int, steps: int) -> Readings:
 def written(folder: Path, measurements: int, steps: int = USUAL_STEPS) -> tuple[Path, Path, Path]:
     """A history, one half as long that follows it, and labels for both."""
     earlier, later, labels = (folder / f"{name}.csv" for name in ("earlier", "later", "shifts"))
-    split, shift = _START + steps * SECOND, _SHIFT_STEPS * SECOND
+    split = _START + steps * SECOND
+    shift = _SHIFT_STEPS * SECOND
     for path, start, length in ((earlier, _START, steps), (later, split, steps // 2)):
         write_long(path, History(sensors(measurements), readings(measurements, start, length)))
     shifts = np.arange(_START, split + steps * SECOND, shift)

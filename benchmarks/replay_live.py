@@ -1,6 +1,6 @@
 """Whether the live agent gives replay's results on a real home, at full speed and full length.
 
-Run it from the repository's root, with mosquitto installed: python -m benchmarks.replay_live [--data FOLDER]
+Run it from the repository's root, with mosquitto installed: python -m benchmarks.replay_live --data FOLDER
 It trains on the first three quarters of CASAS home2, and sends the last quarter with `kith replay --to`.
 """
 
@@ -21,7 +21,7 @@ def kith(*words: object) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--data", type=Path, required=True)
     home = parser.parse_args().data / "home2"
     header, *rows = gzip.decompress((home / "events.csv.gz").read_bytes()).splitlines(keepends=True)
     with tempfile.TemporaryDirectory() as scratch, closing(Live(Path(scratch))) as live:

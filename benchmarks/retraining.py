@@ -31,7 +31,7 @@ from training.history.read import read_history
 from training.history.write import write_long
 from training.remote.playback import play
 from training.retrain.folder import Round
-from training.scoring.incidents import Incident
+from training.scoring.incidents import KnownIncident
 from training.serve.retraining.schedule import Attempts, next_round
 from training.serve.settings import RetrainingSettings
 
@@ -44,7 +44,7 @@ TROUBLE_EVERY = 6 * DAY
 AFTERMATH = 12 * HOUR
 """Simulated trouble ends with a jump back, and an alert about that is no false one."""
 DEGREES = 3.0
-Trouble = list[tuple[str, Incident]]
+Trouble = list[tuple[str, KnownIncident]]
 
 
 @dataclass
@@ -54,7 +54,7 @@ class Told:
     opened: int
     named_at: dict[str, int] = field(default_factory=dict)
 
-    def delay(self, incident: Incident, aftermath: int = 0) -> int | None:
+    def delay(self, incident: KnownIncident, aftermath: int = 0) -> int | None:
         """How long after the incident began it named one of its sensors, if it did so in time."""
         times = [self.named_at[name] for name in incident.sensors if name in self.named_at]
         timely = [time for time in times if incident.start <= time <= incident.end + aftermath]
@@ -81,7 +81,7 @@ def with_trouble(history: History, start: int) -> tuple[History, Trouble]:
         else:
             ramp = {"warms": 2, "drifts": 36, "house cools": -6}[kind]
             value[rows] += DEGREES * (hours / ramp).clip(-1, 1)
-        incidents.append((kind, Incident(first, first + TROUBLE_LASTS, tuple(chosen))))
+        incidents.append((kind, KnownIncident(first, first + TROUBLE_LASTS, tuple(chosen))))
     return History(history.sensors, Readings(readings.time, readings.sensor, value, readings.origin)), incidents
 
 

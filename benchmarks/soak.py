@@ -30,7 +30,8 @@ from tests.support.live import KITH_AGENT, Live, flooding, wait_for
 from tests.support.sites import SimulatedSite, recorded, saved
 from training.demo.home import simulate
 
-FLUSH_S, FLOOD_S = 1, 40
+FLUSH_S = 1
+FLOOD_S = 40
 
 
 def kills(live: Live, rounds: int) -> None:
@@ -40,7 +41,9 @@ def kills(live: Live, rounds: int) -> None:
     manifest = msgspec.structs.replace(trained.manifest, sensors=sensors)
     bundle = saved(replace(trained, manifest=manifest), live.folder / "site.kith")
     options = "--set", f"recording.flush={FLUSH_S}", "--set", 'open_commands=["teach"]'
-    listener, chance, stop = live.listen(), random.Random(0), threading.Event()
+    listener = live.listen()
+    chance = random.Random(0)
+    stop = threading.Event()
 
     def load() -> None:
         while not stop.wait(0.005):
@@ -109,8 +112,11 @@ def year(live: Live) -> None:
 
 def trace(live: Live) -> None:
     """Every address that the agent and its children connect to, send to or bind, through an update. Needs strace."""
-    site, log, keys = SimulatedSite(live.folder), live.folder / "trace", live.folder / "keys"
-    os.environ["KITH_PASSPHRASE"], url = "benchmark", live.new_broker().url
+    site = SimulatedSite(live.folder)
+    log = live.folder / "trace"
+    keys = live.folder / "keys"
+    os.environ["KITH_PASSPHRASE"] = "benchmark"
+    url = live.new_broker().url
     timed("keys", "new", "--keys", keys)
     agent = [*KITH_AGENT, "run", site.bundle("activity"), "--broker", url, "--gateway", "gw"]
     agent += ["--state", live.folder / "gw", "--trust", keys / "trust.json"]
@@ -131,14 +137,17 @@ def flood(live: Live) -> None:
     """Ready-made packets, as fast as the broker takes them. It queues 1,000 for a client, as by default."""
     live.new_broker("max_queued_messages 1000")
     process = psutil.Process(live.agent(SimulatedSite(live.folder).bundle()).process.pid)
-    memory, sent, until = [process.memory_info().rss / 2**20], 0, time.monotonic() + FLOOD_S
+    memory = [process.memory_info().rss / 2**20]
+    sent = 0
+    until = time.monotonic() + FLOOD_S
     with flooding(live.broker, "sensors/hall/door") as send:
         while time.monotonic() < until:
             sent += send()
             memory.append(process.memory_info().rss / 2**20)
     told = {problem for status in live.listener.heard("kith/gw/status") for problem in status["problems"]}
     wait_for(lambda: not live.listener.heard("kith/gw/status")[-1]["problems"], "it to recover")
-    counters, half = live.listener.heard("kith/gw/status")[-1]["counters"], len(memory) // 2
+    counters = live.listener.heard("kith/gw/status")[-1]["counters"]
+    half = len(memory) // 2
     print(
         f"{sent:,} sent in {FLOOD_S} s, {counters['readings']:,} read, {counters['seconds_behind']} s behind; "
         f"RSS {memory[0]:.0f} MiB, at most {max(memory[:half]):.0f} in the first half and {max(memory[half:]):.0f} "

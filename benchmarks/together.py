@@ -1,4 +1,4 @@
-"""Whether each task scores in a full bundle what it scores alone: python -m benchmarks.together [--data FOLDER]
+"""Whether each task scores in a full bundle what it scores alone: python -m benchmarks.together --data FOLDER
 
 Training seeds each task afresh, so a task's part of the full bundle is the bundle that it would get alone.
 """
@@ -36,8 +36,10 @@ def compare(name: str, job: Job) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
-    data, site, notes.quiet = parser.parse_args().data, Site.load([], _BRIEFLY), True
+    parser.add_argument("--data", type=Path, required=True)
+    data = parser.parse_args().data
+    site = Site.load([], _BRIEFLY)
+    notes.quiet = True
     row("Site", "Task", "Score", "Alone", "Together")
     compare("house", load_job(site, [data / "house/history.csv.gz"], None))
     with tempfile.TemporaryDirectory() as scratch:

@@ -27,7 +27,11 @@ from tests.support.live import Live
 from tests.support.sites import recorded, saved
 from training.history.write import write_long
 
-SENSORS, PER_SECOND, RECORDED_S, BUNDLE_BYTES, ROUNDS = 40, 1000, 1800, 5_000_000, 3
+SENSORS = 40
+PER_SECOND = 1000
+RECORDED_S = 1800
+BUNDLE_BYTES = 5_000_000
+ROUNDS = 3
 NAMES = [f"line/tag{number}" for number in range(SENSORS)]
 NOISE = np.random.default_rng(0)
 
@@ -71,16 +75,20 @@ def flow(live: Live, stop: threading.Event, sent: list[int]) -> None:
 
 
 def measure(live: Live, trained: Path | None) -> None:
-    folder, bundle = live.folder, Bundle.read(trained) if trained else train(live.folder)
+    folder = live.folder
+    bundle = Bundle.read(trained) if trained else train(live.folder)
     timed("keys", "new", "--keys", folder / "keys")
     site = "--keys", folder / "keys", "--broker", live.new_broker("max_packet_size 128000").url
     before = record_the_past(folder / "gw", bundle)
     agent = live.agent(saved(bundle, folder / "first.kith"), "--trust", folder / "keys/trust.json")
-    process, stop, sent = psutil.Process(agent.process.pid), threading.Event(), list[int]()
+    process = psutil.Process(agent.process.pid)
+    stop = threading.Event()
+    sent = list[int]()
     (thread := threading.Thread(target=flow, args=(live, stop, sent), daemon=True)).start()
     print(f"tasks: {', '.join(bundle.manifest.tasks)}; agent {process.memory_info().rss / 2**20:.0f} MiB")
     for seed in range(ROUNDS):
-        path, spent = saved(padded(bundle, seed), folder / "update.kith"), np.array(process.cpu_times()[:4])
+        path = saved(padded(bundle, seed), folder / "update.kith")
+        spent = np.array(process.cpu_times()[:4])
         wall, cpu, _ = timed("deploy", path, *site)
         own, check = (np.array(process.cpu_times()[:4]) - spent).reshape(2, 2).sum(axis=1)
         size = path.stat().st_size / 1e6

@@ -84,5 +84,6 @@ def _made_up(real: NDArray) -> NDArray:
     if real.dtype.kind != "f":
         return rng.integers(int(real.min()), int(real.max()), shape, endpoint=True).astype(real.dtype)
     finite = np.where(np.isfinite(real), real, np.nan)
-    low, high = np.nan_to_num(np.fmin.reduce(finite)), np.nan_to_num(np.fmax.reduce(finite))
+    low = np.nan_to_num(np.fmin.reduce(finite))
+    high = np.nan_to_num(np.fmax.reduce(finite))
     return rng.uniform(low, high, shape).astype(real.dtype)

@@ -92,9 +92,17 @@ class Parts:
 
 def _services(parts: Parts) -> list[Service]:
     """Hooks are called in this order. None stands for a service that this gateway's config has no use for."""
-    config, running, brokers, intake = parts.config, parts.running, parts.brokers, parts.intake
-    store, recorder, worker, mailbox = parts.store, parts.recorder, parts.worker, parts.mailbox
-    alerts, status, trust = parts.alerts, parts.status, _trust(config)
+    config = parts.config
+    running = parts.running
+    brokers = parts.brokers
+    intake = parts.intake
+    store = parts.store
+    recorder = parts.recorder
+    worker = parts.worker
+    mailbox = parts.mailbox
+    alerts = parts.alerts
+    status = parts.status
+    trust = _trust(config)
     listed: list[Service | None] = [
         # Alerts come first, so that the others find them up to date.
         alerts,

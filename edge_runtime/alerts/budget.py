@@ -100,7 +100,8 @@ class Budget:
 
     def admits(self, condition: Condition, time: int) -> bool:
         """Whether a condition that is due may open an alert. It is counted either way."""
-        concern, findings = condition.concern, self.spending.findings
+        concern = condition.concern
+        findings = self.spending.findings
         if not (concern.strength or concern.source in _ALSO_COUNTED) or concern.severity == "info":
             return True
         earlier = findings.pop(condition.finding, None)

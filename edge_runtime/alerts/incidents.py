@@ -46,7 +46,8 @@ class Incidents:
         """The changes since the last call, less new figures that a later change to the same alert supersedes."""
         while self._outdated:
             self._reword_outage(next(iter(self._outdated.values())))
-        changes, self._changes = self._changes, []
+        changes = self._changes
+        self._changes = []
         newest = {change.alert.id: change for change in changes}
         kept = []
         most_named: dict[str, int] = {}

@@ -14,7 +14,8 @@ def shared_span(incident: Incident, concern: Concern) -> tuple[int, int] | None:
     """When one outage can have silenced both the incident's sensors and the concern's."""
     if not (incident.outage and concern.outage):
         return None
-    first, last = max(concern.outage[0], incident.outage[0]), min(concern.outage[1], incident.outage[1])
+    first = max(concern.outage[0], incident.outage[0])
+    last = min(concern.outage[1], incident.outage[1])
     return (first, last) if first <= last else None
 
 

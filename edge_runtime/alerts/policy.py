@@ -218,7 +218,8 @@ class AlertPolicy:
         self._next_due = min(self._next_due, self.incidents.settles_at(incident))
 
     def _due(self, key: str) -> int:
-        condition, mutes = self.state.conditions[key], self.state.mutes
+        condition = self.state.conditions[key]
+        mutes = self.state.mutes
         muted_until = mutes.hold_back(condition.concern)
         is_snoozed = muted_until > mutes.maintenance_ends and not condition.alert
         if is_snoozed and self.incidents.with_its_cause(condition):  # joining an open alert disturbs nobody

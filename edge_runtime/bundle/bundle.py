@@ -34,6 +34,8 @@ _LISTED = b"PK\x01\x02"
 
 @dataclass(frozen=True)
 class Bundle:
+    """All that a gateway runs for one site."""
+
     manifest: Manifest
     graphs: dict[str, FrozenGraph] = field(default_factory=dict)
     """By name: the task's, or `<task>.<part>` for a further graph."""

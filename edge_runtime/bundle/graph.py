@@ -17,6 +17,8 @@ _INPUT_BYTES_AT_ONCE = 2**18  # keeps a burst's intermediate tensors in cache, a
 
 @dataclass(frozen=True)
 class FrozenGraph:
+    """An ONNX model, with the self-test that a gateway runs before it trusts the model."""
+
     model: bytes
     test_inputs: tuple[NDArray, ...]
     """Made-up inputs: a bundle that is passed on must not give a site's readings away."""

@@ -22,6 +22,8 @@ class Score(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class TaskEntry(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What the manifest says of one task."""
+
     lookback: float
     """Seconds of recording that bring a new engine to the results of one that never stopped."""
     spec: dict[str, Any]
@@ -34,6 +36,8 @@ class TaskEntry(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+    """The site, its sensors, its alert settings and an entry for each task."""
+
     format: int = FORMAT
     site: str
     timezone: str

@@ -31,7 +31,8 @@ def unpack_readings(*packed: bytes) -> Readings:
     """Several are joined, at a fraction of the cost of unpacking each."""
     raws = [_inflated(each) for each in packed]
     counts = [len(raw) // _ROW_BYTES for raw in raws]
-    columns, first = [], 0
+    columns = []
+    first = 0
     for kind in _COLUMNS:
         stop = first + np.dtype(kind).itemsize
         parts = [raw[first * count : stop * count] for raw, count in zip(raws, counts, strict=True)]

@@ -63,7 +63,8 @@ def with_degree_sign(unit: str) -> str:
 @lru_cache(maxsize=1024)
 def conversion(given: str, wanted: str) -> UnitChange | None:
     """From one unit to the other, if they measure the same thing."""
-    given, wanted = _standard(given), _standard(wanted)
+    given = _standard(given)
+    wanted = _standard(wanted)
     if given == wanted:
         return SAME_UNIT
     if given.count("/") == wanted.count("/") == 1:

@@ -16,7 +16,7 @@ from edge_runtime.stream.stream import Stream
 from edge_runtime.times import NEVER
 
 
-class Standing(msgspec.Struct, frozen=True, array_like=True, gc=False):
+class SensorStanding(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """One sensor's part of a checkpoint. Spans are in microseconds."""
 
     value: float | str = nan
@@ -31,7 +31,7 @@ class Checkpoint(msgspec.Struct, frozen=True):
     """Only `time` is an instant, so that following the clock is one addition."""
 
     time: int
-    sensors: dict[str, Standing] = {}
+    sensors: dict[str, SensorStanding] = {}
 
     @classmethod
     def of(cls, stream: Stream, sensors: Sequence[Sensor]) -> "Checkpoint":
@@ -39,7 +39,7 @@ class Checkpoint(msgspec.Struct, frozen=True):
         ages = [None if heard == -NEVER else stream.now - heard for heard in stream.heard.tolist()]
         columns = sensors, values, ages, stream.deadlines.quiet_for(stream.now).tolist()
         standings = {
-            sensor.name: Standing(_stored(sensor, value), age, quiet_for)
+            sensor.name: SensorStanding(_stored(sensor, value), age, quiet_for)
             for sensor, value, age, quiet_for in zip(*columns, strict=True)
         }
         return cls(stream.now, standings)
@@ -49,14 +49,14 @@ class Checkpoint(msgspec.Struct, frozen=True):
         """For a recording that has no checkpoint. `newest` holds each sensor's last reading up to `time`."""
         columns = newest.sensor.tolist(), newest.value.tolist(), (time - newest.time).clip(min=0).tolist()
         standings = {
-            sensors[index].name: Standing(_stored(sensors[index], value), age, quiet_for=age)
+            sensors[index].name: SensorStanding(_stored(sensors[index], value), age, quiet_for=age)
             for index, value, age in zip(*columns, strict=True)
         }
         return cls(time, standings)
 
     def restore(self, stream: Stream, sensors: Sequence[Sensor]) -> None:
         """Into a stream in which every sensor is unheard. A sensor that the checkpoint lacks starts afresh."""
-        standings = [self.sensors.get(sensor.name, Standing()) for sensor in sensors]
+        standings = [self.sensors.get(sensor.name, SensorStanding()) for sensor in sensors]
         stream.hearing.kept[:] = [_number(sensor, each.value) for sensor, each in zip(sensors, standings, strict=True)]
         stream.heard[:] = [-NEVER if each.age is None else self.time - each.age for each in standings]
         stream.deadlines.take_over(np.array([each.quiet_for for each in standings], np.int64))

@@ -127,7 +127,8 @@ class Engine:
 
     def watches(self, key: str) -> bool:
         """Whether this engine can ever say that the condition with this key is over."""
-        manifest, (source, _, rest) = self.bundle.manifest, key.partition("/")
+        manifest = self.bundle.manifest
+        (source, _, rest) = key.partition("/")
         if source == "silent":
             return any(sensor.name == rest for sensor in manifest.sensors)
         if key in self._invalid.keys or (self._limits and key in self._limits.keys):
@@ -204,7 +205,8 @@ class Engine:
 
     def _with_rules(self, out: Output) -> Output:
         if self._rules and (out.results or self._steps_for_rules):
-            steps, self._steps_for_rules = self._steps_for_rules, []
+            steps = self._steps_for_rules
+            self._steps_for_rules = []
             results = out.results
             if self._contacts.unheard_spans:
                 results = [result for result in results if self._was_heard(result)]

@@ -40,10 +40,13 @@ class _Learned(msgspec.Struct, array_like=True):
 
 
 def save(model: Expectation) -> TaskState:
-    stillness, profile, step = model.stillness, model.profile, model.step / SECOND
+    stillness = model.stillness
+    profile = model.profile
+    step = model.step / SECOND
     by_sensor = {}
     for column, member in enumerate(model.spec.members):
-        sensor, kept = model.sensors[member.sensor], float(stillness.value[column])
+        sensor = model.sensors[member.sensor]
+        kept = float(stillness.value[column])
         hours = np.stack([profile.correction[:, column], profile.sum[:, column]]) * member.scale
         by_sensor[sensor.name] = _Learned(
             unit=sensor.unit,
@@ -65,7 +68,8 @@ def restore(model: Expectation, state: TaskState) -> None:
     """A sensor that is new, or has another unit now, keeps what training found."""
     saved = state.sensors_as(_Learned)
     trained_on: tuple[int, int] | None = state.site_as(tuple[int, int] | None)  # type: ignore[arg-type]
-    stillness, step = model.stillness, model.step / SECOND
+    stillness = model.stillness
+    step = model.step / SECOND
     model.troubled = model.troubled.copy()
     for column, member in enumerate(model.spec.members):
         sensor = model.sensors[member.sensor]

@@ -16,6 +16,8 @@ _LONGEST_CLEAR_AFTER = 6 * HOUR
 
 
 class InvalidReadings:
+    """One concern for each sensor, which ends after a long run of valid readings."""
+
     def __init__(self, sensors: Sequence[Sensor], step: float) -> None:
         self._sensors = sensors
         self._clear_after = min(micros(_CLEAR_AFTER_STEPS * step), _LONGEST_CLEAR_AFTER)
@@ -26,7 +28,8 @@ class InvalidReadings:
         """An invalid number is a gap, and so is the first valid one after it or after a start."""
         readings = batch.readings
         for row in batch.gaps:
-            index, time = int(readings.sensor[row]), int(readings.time[row])
+            index = int(readings.sensor[row])
+            time = int(readings.time[row])
             sensor = self._sensors[index]
             if row in batch.invalid:
                 if index not in self._faulty:

@@ -109,7 +109,8 @@ class Expectation:
         is_repeat = int(steps.time[0]) <= self.repeats_until
         if self.opens_block(steps):
             self._open_block(int(steps.time[0]))
-        given, baseline = self.inputs.push(steps), self.baselines.level
+        given = self.inputs.push(steps)
+        baseline = self.baselines.level
         clock = time_of_week(steps.time, self.timezone)
         profile = self.profile.at(clock)
         profile_change = profile - np.concatenate([self._last_profile, profile[:-1]])
@@ -130,10 +131,12 @@ class Expectation:
         recent = self._recent_rows.extend(np.stack([filled, departure - found["estimate"]], axis=1))
         self._recent = recent[-RECENT_STEPS:]
         unknown = np.full(departure.shape, np.nan, np.float32)
-        spread, step_spread = found["spread"], found.get("step_spread", unknown)
+        spread = found["spread"]
+        step_spread = found.get("step_spread", unknown)
         if (rounding := self._rounding.push(given.value, given.change)) is not None:
             felt = np.maximum(rounding, rounding[:, self.relations.neighbours].max(axis=2)).astype(np.float32)
-            spread, step_spread = np.hypot(spread, felt / 2), np.hypot(step_spread, felt)
+            spread = np.hypot(spread, felt / 2)
+            step_spread = np.hypot(step_spread, felt)
         return Comparison(
             steps=steps,
             is_repeat=is_repeat,
@@ -208,7 +211,8 @@ class Expectation:
 
         It holds today's baselines and changes nothing, so any thread may call it.
         """
-        baseline, distrusted = self.baselines.level, self.troubled
+        baseline = self.baselines.level
+        distrusted = self.troubled
 
         def expected(value: NDArray, time: NDArray[np.int64] | None) -> NDArray[np.float32]:
             usual = baseline + (0 if time is None else self.profile.at(time_of_week(time, self.timezone)))
@@ -235,7 +239,8 @@ class Expectation:
 
         Estimates stand in for those that are silent or faulty.
         """
-        heard, relations = ~np.isnan(seen.departure), self.relations
+        heard = ~np.isnan(seen.departure)
+        relations = self.relations
         whole = np.where(heard & healthy, seen.departure, seen.estimate)
         whole[relations.count_in_cluster(heard) == 0] = np.nan
         calm = (relations.count_in_cluster(~healthy & ~faulty) == 0) & (relations.count_in_cluster(heard & healthy) > 0)
@@ -262,7 +267,8 @@ class Expectation:
         return self._graph.run_named({"departure": departure, "distrusted": distrusted.astype(np.float32), **others})
 
     def _in_units(self, value: NDArray, spread: NDArray) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        inputs, judged = self.inputs, self._judged
+        inputs = self.inputs
+        judged = self._judged
         both = np.full((2, len(value), len(self.sensors)), np.nan, np.float32)
         both[0][:, inputs.sensors[judged]] = (inputs.centre + inputs.scale * value)[:, judged]
         both[1][:, inputs.sensors[judged]] = (inputs.scale * spread)[:, judged]

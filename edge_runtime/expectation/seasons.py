@@ -32,7 +32,8 @@ class SharedDrift:
     def after_block(self, departure: NDArray) -> NDArray[np.bool_]:
         """Takes a block's mean departures, and marks the members that are in a shared drift."""
         self.drift += TUNING.drift_rate * (departure - self.drift)
-        drifts, relations = np.abs(self.drift) > self._limit, self._relations
+        drifts = np.abs(self.drift) > self._limit
+        relations = self._relations
         with_a_peer = (drifts[relations.peers] & (relations.peer_gains != 0)).any(axis=1)
         shared = drifts & (with_a_peer | (drifts.sum() >= self._enough))
         return shared | (relations.count_in_cluster(shared[None])[0] > 0)

@@ -101,7 +101,8 @@ class Decoder:
                 channel.not_before = channel.newest = arrival
                 self._cells += (arrival, channel.index, value, REPORTED)
                 return
-        readers, inbox = self._readers.get(topic), self._inbox
+        readers = self._readers.get(topic)
+        inbox = self._inbox
         inbox.problem = ""
         if readers is not None:
             if len(payload) > MAX_TEXT_BYTES:

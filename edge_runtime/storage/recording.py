@@ -168,7 +168,8 @@ class Recording:
     def _insert_chunk(self, sensors: tuple[Sensor, ...], readings: Readings) -> int:
         """Gives the time of the last chunk that has the held values."""
         assert self._held
-        first, last = int(readings.time.min()), int(readings.time.max())
+        first = int(readings.time.min())
+        last = int(readings.time.max())
         with_held = abs(last - self._held_at) >= _HELD_EVERY
         held = pack_readings(self._held.readings) if with_held else None
         layout = (msgspec.json.encode(sensors),)

@@ -89,7 +89,8 @@ class Rates:
         self._fell = fell[-1].copy()
         self._was_untimed = was_untimed[-1].copy()
         self._rate = rate[-1].copy()
-        value, last = steps.value.copy(), steps.last.copy()
+        value = steps.value.copy()
+        last = steps.last.copy()
         value[:, self._columns] = np.where(missing[1:], np.nan, rate)
         last[:, self._columns] = rate
         return replace(steps, value=value, last=last)

@@ -22,8 +22,10 @@ class Windows:
             # Spare room makes appending one row cost one row, however long the window.
             room = np.empty((kept + max(len(rows), kept // 4, 8), *self._rows.shape[1:]), self._rows.dtype)
             room[:kept] = self._rows[self._end - kept : self._end]
-            self._rows, self._end = room, kept
-        start, self._end = self._end, self._end + len(rows)
+            self._rows = room
+            self._end = kept
+        start = self._end
+        self._end = self._end + len(rows)
         self._rows[start : self._end] = rows
         return self._rows[start - kept : self._end]
 

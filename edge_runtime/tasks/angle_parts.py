@@ -43,7 +43,8 @@ class AngleParts:
         """
         if not len(self.cosine):
             return
-        cosine, sine = bands[..., self.cosine], bands[..., self.sine]
+        cosine = bands[..., self.cosine]
+        sine = bands[..., self.sine]
         direction = np.arctan2(sine[0], cosine[0])
         # How far the parts' intervals reach across the direction, as seen from the middle of the dial.
         across = np.hypot(np.sin(direction) * (cosine[2] - cosine[1]), np.cos(direction) * (sine[2] - sine[1])) / 2

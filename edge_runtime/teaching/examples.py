@@ -27,6 +27,8 @@ _WHY_NOT = {
 
 @dataclass(frozen=True)
 class Example:
+    """A labelled interval with its raw readings, so that any later bundle can embed it again."""
+
     id: str
     task: str
     label: str
@@ -87,7 +89,8 @@ def example_id(label: str, sensor: str, start: int, end: int, others: Sequence[s
 
 def checked_sensor(text: str, sensors: Sequence[Sensor]) -> str:
     """The bundle's spelling of a sensor's name, or nothing if none was given."""
-    names, given = [sensor.name for sensor in sensors], text.strip()
+    names = [sensor.name for sensor in sensors]
+    given = text.strip()
     if not given or given in names:
         return given
     if len(alike := [name for name in names if name.casefold() == given.casefold()]) == 1:

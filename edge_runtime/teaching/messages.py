@@ -33,12 +33,14 @@ class Teach(Section, frozen=True, kw_only=True, omit_defaults=True):
     """The id of a recent anomaly or fault alert, or `latest`. It stands for the interval and the sensors."""
 
 
-class Which(Section, frozen=True, kw_only=True):
+class ExampleChoice(Section, frozen=True, kw_only=True):
+    """The arguments of a command about one example."""
+
     example: str = LATEST
 
 
-class Nothing(Section, frozen=True, kw_only=True):
-    pass
+class NoArguments(Section, frozen=True, kw_only=True):
+    """The arguments of a command that takes none."""
 
 
 class ImportPart(Section, frozen=True, kw_only=True):
@@ -64,7 +66,8 @@ class Lesson(msgspec.Struct, frozen=True, kw_only=True):
 
     @classmethod
     def of(cls, example: Example, problem: str = "") -> "Lesson":
-        start, end = to_datetime(example.start), to_datetime(example.end)
+        start = to_datetime(example.start)
+        end = to_datetime(example.end)
         words = {"id": example.id, "task": example.task, "label": example.label, "sensor": example.sensor}
         return cls(**words, start=start, end=end, problem=problem, others=example.others)
 
@@ -91,7 +94,10 @@ def unpack_example(packed: bytes) -> Example:
         raise KithError(f"the example is damaged ({error})") from None
     if found.format != FORMAT:
         raise KithError(f"the example has format {found.format} and this version reads {FORMAT}; upgrade kithwatch")
-    label, sensor, start, end = checked_label(found.label), found.sensor, found.start, found.end
+    label = checked_label(found.label)
+    sensor = found.sensor
+    start = found.start
+    end = found.end
     context = unpack_history(found.context)
     name = example_id(label, sensor, start, end, found.others)
     return Example(name, task_for(label, sensor), label, start, end, sensor, context, found.others)

@@ -118,5 +118,6 @@ def _without_overruled(examples: list[Episode]) -> list[Episode]:
 
 def _joined(first: Episode, second: Episode) -> Episode:
     new = ~np.isin(second.time, first.time)
-    time, vectors = np.concatenate([first.time, second.time[new]]), np.concatenate([first.vectors, second.vectors[new]])
+    time = np.concatenate([first.time, second.time[new]])
+    vectors = np.concatenate([first.vectors, second.vectors[new]])
     return Episode(first.label, first.sensor, first.start, max(first.end, second.end), time, vectors)

@@ -25,6 +25,8 @@ T = TypeVar("T")
 
 
 class General(Section, frozen=True, kw_only=True):
+    """The `[site]` table."""
+
     name: str = "site"
     timezone: str = ""
     """Empty is the workstation's."""
@@ -83,6 +85,8 @@ class _Tables(Section, frozen=True, kw_only=True):
 
 @dataclass(frozen=True)
 class Site:
+    """The whole file, checked, with its overrides applied."""
+
     general: General
     timezone: str
     history: HistorySettings
@@ -98,7 +102,8 @@ class Site:
     def load(
         cls, paths: Iterable[Path] = (), overrides: Iterable[str] = (), base: dict[str, Any] | None = None
     ) -> "Site":
-        paths, overrides = list(paths), list(overrides)
+        paths = list(paths)
+        overrides = list(overrides)
         where = " with ".join([*map(str, paths), *(["--set"] if overrides else [])])
         site = cls.from_table(gather(paths, overrides, base), where or "settings", paths[0].parent if paths else Path())
         return replace(site, configs=tuple(paths))

@@ -14,7 +14,7 @@ from starlette.staticfiles import StaticFiles
 
 from edge_runtime.alerts.commands import Accept, Acknowledge, Maintenance, Snooze
 from edge_runtime.errors import KithError
-from edge_runtime.teaching.messages import Teach, Which
+from edge_runtime.teaching.messages import ExampleChoice, Teach
 from edge_runtime.times import DAY, NEVER, SECOND
 from training.console import journal_views, lessons, sensor_views
 from training.console.care import care_view
@@ -73,7 +73,7 @@ class Console:
             view("care", lambda site, gateway, _: care_view(site.overheard.of(gateway))),
             view("examples", lambda site, gateway, _: lessons.lessons(site, gateway)),
             command("teach", Teach, lessons.teach),
-            command("undo", Which, lambda site, gateway, asked: lessons.undo(site, gateway, asked.example)),
+            command("undo", ExampleChoice, lambda site, gateway, asked: lessons.undo(site, gateway, asked.example)),
             command("ack", Acknowledge, _acknowledge),
             command("accept", Accept, _accept),
             command("snooze", Snooze, _snooze),

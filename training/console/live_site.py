@@ -59,7 +59,8 @@ class LiveSite:
 
     def why_closed(self, gateway: Gateway) -> str:
         """Why its readings cannot be seen, or nothing."""
-        status, keys = gateway.status, self.gateways.keys
+        status = gateway.status
+        keys = self.gateways.keys
         if not status.bundle:
             return "This gateway has no bundle yet. Send it one with kith deploy."
         if keys is None:

@@ -149,7 +149,8 @@ class Remote:
         }
 
     def _summary(self, asked: AskSummary, layout: SiteLayout) -> NDArray[np.float32]:
-        summary, shape = self._ask("summary", asked, Summary), (4, asked.bins, len(layout.sensors))
+        summary = self._ask("summary", asked, Summary)
+        shape = (4, asked.bins, len(layout.sensors))
         if (summary.asked, summary.bundle, len(summary.grid)) != (asked, layout.bundle, 4 * np.prod(shape)):
             raise KithError("the gateway's bundle has just changed; the charts follow in a moment")
         return np.frombuffer(summary.grid, "<f4").reshape(shape)
@@ -164,5 +165,6 @@ class Remote:
 
 def _width(span: int, layout: SiteLayout) -> int:
     """A whole number of steps, so that a bin is never finer than what the tasks see."""
-    step, bins = micros(layout.step), min(_BINS, MAX_CELLS // len(layout.sensors) - 1)
+    step = micros(layout.step)
+    bins = min(_BINS, MAX_CELLS // len(layout.sensors) - 1)
     return -(-span // (bins * step)) * step

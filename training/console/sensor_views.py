@@ -54,7 +54,8 @@ def trends(site: LiveSite, gateway: str, span: int, end: int | None) -> Json:
     starts = np.unique(np.linspace(0, len(value), _TREND_POINTS, endpoint=False).astype(int))
     with np.errstate(invalid="ignore"):
         means = np.add.reduceat(np.nan_to_num(value), starts) / np.add.reduceat(1.0 - np.isnan(value), starts)
-        low, high = np.fmin.reduce(means), np.fmax.reduce(means)
+        low = np.fmin.reduce(means)
+        high = np.fmax.reduce(means)
         scaled = np.where(high > low, 100 * (means - low) / (high - low), means * 0 + 50).round()
     return dict(zip((sensor.name for sensor in window.layout.sensors), scaled.T.tolist(), strict=True))
 

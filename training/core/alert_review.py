@@ -32,6 +32,8 @@ class PastAlert:
 
 
 class AlertLog:
+    """Feeds concerns to the gateway's own policy, and keeps the life of each alert."""
+
     def __init__(self, policy: AlertPolicy) -> None:
         self._policy = policy
         self._by_id: dict[str, PastAlert] = {}
@@ -56,7 +58,9 @@ class AlertLog:
 
 def fixed_limit_alerts(job: Job, since: int) -> list[PastAlert]:
     """The baseline: an alert while a measurement is outside fixed limits."""
-    steps, sensors, log = job.steps, job.history.sensors, AlertLog(AlertPolicy(""))
+    steps = job.steps
+    sensors = job.history.sensors
+    log = AlertLog(AlertPolicy(""))
     low, high = np.array([_limits(sensor) for sensor in sensors]).T
     outside = (steps.value < low) | (steps.value > high)
     concerns = [
@@ -74,8 +78,10 @@ def fixed_limit_alerts(job: Job, since: int) -> list[PastAlert]:
 
 
 def _limits(sensor: Sensor) -> tuple[float, float]:
-    low, high = -np.inf, np.inf
+    low = -np.inf
+    high = np.inf
     if sensor.kind == "measurement" and sensor.usual:
         margin = _LIMIT_MARGIN * (sensor.usual[2] - sensor.usual[0])
-        low, high = sensor.usual[0] - margin, sensor.usual[2] + margin
+        low = sensor.usual[0] - margin
+        high = sensor.usual[2] + margin
     return low if sensor.low is None else sensor.low, high if sensor.high is None else sensor.high

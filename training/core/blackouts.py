@@ -20,7 +20,8 @@ def without_blackouts(job: Job, whole_site: bool = False) -> Steps:
 
 def blackouts(job: Job, whole_site: bool = False) -> NDArray[np.bool_]:
     """Marks their steps. With `whole_site`, a stretch counts only while the other sensors are silent too."""
-    steps, sensors = job.steps, job.history.sensors
+    steps = job.steps
+    sensors = job.history.sensors
     measured = [n for n, sensor in enumerate(sensors) if sensor.kind == "measurement"]
     if not measured:
         return np.zeros(len(steps), bool)

@@ -3,8 +3,12 @@
 import torch
 from torch import Tensor, nn
 
-_MOMENTUM, _DECAY = 0.95, 0.1
-_ROUNDS, _A, _B, _C = 5, 3.4445, -4.775, 2.0315
+_MOMENTUM = 0.95
+_DECAY = 0.1
+_ROUNDS = 5
+_A = 3.4445
+_B = -4.775
+_C = 2.0315
 
 
 class Muon:
@@ -27,7 +31,8 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
         return _orthogonalised(matrix.T).T
     matrix = matrix / (matrix.norm() + 1e-7)
     # Each round multiplies by a polynomial of the small Gram matrix, so the wide one is touched only twice.
-    gram, product = matrix @ matrix.T, torch.eye(len(matrix), device=matrix.device)
+    gram = matrix @ matrix.T
+    product = torch.eye(len(matrix), device=matrix.device)
     for left in reversed(range(_ROUNDS)):
         factor = torch.addmm(gram, gram, gram, beta=_B, alpha=_C)
         factor.diagonal().add_(_A)

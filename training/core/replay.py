@@ -26,7 +26,8 @@ def replay(
     keeps_expected: bool = False,
 ) -> Iterator[Output]:
     """Each example is taught once the step that holds its end has closed. For `sampled`, see `Task.sampled`."""
-    engine, readings = Engine(bundle), history.for_sensors(bundle.manifest.sensors).readings
+    engine = Engine(bundle)
+    readings = history.for_sensors(bundle.manifest.sensors).readings
     engine.stepping.keeps_expected = keeps_expected
     for task in engine.tasks.values():
         task.sampled = sampled

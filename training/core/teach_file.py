@@ -17,7 +17,8 @@ from training.terminal import note
 
 def read_examples(path: Path, site: Site, bundle: Bundle, history: History) -> list[Example]:
     """Each row is tried on a spare engine, so that a bad one is refused by its line before any result is printed."""
-    manifest, trial = bundle.manifest, Engine(bundle)
+    manifest = bundle.manifest
+    trial = Engine(bundle)
     history = history.for_sensors(manifest.sensors)
     examples: list[Example] = []
     rows = read_lessons(path, site)

@@ -17,6 +17,8 @@ _LAG_S = 0.5
 
 
 class Narrator:
+    """Turns the agent's messages into lines for a person."""
+
     def __init__(self) -> None:
         self.online = False
         self.newest_step = ""
@@ -63,7 +65,9 @@ class Narrator:
                 click.echo(self._lines.pop(0)[1])
 
     def _alert(self, alert: dict[str, Any]) -> None:
-        when, source, is_new = alert["time"], alert["source"], alert["id"] not in self._opened
+        when = alert["time"]
+        source = alert["source"]
+        is_new = alert["id"] not in self._opened
         opened = self._opened.setdefault(alert["id"], f"{datetime.fromisoformat(when):%H:%M}")
         if alert["state"] == "open":
             self.say(when, "ALERT" if is_new else "update", f"{alert['message']} [{source}]", "red")

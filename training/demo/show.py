@@ -40,6 +40,8 @@ _CONFIG += "".join(f'\n[sensors."{name}"]\nunit = "{unit}"\n' for name, unit in 
 
 @dataclass(frozen=True)
 class Prepared:
+    """All that the demo needs before its agent starts."""
+
     bundle: Path
     before: History
     """The days that the gateway is taken to have recorded already."""
@@ -81,7 +83,8 @@ def running_site(folder: Path, prepared: Prepared, *agent_options: object) -> It
 def play_last_day(
     prepared: Prepared, broker: BrokerSettings, seconds: float, on_start: Callable[[], object] = lambda: None
 ) -> None:
-    narrator, day = Narrator(), prepared.last_day
+    narrator = Narrator()
+    day = prepared.last_day
     midnight = day.start // DAY * DAY
     with Connection(broker, narrator.hear) as connection:
         connection.subscribe(topic(GATEWAY, "+"))

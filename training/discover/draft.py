@@ -34,6 +34,8 @@ false_alarms_per_week = 1  # for the whole site; training sets its thresholds to
 
 @dataclass
 class Draft:
+    """What `kith init` has found in a history and on a broker."""
+
     general: dict[str, object]
     history_settings: dict[str, object] = field(default_factory=dict)
     survey: Survey | None = None

@@ -73,7 +73,8 @@ def make_draft(
         for found in survey.found:
             if found.name in draft.matches:
                 reconcile(found, draft.matches[found.name])
-    matched, history_only = {match.old.name for match in draft.matches.values()}, []
+    matched = {match.old.name for match in draft.matches.values()}
+    history_only = []
     for sensor in history:
         if sensor.name in matched:
             continue

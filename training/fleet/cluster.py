@@ -90,9 +90,11 @@ def _train_parcel(parcel: Parcel) -> Outcome:
             Path(scratch, name).parent.mkdir(parents=True, exist_ok=True)
             Path(scratch, name).write_bytes(content)
         site = replace(order.site, folder=scratch / order.site.folder)
-        histories, labels = tuple(scratch / file for file in order.histories), order.labels and scratch / order.labels
+        histories = tuple(scratch / file for file in order.histories)
+        labels = order.labels and scratch / order.labels
         outcome = train_apart(replace(order, site=site, histories=histories, labels=labels))
-    log, problem = outcome.log, outcome.problem
+    log = outcome.log
+    problem = outcome.problem
     for name, origin in parcel.origins.items():
         log, problem = (text.replace(str(Path(scratch, name)), origin) for text in (log, problem))
     return Outcome(outcome.files, log, problem)

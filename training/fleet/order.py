@@ -74,7 +74,8 @@ def digest_of(path: Path) -> str:
 @cache
 def code_digest() -> str:
     """Of Kithwatch's own source, which changes more often than its version."""
-    root, digest = Path(__file__).parents[2], hashlib.sha256()
+    root = Path(__file__).parents[2]
+    digest = hashlib.sha256()
     sources = (file for package in ("edge_runtime", "export", "training") for file in (root / package).rglob("*.py"))
     for file in sorted(sources, key=Path.as_posix):
         digest.update(file.read_bytes().replace(b"\r\n", b"\n"))

@@ -187,7 +187,8 @@ class NeighbourEstimate(nn.Module):
             rows = slice(start, start + at_once)
             given = (torch.tensor(x[rows], dtype=torch.float32, device=self.table.device) for x in (value, barred))
             judged[:, rows] = torch.stack(self.judge(*self.standardised(*given))).cpu().numpy()
-        centre, scale = self.centre.cpu().numpy(), self.scale.cpu().numpy()
+        centre = self.centre.cpu().numpy()
+        scale = self.scale.cpu().numpy()
         return centre + scale * expected, scale * spread, believed > 0
 
     def named(self, sensors: Sequence[Sensor]) -> dict[str, list[str]]:

@@ -13,7 +13,8 @@ _RIDGES = np.array([1e4, 3, 0.5, 0.1, 0.02, 4e-3, 1e-3])
 _REDUNDANCY = 0.05
 """Noise supposed in every candidate, so that a second good neighbour is worth having when the first falls silent."""
 _LEAST_SPREAD = 0.01
-_STRETCHES, _ENOUGH_ROWS = 64, 2000
+_STRETCHES = 64
+_ENOUGH_ROWS = 2000
 
 
 def newcomers(value: NDArray) -> NDArray[np.bool_]:
@@ -68,7 +69,8 @@ def validated_ridges(complete: NDArray, known: NDArray, index: NDArray) -> tuple
     The folds are stretches of time: sensors that merely wandered together fail there, and get a heavy ridge.
     """
     count, k = index.shape
-    moments, sums = np.zeros((count, _FOLDS, 2 + k, 2 + k)), known.sum(0)
+    moments = np.zeros((count, _FOLDS, 2 + k, 2 + k))
+    sums = known.sum(0)
     for sensor in np.flatnonzero(sums >= 2 * _FOLDS):
         (group,), (real,) = _groups(np.array([sensor]), index[None, sensor])
         rows = np.pad(complete[:, group][known[:, sensor]] * real, ((0, 0), (0, 1)), constant_values=1)
@@ -85,7 +87,8 @@ def validated_ridges(complete: NDArray, known: NDArray, index: NDArray) -> tuple
         error = np.concatenate([error, -(error * mean).sum(-1, keepdims=True)], -1)
         unseen[n] = _variance(error, moments).sum(1) / np.maximum(sums, 1)
         seen[n] = _variance(_error_terms(covariance, ridge * np.eye(k)), covariance)
-    best, each = (unseen <= 1.02 * unseen.min(0) + 1e-9).argmax(0), np.arange(count)
+    best = (unseen <= 1.02 * unseen.min(0) + 1e-9).argmax(0)
+    each = np.arange(count)
     growth = np.sqrt((unseen[best, each].clip(min=0) + 1e-6) / (seen[best, each].clip(min=0) + 1e-6)).clip(1, 3)
     covariance[sums < 2 * _FOLDS, 0, 0] = 1
     return covariance, _RIDGES[best], growth
@@ -93,7 +96,8 @@ def validated_ridges(complete: NDArray, known: NDArray, index: NDArray) -> tuple
 
 def regression_tables(covariance: NDArray, ridge: NDArray, growth: NDArray) -> NDArray[np.float32]:
     """(sensors, 2**k, k + 1): weights and spread, where bit j of the row's number says that neighbour j is usable."""
-    count, k = len(covariance), covariance.shape[1] - 1
+    count = len(covariance)
+    k = covariance.shape[1] - 1
     usable = np.pad((np.arange(2**k)[:, None] >> np.arange(k)) & 1, ((0, 0), (1, 0)), constant_values=1)
     table = np.empty((count, 2**k, k + 1), np.float32)
     for start in range(0, count, _SENSORS_AT_ONCE):
@@ -108,7 +112,8 @@ def regression_tables(covariance: NDArray, ridge: NDArray, growth: NDArray) -> N
 
 def correlations(standard: NDArray) -> NDArray[np.float32]:
     """Over the rows that each pair shares; 0 for a pair that shares too few to tell."""
-    known, value = (~np.isnan(standard)).astype(np.float32), np.nan_to_num(standard)
+    known = (~np.isnan(standard)).astype(np.float32)
+    value = np.nan_to_num(standard)
     correlation = np.empty((value.shape[1],) * 2, np.float32)
     squared = value**2
     for start in range(0, len(correlation), _SENSORS_AT_ONCE):

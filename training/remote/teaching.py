@@ -18,10 +18,10 @@ from edge_runtime.teaching.messages import (
     FORMAT,
     LATEST,
     PART_BYTES,
+    ExampleChoice,
     ImportPart,
     Lesson,
     Teach,
-    Which,
     pack_example,
     unpack_example,
 )
@@ -46,7 +46,7 @@ def teach(gateways: Gateways, gateway: str, request: Teach) -> Lesson:
 
 
 def undo(gateways: Gateways, gateway: str, example: str = LATEST) -> Lesson:
-    return typed(gateways.command(gateway, "undo", Which(example=example)), Lesson, _REPLY)
+    return typed(gateways.command(gateway, "undo", ExampleChoice(example=example)), Lesson, _REPLY)
 
 
 def list_lessons(gateways: Gateways, gateway: str) -> list[Lesson]:
@@ -59,7 +59,7 @@ def list_lessons(gateways: Gateways, gateway: str) -> list[Lesson]:
 
 def fetch_examples(gateways: Gateways, gateway: str) -> list[Example]:
     """With their raw readings, in the order taught."""
-    wanted = [Which(example=lesson.id) for lesson in list_lessons(gateways, gateway)]
+    wanted = [ExampleChoice(example=lesson.id) for lesson in list_lessons(gateways, gateway)]
     return [unpack_example(_sealed(gateways.command(gateway, "export", which))) for which in wanted]
 
 

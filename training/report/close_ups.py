@@ -14,7 +14,7 @@ from training.core.listing import listed
 from training.report.drawing import LIMIT, MODEL, Figure, Json, Pen, named_axis, unit_axis
 from training.report.entry import Entry
 from training.scoring.printing import EXPLANATIONS, lasted, outcome
-from training.scoring.verdict import KnownIncident, Raised
+from training.scoring.verdict import IncidentOutcome, Raised
 
 MOST_ROWS = 200
 _MOST_SENSORS = 3
@@ -64,7 +64,7 @@ class CloseUps:
         return rows
 
     def of_incidents(
-        self, incidents: Sequence[KnownIncident], alerts: Sequence[Raised], notes: Sequence[str]
+        self, incidents: Sequence[IncidentOutcome], alerts: Sequence[Raised], notes: Sequence[str]
     ) -> list[CloseUp]:
         """The missed ones first. `notes` say for each how another bundle did."""
         by_id = {alert.id: alert for alert in alerts}
@@ -141,7 +141,7 @@ class CloseUps:
         return [band, self._pen.line("Expected", time, value, MODEL, 1.3)]
 
 
-def _missed(incident: KnownIncident) -> str:
+def _missed(incident: IncidentOutcome) -> str:
     if incident.sensors:
         return f"No alert opened about {listed(incident.sensors)}."
     return "No alert opened. The pictures are of the sensors that were furthest from what was expected."

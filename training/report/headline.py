@@ -7,13 +7,13 @@ from msgspec.structs import replace
 from edge_runtime.bundle.manifest import Manifest
 from training.core.listing import listed
 from training.report.entry import Entry
-from training.report.findings import Finding
-from training.scoring.conclusion import RAISE_LESS, SCORE_MORE, AlertRate, Conclusion
+from training.report.findings import HistoryFlaw
+from training.scoring.conclusion import RAISE_LESS, SCORE_MORE, Conclusion, UnexplainedRate
 
 _MEND_DATA = "Go through what is wrong with the data, below."
 
 
-def headline(entry: Entry, found: Sequence[Finding]) -> Conclusion:
+def headline(entry: Entry, found: Sequence[HistoryFlaw]) -> Conclusion:
     """It is never good while something is wrong with the data."""
     conclusion = entry.verdict.conclusion if entry.verdict else _after_training(entry.manifest)
     if not found:
@@ -51,7 +51,7 @@ def _after_training(manifest: Manifest) -> Conclusion:
     return Conclusion("unknown", "It is ready to try, but not yet proven", reasons, actions)
 
 
-def _held_out_rate(manifest: Manifest) -> AlertRate | None:
+def _held_out_rate(manifest: Manifest) -> UnexplainedRate | None:
     scores = (
         {score.name: score.value for score in manifest.tasks["anomaly"].scores} if "anomaly" in manifest.tasks else {}
     )
@@ -59,4 +59,4 @@ def _held_out_rate(manifest: Manifest) -> AlertRate | None:
         return None
     days = scores["time with a verdict"]
     count = round(scores["alerts per week"] * days / 7)
-    return AlertRate(count=count, days=days, budget=manifest.alerts.false_alarms_per_week)
+    return UnexplainedRate(count=count, days=days, budget=manifest.alerts.false_alarms_per_week)

@@ -13,13 +13,13 @@ from training.report.close_ups import CloseUp, CloseUps
 from training.report.cost_words import cost_facts
 from training.report.drawing import Pen, Picture
 from training.report.entry import Entry
-from training.report.findings import Finding, findings
+from training.report.findings import HistoryFlaw, findings
 from training.report.headline import headline
 from training.report.health import Health, examine
 from training.report.pictures import coverage, neighbours
 from training.report.recent import replay_end
 from training.report.shell import write_page
-from training.scoring.comparison import Comparison
+from training.scoring.comparison import BundleComparison
 from training.scoring.printing import catch_cells, deciding_rows, outcome
 from training.scoring.review import review
 from training.scoring.verdict import raised_in
@@ -27,12 +27,12 @@ from training.scoring.verdict import raised_in
 _NOTES_LISTED = 30
 
 
-def write_training_report(path: Path, name: str, bundle: Bundle, job: Job) -> list[Finding]:
+def write_training_report(path: Path, name: str, bundle: Bundle, job: Job) -> list[HistoryFlaw]:
     evaluation = replay_end(bundle, job)
     return write_report(path, [Entry(name, bundle.digest, evaluation, evaluation.expected)])
 
 
-def write_report(path: Path, entries: Sequence[Entry], comparison: Comparison | None = None) -> list[Finding]:
+def write_report(path: Path, entries: Sequence[Entry], comparison: BundleComparison | None = None) -> list[HistoryFlaw]:
     """The first entry is the subject, and a second is compared with it. Gives what is wrong with the data."""
     subject = entries[0]
     pen = Pen(subject.manifest.timezone)

@@ -20,9 +20,9 @@ from training.history.exclusions import without_spans
 from training.history.file import counted
 from training.history.labels import Labels
 from training.retrain.holdout import holdout_start, least_new_time
-from training.scoring.comparison import Comparison, compare
+from training.scoring.comparison import BundleComparison, compare
 from training.scoring.evaluation import evaluate
-from training.scoring.incidents import Incident
+from training.scoring.incidents import KnownIncident
 from training.scoring.simulated_faults import simulate_faults
 from training.scoring.standing import Standing, abilities_of, lacking, modelled_sensors, standing_of
 from training.tasks.pipeline import train_bundle
@@ -42,7 +42,7 @@ class Ruling(msgspec.Struct, frozen=True, kw_only=True):
     """A sentence with no full stop."""
     next_due: int
     was_too_early: bool = False
-    comparison: Comparison | None = None
+    comparison: BundleComparison | None = None
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,8 @@ class Contest(Order):
     running: bytes = b""
     new_from: int = -NEVER
     """The first instant that the gateway recorded and the running bundle was not trained on."""
-    left_out: tuple[Incident, ...] = ()
-    confirmed: tuple[Incident, ...] = ()
+    left_out: tuple[KnownIncident, ...] = ()
+    confirmed: tuple[KnownIncident, ...] = ()
     taught: tuple[tuple[int, int, str], ...] = ()
     """Activities, as start, end and label."""
     changed_keys: tuple[str, ...] = ()
@@ -89,7 +89,7 @@ class Contest(Order):
         def standing(bundle: Bundle) -> Standing:
             return standing_of(evaluate(bundle, job, since, warming), self.confirmed, simulated)
 
-        def ruling(reason: str, comparison: Comparison) -> Ruling:
+        def ruling(reason: str, comparison: BundleComparison) -> Ruling:
             return Ruling(reason=reason, next_due=history.end + least, comparison=comparison)
 
         note(f"training a trial without the last {spoken((history.end - since) / SECOND)}")

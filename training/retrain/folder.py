@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from edge_runtime.errors import KithError
 from edge_runtime.files import PRIVATE, replacing
 from training.remote.gateways import checked_id
-from training.scoring.comparison import Comparison
+from training.scoring.comparison import BundleComparison
 from training.terminal import note
 
 T = TypeVar("T")
@@ -43,7 +43,7 @@ class Round(msgspec.Struct, frozen=True, kw_only=True):
     """On the gateway's clock. Before this a round on the same settings would only wait."""
     inputs: str = ""
     """A digest of the settings, files and examples that were trained on. It is empty if nothing was."""
-    comparison: Comparison | None = None
+    comparison: BundleComparison | None = None
 
     @classmethod
     def now(cls, gateway: str, outcome: RoundOutcome, reason: str, **facts: Any) -> "Round":

@@ -14,7 +14,7 @@ from edge_runtime.times import NEVER, to_instant
 from training.remote.alerts import open_alerts
 from training.remote.gateways import Gateways
 from training.retrain.folder import RoundFolder
-from training.scoring.incidents import Incident
+from training.scoring.incidents import KnownIncident
 
 _NOT_ABOUT_VALUES = ("silent", "gateway", "rule")
 """A silent sensor is missing anyway, and a rule tells of what may well be ordinary, such as an open door."""
@@ -35,7 +35,7 @@ def fetch_alerts(gateways: Gateways, gateway: str, folder: RoundFolder) -> list[
     return kept + [alert for alert in still_open if alert.id not in cleared]
 
 
-def unexcused(alerts: Sequence[Alert], lessons: Sequence[Lesson]) -> list[Incident]:
+def unexcused(alerts: Sequence[Alert], lessons: Sequence[Lesson]) -> list[KnownIncident]:
     """An incident for each alert, about those of its sensors that nobody called normal at that time."""
     normal = [_incident(lesson) for lesson in lessons if lesson.label == NORMAL]
     incidents = []
@@ -47,20 +47,20 @@ def unexcused(alerts: Sequence[Alert], lessons: Sequence[Lesson]) -> list[Incide
         excuses = [each for each in normal if each.start <= end and each.end >= start]
         excused = {name for each in excuses for name in each.sensors or alert.sensors}
         if alert.key in _CARE_KEYS:
-            incidents.append(Incident(start, end))  # of every sensor that shows the resident
+            incidents.append(KnownIncident(start, end))  # of every sensor that shows the resident
         elif sensors := tuple(name for name in alert.sensors if name not in excused):
-            incidents.append(Incident(start, end, sensors))
+            incidents.append(KnownIncident(start, end, sensors))
     return incidents
 
 
-def taught_faults(lessons: Sequence[Lesson]) -> list[Incident]:
+def taught_faults(lessons: Sequence[Lesson]) -> list[KnownIncident]:
     """A person has confirmed these, so a new bundle must catch them as well as the running one does."""
     return [_incident(lesson) for lesson in lessons if lesson.task == "faults" and lesson.label != NORMAL]
 
 
-def _incident(lesson: Lesson) -> Incident:
+def _incident(lesson: Lesson) -> KnownIncident:
     sensors = (lesson.sensor, *lesson.others) if lesson.sensor else ()
-    return Incident(to_instant(lesson.start), to_instant(lesson.end), sensors)
+    return KnownIncident(to_instant(lesson.start), to_instant(lesson.end), sensors)
 
 
 def _cleared_until(gateways: Gateways, gateway: str, end: int) -> list[Alert]:

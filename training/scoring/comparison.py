@@ -11,7 +11,7 @@ from training.core.listing import listed
 from training.history.file import counted
 from training.scoring.conclusion import tolerated
 from training.scoring.evaluation import Evaluation
-from training.scoring.incidents import Incident
+from training.scoring.incidents import KnownIncident
 from training.scoring.simulated_faults import simulate_faults
 from training.scoring.standing import Standing, lacking, standing_of
 
@@ -25,7 +25,7 @@ _CLEARLY_WORSE = 1.25
 """Ratios of the errors of the tasks that raise no alerts."""
 
 
-class Comparison(msgspec.Struct, frozen=True, kw_only=True):
+class BundleComparison(msgspec.Struct, frozen=True, kw_only=True):
     """A challenger against the bundle that it would replace."""
 
     better: Literal["challenger", "incumbent", "neither"]
@@ -44,7 +44,7 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
         return f"Keep whichever runs, as {challenger} is no better than {incumbent}: {self.reason}."
 
 
-def standings(evaluations: Sequence[Evaluation], incidents: Sequence[Incident] = ()) -> list[Standing]:
+def standings(evaluations: Sequence[Evaluation], incidents: Sequence[KnownIncident] = ()) -> list[Standing]:
     """Of bundles that were scored on the same time. All get the same simulated faults, on sensors that all judge."""
     read = [{each.name for each in one.bundle.manifest.sensors if each.is_judged} for one in evaluations]
     first = evaluations[0]
@@ -52,13 +52,13 @@ def standings(evaluations: Sequence[Evaluation], incidents: Sequence[Incident] =
     return [standing_of(evaluation, incidents, simulated) for evaluation in evaluations]
 
 
-def compare(challenger: Standing, incumbent: Standing) -> Comparison:
+def compare(challenger: Standing, incumbent: Standing) -> BundleComparison:
     better: Literal["challenger", "incumbent", "neither"] = "neither"
     if _wins(challenger, incumbent):
         better = "challenger"
     elif _wins(incumbent, challenger):
         better = "incumbent"
-    return Comparison(
+    return BundleComparison(
         better=better,
         is_acceptable=_is_acceptable(challenger, incumbent),
         reason=_reason(challenger, incumbent),

@@ -38,7 +38,7 @@ class Conclusion(msgspec.Struct, frozen=True):
     actions: list[str]
 
 
-class AlertRate(msgspec.Struct, frozen=True, kw_only=True):
+class UnexplainedRate(msgspec.Struct, frozen=True, kw_only=True):
     """Alerts that may be false, against the budget for false ones."""
 
     count: int
@@ -82,7 +82,7 @@ class AlertRate(msgspec.Struct, frozen=True, kw_only=True):
 class AlertSummary(msgspec.Struct, frozen=True, kw_only=True):
     """The facts behind a conclusion."""
 
-    unexplained: AlertRate
+    unexplained: UnexplainedRate
     explained: int
     open_share: float
     """Of the time with data, the share with an unexplained alert open."""

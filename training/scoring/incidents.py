@@ -20,7 +20,7 @@ _SHIFTS = 12
 
 
 @dataclass(frozen=True)
-class Incident:
+class KnownIncident:
     """A time of trouble, with both ends included."""
 
     start: int
@@ -49,7 +49,7 @@ class Catch:
     """How many the same alerts catch, on average, with the incidents moved to other times."""
 
 
-def catch(alerts: Sequence[PastAlert], incidents: Sequence[Incident], start: int, end: int) -> Catch:
+def catch(alerts: Sequence[PastAlert], incidents: Sequence[KnownIncident], start: int, end: int) -> Catch:
     """`alerts` are in the order of their opening. `start` and `end` are of the time scored."""
     leads = []
     true_alerts: set[str] = set()
@@ -64,21 +64,21 @@ def catch(alerts: Sequence[PastAlert], incidents: Sequence[Incident], start: int
     )
 
 
-def count_caught(alerts: Sequence[PastAlert], incidents: Sequence[Incident]) -> int:
+def count_caught(alerts: Sequence[PastAlert], incidents: Sequence[KnownIncident]) -> int:
     return sum(any(map(incident.is_caught_by, alerts)) for incident in incidents)
 
 
-def _moved(incident: Incident, by: int, start: int, end: int) -> Incident:
+def _moved(incident: KnownIncident, by: int, start: int, end: int) -> KnownIncident:
     """What passes the end comes round to the start."""
     first = start + (incident.start + by - start) % max(1, end - start)
-    return Incident(first, first + incident.end - incident.start, incident.sensors)
+    return KnownIncident(first, first + incident.end - incident.start, incident.sensors)
 
 
-def within(incidents: Sequence[Incident], start: int, end: int) -> list[Incident]:
+def within(incidents: Sequence[KnownIncident], start: int, end: int) -> list[KnownIncident]:
     return [incident for incident in incidents if incident.end >= start and incident.start <= end]
 
 
-def read_incidents(path: Path, site: Site, sensors: Sequence[Sensor]) -> list[Incident]:
+def read_incidents(path: Path, site: Site, sensors: Sequence[Sensor]) -> list[KnownIncident]:
     """The rows of `start,end[,sensor]`. A sensor may go by its name in the history."""
     rows = read_intervals(path, site, ())
     names = renaming((row.sensor for row in rows), site, (sensor.name for sensor in sensors))
@@ -86,4 +86,4 @@ def read_incidents(path: Path, site: Site, sensors: Sequence[Sensor]) -> list[In
         named = [checked_sensor(names[row.sensor], sensors) for row in rows]
     except KithError as error:
         raise KithError(f"{path}: {error}") from None
-    return [Incident(row.start, row.end, (name,) if name else ()) for row, name in zip(rows, named, strict=True)]
+    return [KnownIncident(row.start, row.end, (name,) if name else ()) for row, name in zip(rows, named, strict=True)]

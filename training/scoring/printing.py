@@ -7,9 +7,9 @@ from edge_runtime.bundle.manifest import Score
 from edge_runtime.times import DAY, SECOND, spoken
 from training.core.listing import listed
 from training.describe import score_table, table
-from training.scoring.comparison import Comparison
+from training.scoring.comparison import BundleComparison
 from training.scoring.incidents import Catch
-from training.scoring.verdict import KnownIncident, Raised, Verdict
+from training.scoring.verdict import IncidentOutcome, Raised, Verdict
 
 EXPLANATIONS = {"incident": "known incident", "fact": "plain fact", "info": "notice", "unexplained": "unexplained"}
 _ROWS_SHOWN = 50
@@ -44,12 +44,12 @@ def verdict_text(verdict: Verdict) -> str:
     return "\n\n".join([*sections, score_table(without_alert_rates(verdict.scores))])
 
 
-def comparison_text(comparison: Comparison, names: Sequence[str], verdicts: Sequence[Verdict]) -> str:
+def comparison_text(comparison: BundleComparison, names: Sequence[str], verdicts: Sequence[Verdict]) -> str:
     texts = [f"{name}: {verdict_text(verdict)}" for name, verdict in zip(names, verdicts, strict=True)]
     return "\n\n".join([comparison.sentence(*names), table(("", *names), deciding_rows(comparison)), *texts])
 
 
-def deciding_rows(comparison: Comparison) -> list[tuple[str, ...]]:
+def deciding_rows(comparison: BundleComparison) -> list[tuple[str, ...]]:
     """What the choice rests on, the weightiest first."""
     both = comparison.challenger, comparison.incumbent
     rows = []
@@ -71,7 +71,7 @@ def catch_cells(caught: Catch) -> tuple[str, str, str]:
     return f"{caught.caught} of {caught.incidents}", _lead(caught.median_lead_s), str(caught.false_alerts)
 
 
-def outcome(incident: KnownIncident) -> str:
+def outcome(incident: IncidentOutcome) -> str:
     return "missed" if incident.lead_s is None else f"caught {_lead(incident.lead_s)}"
 
 

@@ -7,7 +7,7 @@ from typing import Literal
 from training.core.alert_review import PastAlert
 from training.core.holes import Span, clipped, holes_in, time_with_data
 from training.scoring.evaluation import Evaluation
-from training.scoring.incidents import Incident, within
+from training.scoring.incidents import KnownIncident, within
 
 Explanation = Literal["incident", "fact", "info", "unexplained"]
 _FACTS = ("limit", "silent", "rule")
@@ -21,7 +21,7 @@ class Review:
     start: int
     end: int
     holes: list[Span]
-    incidents: list[Incident]
+    incidents: list[KnownIncident]
     alerts: list[PastAlert]
     """In the order of their opening, with those that were already open at the start."""
     explanations: dict[str, Explanation]
@@ -46,12 +46,14 @@ class Review:
         return total
 
 
-def review(evaluation: Evaluation, incidents: Sequence[Incident] = ()) -> Review:
+def review(evaluation: Evaluation, incidents: Sequence[KnownIncident] = ()) -> Review:
     start = evaluation.since
     end = evaluation.job.history.end
     alerts = [*evaluation.already_open, *evaluation.alerts]
     incidents = within(incidents, start, end)
-    facts = [Incident(past.opened, min(past.cleared, end), past.alert.sensors) for past in alerts if _is_fact(past)]
+    facts = [
+        KnownIncident(past.opened, min(past.cleared, end), past.alert.sensors) for past in alerts if _is_fact(past)
+    ]
 
     def explanation(past: PastAlert) -> Explanation:
         if any(incident.is_caught_by(past) for incident in incidents):

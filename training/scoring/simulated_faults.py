@@ -16,7 +16,7 @@ from edge_runtime.stream.step_grid import all_steps
 from edge_runtime.times import micros
 from training.core.alert_review import AlertLog, PastAlert
 from training.core.replay import replay
-from training.scoring.incidents import Incident
+from training.scoring.incidents import KnownIncident
 
 WANTED = 24
 FAULT_STEPS = 72
@@ -45,8 +45,8 @@ class SimulatedFault:
     value: NDArray[np.float64]
 
     @property
-    def incident(self) -> Incident:
-        return Incident(int(self.time[0]), int(self.time[-1]), (self.sensor,))
+    def incident(self) -> KnownIncident:
+        return KnownIncident(int(self.time[0]), int(self.time[-1]), (self.sensor,))
 
 
 Passes = Sequence[Sequence[SimulatedFault]]

@@ -9,7 +9,7 @@ from edge_runtime.bundle.bundle import Bundle
 from edge_runtime.bundle.manifest import Score
 from edge_runtime.times import DAY, WEEK
 from training.scoring.evaluation import Evaluation
-from training.scoring.incidents import Incident, count_caught
+from training.scoring.incidents import KnownIncident, count_caught
 from training.scoring.review import review
 from training.scoring.simulated_faults import Passes, count_noticed
 
@@ -38,7 +38,7 @@ class Standing(msgspec.Struct, frozen=True, kw_only=True):
     """Each task's main error. The keys of two bundles are equal only where the figures can be compared."""
 
 
-def standing_of(evaluation: Evaluation, incidents: Sequence[Incident] = (), simulated: Passes = ()) -> Standing:
+def standing_of(evaluation: Evaluation, incidents: Sequence[KnownIncident] = (), simulated: Passes = ()) -> Standing:
     bundle = evaluation.bundle
     reviewed = review(evaluation, incidents)
     return Standing(

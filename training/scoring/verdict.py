@@ -12,9 +12,9 @@ from edge_runtime.data.severity import Severity
 from edge_runtime.tasks.anomaly import AnomalyResult
 from edge_runtime.times import DAY, NEVER, SECOND, micros, to_datetime
 from training.core.alert_review import PastAlert, fixed_limit_alerts
-from training.scoring.conclusion import AlertRate, AlertSummary, Conclusion, conclude, weekly
+from training.scoring.conclusion import AlertSummary, Conclusion, UnexplainedRate, conclude, weekly
 from training.scoring.evaluation import Evaluation
-from training.scoring.incidents import Catch, Incident, catch, within
+from training.scoring.incidents import Catch, KnownIncident, catch, within
 from training.scoring.review import Explanation, Review, review
 
 _FINDING_TROUBLE = {"anomaly", "faults", "care"}
@@ -37,7 +37,7 @@ class Raised(msgspec.Struct, frozen=True, kw_only=True):
     """It opened before the time scored."""
 
 
-class KnownIncident(msgspec.Struct, frozen=True, kw_only=True):
+class IncidentOutcome(msgspec.Struct, frozen=True, kw_only=True):
     """An incident that the user gave, and the first alert that caught it."""
 
     start: datetime
@@ -63,10 +63,10 @@ class Verdict(msgspec.Struct, frozen=True, kw_only=True):
     fixed_limit_alerts_per_week: float | None
     incidents: dict[str, Catch]
     """For `this bundle` and for `fixed limits`; empty if none were given."""
-    known_incidents: list[KnownIncident]
+    known_incidents: list[IncidentOutcome]
 
 
-def verdict_of(evaluations: Iterable[Evaluation], incidents: Sequence[Incident] | None = None) -> Verdict:
+def verdict_of(evaluations: Iterable[Evaluation], incidents: Sequence[KnownIncident] | None = None) -> Verdict:
     scores: dict[str, dict[str, list[Score]]] = defaultdict(lambda: defaultdict(list))
     reviews: list[Review] = []
     fixed: list[PastAlert] = []
@@ -85,7 +85,9 @@ def verdict_of(evaluations: Iterable[Evaluation], incidents: Sequence[Incident] 
     with_data = sum(each.time_with_data for each in reviews)
     unexplained = sum(len(each.unexplained) for each in reviews)
     summary = AlertSummary(
-        unexplained=AlertRate(count=unexplained, days=with_data / DAY, budget=manifest.alerts.false_alarms_per_week),
+        unexplained=UnexplainedRate(
+            count=unexplained, days=with_data / DAY, budget=manifest.alerts.false_alarms_per_week
+        ),
         explained=len(ours) - unexplained,
         open_share=sum(each.time_open(each.unexplained) for each in reviews) / max(with_data, 1),
         judged_share=min(1, judged / max(with_data, 1)) if "anomaly" in manifest.tasks else None,
@@ -130,9 +132,9 @@ def raised_in(reviewed: Review) -> list[Raised]:
     ]
 
 
-def _known(incident: Incident, alerts: Sequence[PastAlert]) -> KnownIncident:
+def _known(incident: KnownIncident, alerts: Sequence[PastAlert]) -> IncidentOutcome:
     first = next(filter(incident.is_caught_by, alerts), None)
-    return KnownIncident(
+    return IncidentOutcome(
         start=to_datetime(incident.start),
         end=to_datetime(incident.end),
         sensors=incident.sensors,

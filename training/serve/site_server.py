@@ -18,7 +18,7 @@ from training.serve.notifications.absence import Now
 from training.serve.notifications.delivery import Courier
 from training.serve.notifications.destination import Destination
 from training.serve.notifications.notifier import Notifier
-from training.serve.notifications.sighting import Sighting, sightings
+from training.serve.notifications.sighting import GatewaySighting, sightings
 from training.serve.retraining.retrainer import Retrainer
 from training.serve.settings import DestinationSettings, ServeSettings
 
@@ -118,7 +118,7 @@ class SiteServer:
         if self.local_gateway:
             self.local_gateway.close()
 
-    def _sightings(self) -> dict[str, Sighting | None] | None:
+    def _sightings(self) -> dict[str, GatewaySighting | None] | None:
         site = self.site
         try:
             return sightings(site, self.notifier.gateways()) if site and site.connected else None

@@ -133,11 +133,14 @@ def _spelt_out(table: dict[str, Any]) -> dict[str, Any]:
 
 
 def _sensor(entity: _Entity, fallback: str) -> Found | None:
-    topic, template = entity.state_topic, entity.state_value_template or entity.value_template
+    topic = entity.state_topic
+    template = entity.state_value_template or entity.value_template
     if entity.platform == "climate":
-        topic, template = entity.current_temperature_topic, entity.current_temperature_template
+        topic = entity.current_temperature_topic
+        template = entity.current_temperature_template
     elif entity.platform == "cover":
-        topic, template = entity.position_topic, entity.position_template
+        topic = entity.position_topic
+        template = entity.position_template
     elif entity.platform == "event" and not template:
         template = "{{ value_json.event_type }}"
     elif entity.schema == "json":

@@ -25,7 +25,8 @@ def train_bundle(job: Job, tasks: Sequence[str] = ()) -> Bundle:
 
     A task that fails is named in the manifest's `failed`, and costs none of the others.
     """
-    rules, names = job.site.alerts.rules, {sensor.name for sensor in job.history.sensors}
+    rules = job.site.alerts.rules
+    names = {sensor.name for sensor in job.history.sensors}
     for rule in rules:
         if rule.sensor and rule.sensor not in names:
             raise KithError(f"the rule {rule.name!r} names the sensor {rule.sensor!r}, which the site does not have")

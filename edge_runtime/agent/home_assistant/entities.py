@@ -208,15 +208,20 @@ class Entities:
     def _of_sensors(self) -> Iterator[dict[str, Entity]]:
         """Each change of an entity is a row in the user's database, so these start disabled unless they were named."""
         assert self._engine
-        bundle, named = self._engine.bundle, self._config.home_assistant.sensors
-        sensors, step, tasks = bundle.manifest.sensors, bundle.manifest.step, bundle.manifest.tasks
+        bundle = self._engine.bundle
+        named = self._config.home_assistant.sensors
+        sensors = bundle.manifest.sensors
+        step = bundle.manifest.step
+        tasks = bundle.manifest.tasks
         judged = set(getattr(self._tasks.get("faults"), "names", ()))
         filled = _names(sensors, tasks["fill"].spec["members"]) if "fill" in tasks else set()
         ahead = tasks["forecast"].spec if "forecast" in tasks else {"nodes": [], "decimals": []}
         foreseen = _names(sensors, ahead["nodes"][: len(ahead["decimals"])])
         for sensor in sensors if named is None else [each for each in sensors if each.name in named]:
-            name, entities = sensor.name, []
-            key, text = f"{_slug(name)[:40]}_{zlib.crc32(name.encode()):08x}", _literal(name)
+            name = sensor.name
+            entities = []
+            key = f"{_slug(name)[:40]}_{zlib.crc32(name.encode()):08x}"
+            text = _literal(name)
             options: dict[str, Any] = {} if named else {"enabled_by_default": False}
             if name in judged:
                 under = f"faults/{escaped(name)}"
@@ -225,10 +230,8 @@ class Entities:
                 )
             options |= {"unit_of_measurement": sensor.unit} if sensor.unit.strip() else {}
             if name in foreseen:
-                title, value = (
-                    f"{name} in {spoken(ahead['horizon'] * step)}",
-                    f"value_json['values'].get({text}, [None])[-1]",
-                )
+                title = f"{name} in {spoken(ahead['horizon'] * step)}"
+                value = f"value_json['values'].get({text}, [None])[-1]"
                 entities.append(self._sensor(f"forecast_{key}", title, "forecast", value, **options))
             if name in filled and sensor.kind == "measurement":
                 options["expire_after"] = math.ceil(2 * step + 5)  # estimates just stop when the sensor is back

@@ -29,11 +29,11 @@ from edge_runtime.teaching.context import with_context
 from edge_runtime.teaching.examples import Example
 from edge_runtime.teaching.messages import (
     LATEST,
+    ExampleChoice,
     ImportPart,
     Lesson,
-    Nothing,
+    NoArguments,
     Teach,
-    Which,
     pack_example,
     unpack_example,
 )
@@ -105,9 +105,9 @@ class Teaching(Service):
     def commands(self) -> dict[str, Command]:
         return {
             "teach": Command(Teach, self._teach),
-            "undo": Command(Which, self._undo),
-            "examples": Command(Nothing, self._list),
-            "export": Command(Which, lambda which: Sealed(lambda: self._shelf.packed(self._lesson(which).id))),
+            "undo": Command(ExampleChoice, self._undo),
+            "examples": Command(NoArguments, self._list),
+            "export": Command(ExampleChoice, lambda which: Sealed(lambda: self._shelf.packed(self._lesson(which).id))),
             "import": Command(ImportPart, self._import),
         }
 
@@ -206,13 +206,13 @@ class Teaching(Service):
         self._status.is_stale = True
         return Lesson.of(example, problem)
 
-    def _lesson(self, which: Which) -> Lesson:
+    def _lesson(self, which: ExampleChoice) -> Lesson:
         for lesson in reversed(self._shelf.lessons()):
             if which.example in (lesson.id, LATEST):
                 return lesson
         raise KithError(f"there is no example {which.example[:40]!r}; `kith teach --list` shows them")
 
-    def _undo(self, which: Which) -> Lesson:
+    def _undo(self, which: ExampleChoice) -> Lesson:
         lesson = self._lesson(which)
         self._shelf.remove(lesson.id)
         if self._running.engine:
@@ -220,7 +220,7 @@ class Teaching(Service):
         self._status.is_stale = True
         return lesson
 
-    def _list(self, _: Nothing) -> Sealed:
+    def _list(self, _: NoArguments) -> Sealed:
         problems = self._problems()
         lessons = [msgspec.structs.replace(each, problem=problems.get(each.id, "")) for each in self._shelf.lessons()]
         return Sealed(lambda: msgspec.json.encode(lessons))

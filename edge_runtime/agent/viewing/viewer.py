@@ -59,7 +59,8 @@ class Viewer:
         return Sealed(make)
 
     def summary(self, asked: AskSummary) -> Sealed:
-        start, end = read_from(self._bundle.manifest, asked), bounds(asked)[1]
+        start = read_from(self._bundle.manifest, asked)
+        end = bounds(asked)[1]
         if asked.bins * len(self._sensors) > MAX_CELLS or end > NEVER // 2:
             raise KithError(f"a summary may have {MAX_CELLS:,} cells at most, and must end at a real time")
         now = self._running.now

@@ -16,7 +16,8 @@ _USUAL_PEAK = 0.8
 
 
 def upgrade(contents: Contents) -> None:
-    spec, step = contents.spec("anomaly"), contents.manifest["step"]
+    spec = contents.spec("anomaly")
+    step = contents.manifest["step"]
     block = spec.pop("block")
     members = [_member(track, adapts=block > 0) for track in spec["tracks"]]
     run_sensors = [_run_sensor(group) for group in spec["groups"] if group.get("run_sensor") is not None]
@@ -55,5 +56,6 @@ def _member(track: dict[str, Any], adapts: bool) -> dict[str, Any]:
 
 
 def _run_sensor(group: dict[str, Any]) -> dict[str, Any]:
-    above, settle = group.get("running_above", 0.0), group.get("settle", 0.0)
+    above = group.get("running_above", 0.0)
+    settle = group.get("settle", 0.0)
     return {"sensor": group["run_sensor"], "sensors": group["sensors"], "above": above, "settle": settle}

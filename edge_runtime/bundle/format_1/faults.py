@@ -13,7 +13,8 @@ def upgrade(contents: Contents) -> None:
     entry = contents.manifest.setdefault("expectation", {"lookback": 0.0, "spec": {"members": [], "block": _BLOCK}})
     members = {member["sensor"]: member for member in entry["spec"]["members"]}
     for watched in contents.spec("faults")["watched"]:
-        index, patience = watched["sensor"], watched.pop("patience")
+        index = watched["sensor"]
+        patience = watched.pop("patience")
         if index not in members and "expectation" not in contents.graphs:  # a graph's sensors are fixed
             members[index] = _member(index, contents.manifest["sensors"][index])
         if index in members and patience:

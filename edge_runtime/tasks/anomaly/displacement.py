@@ -86,7 +86,8 @@ class PositionTracker:
         self._recent = Windows(1 - _BEFORE.start, (2, len(self._members)))
 
     def push(self, seen: Comparison) -> Positions:
-        rows, members = len(seen.steps), self._members[self._tracks]
+        rows = len(seen.steps)
+        members = self._members[self._tracks]
         position = np.full((rows, 3, len(self._members)), np.nan, np.float32)
         views = np.stack([seen.offset, seen.departure + seen.baseline, seen.spread * seen.tolerance], axis=1)
         position[..., self._tracks] = np.where(seen.stillness[:, None] < 1, views, np.nan)[..., members]

@@ -103,7 +103,8 @@ class EpisodeTracker:
         """Takes what settled changes explain out of `deviation`. Marks the (rows, columns) that they mute wholly."""
         muted = np.zeros(judged.shape, bool)
         for change in self.settled_changes():
-            channels, column = self._checks.channels_of(change.column), change.column
+            channels = self._checks.channels_of(change.column)
+            column = change.column
             about_time = self._checks.about_time[channels]
             muted[:, column] |= change.take(time, deviation[:, channels], about_time, judged[:, column], positions)
         return muted
@@ -292,7 +293,8 @@ class EpisodeTracker:
         columns = tuple(sorted(change.column for change in episode.lasting(time)))
         strength = int(math.log(max(episode.peak, 1), TUNING.retell_growth))
         gist = (columns, episode.shared, episode.critical, strength, time // self._retell_every) if columns else ()
-        news, episode.told = gist != episode.told, gist
+        news = gist != episode.told
+        episode.told = gist
         return news
 
     def _settle(self, changes: list[FreshChange], time: int) -> list[SettledChange]:
@@ -302,7 +304,8 @@ class EpisodeTracker:
         shifts = self._rebase([change.column for change in displaced], time, steps)
         settled = []
         for change in changes:
-            column, channels = change.column, self._checks.channels_of(change.column)
+            column = change.column
+            channels = self._checks.channels_of(change.column)
             member = self._model.spec.members[self._checks.members[column]] if self._checks.is_track[column] else None
             block = self._model.block if member else 0
             made = SettledChange(

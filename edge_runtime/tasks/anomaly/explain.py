@@ -141,7 +141,8 @@ class ConcernWriter:
         return moment.felt[channels]
 
     def _finding(self, change: SensorChange, moment: Moment) -> _Finding:
-        channels, felt = self._checks.channels_of(change.column), self._felt(change, moment)
+        channels = self._checks.channels_of(change.column)
+        felt = self._felt(change, moment)
         plain = np.isin(self._checks.kind[channels], (Kind.LEVEL, Kind.RELATION, Kind.STILL)) & (abs(felt) >= RELEASE)
         clearest = int((np.abs(felt).round(3) + 1e6 * plain).argmax())
         if self._checks.is_track[change.column]:
@@ -149,11 +150,17 @@ class ConcernWriter:
         return self._switch(self._sensor(change), moment, channels.start + clearest)
 
     def _track(self, change: SensorChange, moment: Moment, channel: int, felt: float) -> _Finding:
-        sensor, index = self._sensor(change), int(self._checks.sensors[change.column])
-        row, seen, column = moment.row, moment.seen, self._model.member_of[index]
-        member, step = self._model.spec.members[column], self._model.step / SECOND
-        kind, span = Kind(self._checks.kind[channel]), spoken(self._checks.span[channel] * step)
-        value, expected = float(seen.steps.last[row, index]), float(self._model.expected(seen).value[row, index])
+        sensor = self._sensor(change)
+        index = int(self._checks.sensors[change.column])
+        row = moment.row
+        seen = moment.seen
+        column = self._model.member_of[index]
+        member = self._model.spec.members[column]
+        step = self._model.step / SECOND
+        kind = Kind(self._checks.kind[channel])
+        span = spoken(self._checks.span[channel] * step)
+        value = float(seen.steps.last[row, index])
+        expected = float(self._model.expected(seen).value[row, index])
         displacement = float(moment.positions.latest(row, change.view, change.column)) - change.before
         displaced = bool(change.size) or change.view == TOGETHER
         if displaced and displacement == displacement and not sensor.angle:
@@ -162,19 +169,20 @@ class ConcernWriter:
         by_neighbours = member.related and change.view != TOGETHER
         reads = "reads"
         if kind == Kind.LEVEL and abs(felt) >= RELEASE and not visibly_off:
-            usual, mean = (
-                moment.checked.usual[row, channel],
-                moment.checked.features[row, self._checks.feature[channel]],
-            )
+            usual = moment.checked.usual[row, channel]
+            mean = moment.checked.features[row, self._checks.feature[channel]]
             expected = member.centre + member.scale * float(seen.baseline[column] + usual)
-            by_neighbours, visibly_off = False, True
+            by_neighbours = False
+            visibly_off = True
             if self._checks.span[channel] > 1:
                 value = member.centre + member.scale * float(seen.baseline[column] + mean)
                 reads = f"has for {span} averaged"
 
         digits = max(0, 2 - int(np.floor(np.log10(member.scale))))
-        value, expected = round(value, digits), round(expected, max(0, digits - 1))
-        amount, instead = _amount(value, sensor, step), _amount(expected, sensor, step)
+        value = round(value, digits)
+        expected = round(expected, max(0, digits - 1))
+        amount = _amount(value, sensor, step)
+        instead = _amount(expected, sensor, step)
         figures = f"reads {amount} (about {instead} is expected)"
         if kind == Kind.STILL:
             kept = spoken(float(seen.stillness[row, column] * self._model.stillness.limit[column]) * step)
@@ -192,9 +200,13 @@ class ConcernWriter:
         return _Finding(sensor.name, f"{sensor.name} {clause}", value, expected, has_stopped=kind == Kind.STILL)
 
     def _switch(self, sensor: Sensor, moment: Moment, channel: int) -> _Finding:
-        checks, row, steps, name = self._checks, moment.row, moment.seen.steps, sensor.name
+        checks = self._checks
+        row = moment.row
+        steps = moment.seen.steps
+        name = sensor.name
         seconds = float(np.nan_to_num(moment.checked.features[row, checks.feature[channel]]))
-        value, usual = float(steps.last[row, checks.sensor[channel]]), float(moment.checked.usual[row, channel])
+        value = float(steps.last[row, checks.sensor[channel]])
+        usual = float(moment.checked.usual[row, channel])
         group = self._spec.groups[checks.group[checks.column[channel]]]
         span = spoken(max(seconds, self._model.step / SECOND))
         if seconds >= self._spec.horizon:
@@ -214,7 +226,8 @@ class ConcernWriter:
         if sensor.kind == "event":
             return _Finding(name, f"{name} is firing more persistently than it ever did in training", value, usual)
         words = {float(code): word for code, word in enumerate(value_names(sensor))}
-        shown, common = words.get(value, f"{value:g}"), words.get(usual, f"{usual:g}")
+        shown = words.get(value, f"{value:g}")
+        common = words.get(usual, f"{usual:g}")
         if not seconds:
             return _Finding(name, f"{name} is {shown}, and is usually {common}", value, usual)
         return _Finding(name, f"{name} has been {shown} for {span}, longer than it usually stays so", value, usual)

@@ -43,7 +43,8 @@ class Features:
     """Joins the features of tracks and switches. `columns` and `shapes` say where each part lies."""
 
     def __init__(self, spec: Spec, model: Expectation) -> None:
-        sensors, self._step = model.sensors, model.step
+        sensors = model.sensors
+        self._step = model.step
         self.tracks = Tracks(spec, model) if spec.tracks else None
         self.switches = Switches(spec, sensors, model.step, model.timezone) if spec.switches else None
         self.shapes = (self.tracks.shapes if self.tracks else {}) | (self.switches.shapes if self.switches else {})
@@ -72,7 +73,8 @@ class Features:
 
     def push(self, seen: Comparison) -> tuple[NDArray[np.float32], NDArray[np.int8]]:
         """(rows, width) features, and (rows, groups) of `Reason`."""
-        steps, restarts = seen.steps, seen.restarts[:, None]
+        steps = seen.steps
+        restarts = seen.restarts[:, None]
         # No window reaches back into a stop, a pause in the steps, or the time before a sensor's first reading.
         watched = self._unwatched.since(steps.time, restarts | (seen.machine > 0) | np.isnan(steps.last))
         parts = []

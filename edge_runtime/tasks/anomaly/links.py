@@ -73,7 +73,7 @@ class Links:
         """Whether nearly all of its kin have gone its way, if not yet far. So a shared change looks at its start."""
         others = self.kin[column][self.kin[column] != column]
         share_of_its_move = moves[others] * self._scale[others] / (moves[column] * self._scale[column] or np.nan)
-        leaning = np.count_nonzero(share_of_its_move > TUNING.alike)
+        leaning = int(np.count_nonzero(share_of_its_move > TUNING.alike))
         return leaning >= max(_LEAST_PEERS, _NEARLY_ALL * len(others))
 
     def _kin_moved(self, column: int, moves: NDArray) -> list[int]:
@@ -89,7 +89,8 @@ class Links:
             return []
         like_it = {column: float(moves[column])}
         """For each sensor that was reached, the move that would match the first one's."""
-        found, waiting = [], [column]
+        found = []
+        waiting = [column]
         while waiting:
             leader = waiting.pop(0)
             for peer, gain in self._peers[leader].items():

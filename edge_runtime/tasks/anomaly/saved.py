@@ -86,8 +86,11 @@ class Saving:
         self._scale = np.append(model.inputs.scale, 1)[checks.members].tolist()
 
     def save(self, version: int) -> TaskState:
-        now, checks, habits = self._model.time, self._checks, self._habits
-        table, expected = habits.table(), expected_positions(checks, self._model)
+        now = self._model.time
+        checks = self._checks
+        habits = self._habits
+        table = habits.table()
+        expected = expected_positions(checks, self._model)
         by_sensor = {
             name: _Habits(
                 checks=self._checks_of(column),
@@ -118,8 +121,11 @@ class Saving:
         return TaskState(version=version, time=now, by_sensor=by_sensor, site=site)
 
     def restore(self, state: TaskState) -> None:
-        by_sensor, site, now = state.sensors_as(_Habits), state.site_as(_Site), state.time
-        table, checks = self._habits.table(), self._checks
+        by_sensor = state.sensors_as(_Habits)
+        site = state.site_as(_Site)
+        now = state.time
+        table = self._habits.table()
+        checks = self._checks
         for column, name in enumerate(self._names):
             if saved := by_sensor.get(name):
                 columns = np.frombuffer(saved.table, np.float32).reshape(len(table), len(saved.checks))
@@ -136,12 +142,14 @@ class Saving:
             {column: by_sensor[name].hours for column, name in enumerate(self._names) if name in by_sensor}
         )
 
-        expected, same_model = expected_positions(checks, self._model), site.trained_on == self._model.trained_on
+        expected = expected_positions(checks, self._model)
+        same_model = site.trained_on == self._model.trained_on
         self._episodes.accepted = self._restored(site.accepted, now, expected, same_model)[1]
         for each in site.episodes:
             fresh, settled = self._restored(each.changes, now, expected, same_model)
             if fresh or settled:
-                column, in_use = (fresh or settled)[0].column, self._episodes.open
+                column = (fresh or settled)[0].column
+                in_use = self._episodes.open
                 key = each.key if each.key in self._keys.all else self._keys.free(column, False, False, in_use)
                 in_use[key] = AnomalyEpisode(
                     key,
@@ -165,9 +173,11 @@ class Saving:
     def _saved(
         self, changes: list[FreshChange | SettledChange] | list[SettledChange], expected: NDArray
     ) -> list[_Change]:
-        now, records = self._model.time, []
+        now = self._model.time
+        records = []
         for change in changes:
-            column, scale = change.column, self._scale[change.column]
+            column = change.column
+            scale = self._scale[change.column]
             before = float(change.before - expected[change.view, column]) * scale
             record = _Change(
                 sensor=self._names[column],
@@ -197,12 +207,15 @@ class Saving:
     def _restored(
         self, records: list[_Change], now: int, expected: NDArray, same_model: bool
     ) -> tuple[list[FreshChange], list[SettledChange]]:
-        fresh, settled = [], []
+        fresh = []
+        settled = []
         for record in records:
             if record.sensor not in self._judged:
                 continue
             column = self._names.index(record.sensor)
-            scale, view, troubled_at = self._scale[column], record.view, now - record.troubled_age
+            scale = self._scale[column]
+            view = record.view
+            troubled_at = now - record.troubled_age
             before = float(expected[view, column]) + (np.nan if record.before is None else record.before / scale)
             size = record.size / scale
             if record.claimed is None:

@@ -22,13 +22,19 @@ class Switches:
         self.crowds = np.array(crowds, np.float32).reshape(-1, len(self.sensors)).T
         self._half_crowd = self.crowds.sum(axis=0) / 2
         self._momentary = np.array([sensors[index].kind == "event" for index in spec.switches])
-        self._horizon, self._timezone = spec.horizon, timezone
-        count, with_crowds = len(self.sensors), len(self.sensors) + len(crowds)
+        self._horizon = spec.horizon
+        self._timezone = timezone
+        count = len(self.sensors)
+        with_crowds = len(self.sensors) + len(crowds)
         self.in_crowd = self.crowds.any(axis=1)
         self._crowd_column = (self.crowds @ np.arange(count, with_crowds)).astype(np.intp)
         self._previous = np.full(count, np.nan, np.float32)
-        self._active, self._unseen, self._changed = Latest(with_crowds), Latest(with_crowds), Latest(count)
-        self._busy, self._outdone, self._step = Totals(0, count), Latest(count), step / SECOND
+        self._active = Latest(with_crowds)
+        self._unseen = Latest(with_crowds)
+        self._changed = Latest(count)
+        self._busy = Totals(0, count)
+        self._outdone = Latest(count)
+        self._step = step / SECOND
         self.shapes: dict[str, tuple[int, ...]] = {
             "idle": (with_crowds,),  # seconds since it was active
             "quiet": (with_crowds,),  # those of them that count against it
@@ -40,17 +46,20 @@ class Switches:
 
     def push(self, steps: Steps, watched: NDArray[np.int64]) -> list[NDArray]:
         """The features in the order of `shapes`."""
-        shown, changes = steps.value[:, self.sensors], steps.changes[:, self.sensors]
+        shown = steps.value[:, self.sensors]
+        changes = steps.changes[:, self.sensors]
         shown = np.where(self._momentary, np.minimum(shown, 1), shown)
         shown[watched[:, self.sensors] == 0] = np.nan
         before = np.concatenate([self._previous[None], shown[:-1]])
-        self._previous, unseen = shown[-1], np.isnan(shown)
+        self._previous = shown[-1]
+        unseen = np.isnan(shown)
         # The first report after a start or an outage tells a state. It does not tell that anything happened.
         active = (changes > 0) & ((shown != before) | (changes > 1) | self._momentary) & ~np.isnan(before + shown)
         held = self._changed.since(steps.time, active | (shown != before)) / SECOND
         active = np.concatenate([active, active @ self.crowds > 0], axis=1)
         unseen = np.concatenate([unseen, unseen @ self.crowds > self._half_crowd], axis=1)
-        count, idle = len(self.sensors), self._active.since(steps.time, active)
+        count = len(self.sensors)
+        idle = self._active.since(steps.time, active)
         quiet = np.minimum(self._unseen.since(steps.time, unseen), idle) / SECOND
         # While everyone is out or asleep, one sensor's silence tells nothing. So it counts only its crowd's activity.
         busy = self._busy.extend(active[:, self._crowd_column])

@@ -58,7 +58,8 @@ class Anomaly(Judge):
         self._saving = Saving(model, checks, self._keys, self._habituation, self._episodes)
 
     def judge(self, seen: Comparison, verdicts: Verdicts, out: Output) -> None:
-        checks, time = self._checks, seen.steps.time
+        checks = self._checks
+        time = seen.steps.time
         checked = checks.run(seen)
         positions = self._tracker.push(seen)
         felt = self._habituation.felt(seen.clock, checked.deviation)
@@ -138,7 +139,8 @@ class Anomaly(Judge):
         if not len(example.context.readings):
             raise KithError("the interval holds no readings to learn from; choose one that the gateway recorded")
         model = Expectation(self._bundle)
-        checks, shown = Checks(self._bundle, self._spec, model), []
+        checks = Checks(self._bundle, self._spec, model)
+        shown = []
         leading_up = np.zeros((0, len(checks.kind)), np.float32)
         for seen in revisit(model, example.context, example.start):
             checked = checks.run(seen)

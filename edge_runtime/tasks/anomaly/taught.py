@@ -122,7 +122,8 @@ class TaughtNormals:
             low, high = _bounds(self._latest[None, channels], self._kind[channels])
             for pattern in self._patterns:
                 if pattern.channels == channels:
-                    low, high = np.minimum(low, pattern.low), np.maximum(high, pattern.high)
+                    low = np.minimum(low, pattern.low)
+                    high = np.maximum(high, pattern.high)
             low[self._builds_up[channels]] = -np.inf
             high[self._builds_up[channels]] = np.inf
             self._ongoing[column] = _Ongoing(channels, low, high, Latest(1))
@@ -140,7 +141,8 @@ class TaughtNormals:
                 rows = noticeable & self._repeats(pattern, time, own, felt[:, pattern.channels], checked.features)
                 excused[rows, self._checks.column[pattern.channels.start]] = True
         for column, ongoing in list(self._ongoing.items()):
-            own, unusual = checked.deviation[:, ongoing.channels], np.abs(felt[:, ongoing.channels]) >= RELEASE
+            own = checked.deviation[:, ongoing.channels]
+            unusual = np.abs(felt[:, ongoing.channels]) >= RELEASE
             calm_for = ongoing.last_unusual.since(time, unusual.any(axis=1, keepdims=True))[:, 0]
             is_over = np.maximum.accumulate(calm_for > self._calm_needed)
             excused[:, column] |= ~is_over & ((own > ongoing.low) & (own < ongoing.high) | ~unusual).all(axis=1)
@@ -156,7 +158,8 @@ class TaughtNormals:
     ) -> NDArray:
         kind = self._kind[pattern.channels]
         within = (own > pattern.low) & (own < pattern.high)
-        unusual, shape = np.abs(felt) >= RELEASE, kind == Kind.SHAPE
+        unusual = np.abs(felt) >= RELEASE
+        shape = kind == Kind.SHAPE
         if (kind == Kind.ODD_HOUR).any():
             apart = (time_of_week(time, self._timezone)[:, None] - pattern.hours + DAY // 2) % DAY - DAY // 2
             within[:, kind == Kind.ODD_HOUR] = (np.abs(apart) <= _SAME_HOUR).any(axis=1)[:, None]
@@ -180,7 +183,8 @@ class TaughtNormals:
         self._patterns = [pattern for episode in episodes for pattern in self._patterns_of(episode)]
 
     def _patterns_of(self, episode: Episode) -> list[_Pattern]:
-        deviation, patterns = episode.vectors[:, : len(self._sensor)], []
+        deviation = episode.vectors[:, : len(self._sensor)]
+        patterns = []
         clock = time_of_week(np.sort(episode.time), self._timezone)[episode.time.argsort().argsort()]
         for sensor in np.unique(self._sensor[np.abs(deviation).max(axis=0) >= RELEASE]).tolist():
             numbers = np.flatnonzero(self._sensor == sensor)
@@ -196,7 +200,8 @@ class TaughtNormals:
 
     def _open_unfinished(self, last: NDArray, channels: slice, low: NDArray, high: NDArray) -> None:
         """An example that ends in mid-pattern has not shown how far the longer means go. The shortest one decides."""
-        kinds, spans = self._kind[channels], self._checks.span[channels]
+        kinds = self._kind[channels]
+        spans = self._checks.span[channels]
         for kind in np.intersect1d(kinds, _MEANS_OF_A_STATE):
             longer = (kinds == kind) & (spans > spans[kinds == kind].min())
             at_the_end = last[(kinds == kind) & ~longer][0]

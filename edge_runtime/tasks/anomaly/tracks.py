@@ -25,10 +25,12 @@ class Tracks:
     """A mean is a difference between two rows of running totals. Where those lie is worked out once."""
 
     def __init__(self, spec: Spec, model: Expectation) -> None:
-        tracks, count = spec.tracks, len(spec.tracks)
+        tracks = spec.tracks
+        count = len(spec.tracks)
         self.sensors = np.array([track.sensor for track in tracks], np.intp)
         self.members = np.array([model.member_of[track.sensor] for track in tracks], np.intp)
-        self._model, self._means = model, spec.means
+        self._model = model
+        self._means = spec.means
         self._angles = np.flatnonzero(model.inputs.turns[self.members])
         self._roughness = np.array([track.roughness for track in tracks])
         self._least_roughness = np.array([track.least_roughness for track in tracks])
@@ -51,7 +53,9 @@ class Tracks:
 
     def push(self, seen: Comparison, watched: NDArray[np.int64]) -> list[NDArray]:
         """The features in the order of `shapes`. `watched` is how long each sensor's windows may reach back."""
-        steps, count, step = seen.steps, len(self.sensors), self._model.step
+        steps = seen.steps
+        count = len(self.sensors)
+        step = self._model.step
         watched = watched[:, self.sensors]
         stopped = seen.stillness[:, self.members] >= 1
         missing = np.isnan(steps.value[:, self.sensors]) | (watched == 0) | stopped
@@ -60,7 +64,9 @@ class Tracks:
         values = self._values.extend(_whole(self._held(seen)))
 
         first_cell = np.arange(len(steps))[:, None, None] * count
-        starts, now, spans = first_cell + self._start_cells, self._values.reach, len(self._spans)
+        starts = first_cell + self._start_cells
+        now = self._values.reach
+        spans = len(self._spans)
         void = gaps[now:, None] - gaps.take(starts) > _MOST_MISSING * self._lengths  # (rows, lengths, tracks)
         void |= (watched[:, None] < self._lengths * step) | missing[:, None]
         blank = np.where(void, np.float32(np.nan), np.float32(0))
@@ -93,7 +99,8 @@ class Tracks:
         surprise = TUNING.ordinary_surprise * np.arcsinh(seen.surprise / TUNING.ordinary_surprise)
         stacked = [seen.residual / seen.spread, seen.change, surprise, surprise, seen.shared_change, seen.own_change]
         signals = np.stack(stacked, axis=1)[..., self.members]
-        noise, unrest = _SIGNALS.index(Kind.NOISE), _SIGNALS.index(Kind.UNREST)
+        noise = _SIGNALS.index(Kind.NOISE)
+        unrest = _SIGNALS.index(Kind.UNREST)
         signals[:, noise] = np.where(np.isnan(signals[:, noise]), self._roughness, np.abs(signals[:, noise]))
         signals[:, unrest] = np.abs(signals[:, unrest])
         totals = self._signals.extend(_whole(signals.reshape(len(signals), -1).clip(-FURTHEST, FURTHEST)))

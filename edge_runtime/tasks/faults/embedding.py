@@ -35,8 +35,10 @@ def embed_example(bundle: Bundle, spec: Spec, example: Example) -> tuple[NDArray
     nothing = KithError(f"{example.sensor} has no readings in that interval")
     if not len(example.context.readings):
         raise nothing
-    model, column = Expectation(bundle), names.index(example.sensor)
-    evidence, parts = Evidence(bundle.graph("faults.evidence"), spec.watched, model), []
+    model = Expectation(bundle)
+    column = names.index(example.sensor)
+    evidence = Evidence(bundle.graph("faults.evidence"), spec.watched, model)
+    parts = []
     for seen in revisit(model, example.context, example.start):
         rows = evidence.push(seen)
         wanted = covered(example, seen.steps, model.step) & (rows.channels[:, column, SEEN] > 0)

@@ -20,9 +20,13 @@ def squared_distances(embedded: NDArray, centres: NDArray) -> NDArray:
 
 
 class Kinds:
+    """A prototype for each kind. It fails to tell apart two kinds that the encoder embeds alike."""
+
     def __init__(self, spec: Spec, names: list[str], shipped: NDArray, healthy: NDArray) -> None:
-        self._spec, self._column = spec, {name: column for column, name in enumerate(names)}
-        self._shipped, self._healthy = shipped.astype(float), healthy
+        self._spec = spec
+        self._column = {name: column for column, name in enumerate(names)}
+        self._shipped = shipped.astype(float)
+        self._healthy = healthy
         self._margin = np.array([each.margin for each in spec.watched])
         self.taught = Prototypes(spec.half_life)
         """Each vector is an embedding, and then the sensor's residual."""
@@ -76,14 +80,16 @@ class Kinds:
     def _settle(self) -> None:
         """Works out the prototypes again, after a lesson or an undo."""
         means = {label: mean[:-1] for label, mean in self.taught.means().items() if label != NORMAL}
-        labels, self._settled = self.labels[:-1], True
+        labels = self.labels[:-1]
+        self._settled = True
         self.offsets = {"bias": "bias", "drift": "drift"}
         """The labels that leave a lasting offset, each with the shipped kind that it is like."""
         self._centres = np.resize(self._shipped, (len(labels), self._shipped.shape[1]))
         # A kind stays out of reach if later examples have overruled all of its own.
         self._bonus = np.array([0 if label in BUILT_IN else -np.inf for label in labels])
         for label, mean in means.items():
-            row, weight = labels.index(label), self.taught.weights(label).sum()
+            row = labels.index(label)
+            weight = self.taught.weights(label).sum()
             if label in BUILT_IN:
                 self._centres[row] += (mean - self._centres[row]) * weight / (weight + self._spec.shipped_weight)
             else:
@@ -119,7 +125,8 @@ class Kinds:
         self.accepted = np.zeros((2, len(self._margin)))
         """The lowest and highest residual that was taught as normal, per sensor."""
         for episode in self.taught.episodes().get(NORMAL, ()):
-            column, embedded = self._column[episode.sensor], episode.vectors[:, :-1].astype(float)
+            column = self._column[episode.sensor]
+            embedded = episode.vectors[:, :-1].astype(float)
             self.vouched.setdefault(column, []).append(episode.end)
             odd = embedded[self.oddness(embedded) > self._margin[column]]
             if len(odd):

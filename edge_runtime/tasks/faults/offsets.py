@@ -94,7 +94,8 @@ class Offset(msgspec.Struct):
     def _still_off(self, sudden: bool, level: float, watched: Watched) -> bool:
         if abs(level) < abs(self.near) / 2:  # it moved to where training says that it belongs
             return False
-        shift, size = (level - self.far) * math.copysign(1, self.size), abs(self.size)
+        shift = (level - self.far) * math.copysign(1, self.size)
+        size = abs(self.size)
         # A healthy residual wanders further the longer one waits, so a small offset proves less and less.
         wander = min(watched.wander * (self.steps / DESCRIBED) ** 0.25, watched.ceiling)
         if sudden:  # a residual that has gone far past the jump is being moved by something else

@@ -42,7 +42,8 @@ class Faults(Judge):
         self._bundle = bundle
         self._model = model
         self._spec = spec = bundle.spec("faults", Spec)
-        count, prototypes = len(spec.watched), bundle.arrays["faults.prototypes"]
+        count = len(spec.watched)
+        prototypes = bundle.arrays["faults.prototypes"]
         self.names = [model.sensors[each.sensor].name for each in spec.watched]
         self._diagnoses = [Diagnosis(Case(name)) for name in self.names]
         self._left_out = {sensor.name for sensor in model.sensors if not sensor.is_judged}
@@ -66,7 +67,8 @@ class Faults(Judge):
         self._restored_until = -NEVER
 
     def judge(self, seen: Comparison, verdicts: Verdicts, out: Output) -> None:
-        time, step = seen.steps.time, self._model.step
+        time = seen.steps.time
+        step = self._model.step
         rows = self._evidence.push(seen)
         windows = self._windows.push(rows.channels)
         residuals = self._residuals.extend(rows.residual)
@@ -144,7 +146,9 @@ class Faults(Judge):
             grown = time >= min(time[-1], time[0] + _GROWN_AFTER * self._model.step)
             odd = self.kinds.oddness(embedded) > 0
             keep = next(rows for rows in (grown & odd, odd, grown) if rows.any())
-            time, embedded, residual = time[keep], embedded[keep], residual[keep]
+            time = time[keep]
+            embedded = embedded[keep]
+            residual = residual[keep]
         self.kinds.learn(example, time, embedded, residual)
 
     def forget(self, example_id: str) -> None:
@@ -170,7 +174,9 @@ class Faults(Judge):
         low = np.minimum(self.kinds.accepted[0], accepted) - self._bound
         high = np.maximum(self.kinds.accepted[1], accepted) + self._bound
         astray = out_of_bounds(discounted, low, high)
-        odd, labels, step = (kind > 0) | astray | ~rows.judged, self.kinds.labels, self._model.step
+        odd = (kind > 0) | astray | ~rows.judged
+        labels = self.kinds.labels
+        step = self._model.step
         for row, time in enumerate(seen.steps.time.tolist()):
             self._taken += 1
             if self._taken == 2 * WINDOW:
@@ -180,14 +186,20 @@ class Faults(Judge):
             everyone = wanted and time // step % _REPEAT_EVERY == 0
             self._unsettled.update(odd[row].nonzero()[0].tolist())
             for column in range(len(self.names)) if everyone else sorted(self._unsettled):
-                diagnosis, sensor = self._diagnoses[column], self._evidence.columns[column]
-                case, label, reason, sure = diagnosis.case, UNKNOWN, "", 0.0
+                diagnosis = self._diagnoses[column]
+                sensor = self._evidence.columns[column]
+                case = diagnosis.case
+                label = UNKNOWN
+                reason = ""
+                sure = 0.0
                 if rows.judged[row, column]:
                     if case.back_for < WINDOW and case.label in self.kinds.offsets:  # no window has filled since a gap
                         since = discounted[row + WINDOW - 1 - case.back_for : row + WINDOW, column]
                         astray[row, column] |= is_beyond(since, low[column], high[column])
-                    recent, shown = residuals[row : row + MEMORY, column], labels[kind[row, column]]
-                    watched, vouched = self._spec.watched[column], self._vouched(column, time)
+                    recent = residuals[row : row + MEMORY, column]
+                    shown = labels[kind[row, column]]
+                    watched = self._spec.watched[column]
+                    vouched = self._vouched(column, time)
                     label = diagnosis.label(shown, astray[row, column], recent, watched, self.kinds, vouched)
                     sure = float(confidence[row, column]) if label == shown else self._sure_of(column, recent[-1])
                     mending = bool(diagnosis.offset and diagnosis.offset.resting)
@@ -222,7 +234,9 @@ class Faults(Judge):
         """The reading, and what it should be if the neighbours know that."""
         if not concern.active:
             return concern
-        name, watched, offset = self.names[column], self._spec.watched[column], self._diagnoses[column].offset
+        name = self.names[column]
+        watched = self._spec.watched[column]
+        offset = self._diagnoses[column].offset
         value = float(seen.steps.value[row, watched.sensor])
         expected = float(self._model.expected(seen).value[row, watched.sensor])
         if offset and offset.size:  # an accepted or settled change has moved the model's baseline

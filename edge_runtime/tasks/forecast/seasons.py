@@ -87,7 +87,8 @@ class Seasons:
             self._latest = int(slots[-1]), mean[-1:].copy(), weight[-1:].copy()
             if not new.all():
                 which = new.cumsum() - 1
-                mean, weight = mean[which], weight[which]
+                mean = mean[which]
+                weight = weight[which]
         views[:, :, -1] = weight
         if self._span == self._step:
             views[:, :, :-1] = mean

@@ -1,12 +1,12 @@
 import pytest
 from msgspec.structs import replace
 
-from training.scoring.conclusion import AlertRate, AlertSummary, conclude
+from training.scoring.conclusion import AlertSummary, UnexplainedRate, conclude
 from training.scoring.incidents import Catch
 
 
 def summary(count=1, days=21, **changes):
-    rate = AlertRate(count=count, days=days, budget=1)
+    rate = UnexplainedRate(count=count, days=days, budget=1)
     sound = AlertSummary(
         unexplained=rate, explained=0, open_share=0.01, judged_share=1, days_without_data=0, has_models=True
     )

@@ -12,7 +12,8 @@ import click
 from edge_runtime.errors import KithError
 from training.console import HOW_TO_GET, is_installed
 
-_STORY_S, _WATCHED_S = 20, 90
+_STORY_S = 20
+_WATCHED_S = 90
 
 
 @click.command("demo")
@@ -52,7 +53,8 @@ def _on_the_console(folder: Path, seconds: float) -> None:
     from training.console.server import serving
     from training.demo.show import GATEWAY, play_last_day, prepare, running_site
 
-    prepared, keys = prepare(folder), Keys.create(folder / "keys", secrets.token_hex(16))
+    prepared = prepare(folder)
+    keys = Keys.create(folder / "keys", secrets.token_hex(16))
     with (
         suppress(KeyboardInterrupt),
         running_site(folder, prepared, "--trust", keys.folder / TRUST_FILE) as broker,

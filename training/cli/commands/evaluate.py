@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from training.config.site import Site
     from training.core.job import Job
     from training.scoring.evaluation import Evaluation
-    from training.scoring.incidents import Incident
+    from training.scoring.incidents import KnownIncident
     from training.scoring.standing import Standing
     from training.scoring.verdict import Verdict
 
@@ -172,7 +172,7 @@ def _names(paths: list[Path]) -> list[str]:
 
 
 def _score(
-    bundle: Bundle, job: Job, folds: int | None, since: int, incidents: list[Incident] | None, for_report: bool
+    bundle: Bundle, job: Job, folds: int | None, since: int, incidents: list[KnownIncident] | None, for_report: bool
 ) -> _Scored:
     from training.scoring.evaluation import evaluate
     from training.scoring.folds import forward_chain

@@ -79,7 +79,8 @@ def _behind(name: str, status: Status, folder: Path) -> list[str]:
     from export.keys import TRUST_FILE
     from export.releases import ReleaseLog
 
-    keys, update = read_trust(folder / TRUST_FILE).keys, status.update
+    keys = read_trust(folder / TRUST_FILE).keys
+    update = status.update
     if update.site != keys.site:
         return [f"it does not trust {folder}"]
     behind = []

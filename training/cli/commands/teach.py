@@ -153,8 +153,6 @@ def _say(verb: str, lesson: Lesson, site: Site) -> None:
     from training.describe import printable
 
     start, end = _local(lesson, site)
-    where, unused = (
-        f" on {', '.join([lesson.sensor, *lesson.others])}" * bool(lesson.sensor),
-        f"; not in use: {lesson.problem}" * bool(lesson.problem),
-    )
+    where = f" on {', '.join([lesson.sensor, *lesson.others])}" * bool(lesson.sensor)
+    unused = f"; not in use: {lesson.problem}" * bool(lesson.problem)
     click.echo(printable(f"{verb} {lesson.id}: {start} to {end} {site.timezone}{where} was {lesson.label}{unused}"))

@@ -13,7 +13,8 @@ from training.history.times.date_order import ORDERS, choose_order
 from training.history.times.stamps import NO_TIME, Stamps
 from training.history.times.zones import place_in_zones, rows_of_each_zone
 
-_EARLIEST, _LATEST = -25_567 * DAY, 84_006 * DAY  # the years 1900 and 2200
+_EARLIEST = -25_567 * DAY  # the year 1900
+_LATEST = 84_006 * DAY  # the year 2200
 _MAX_SPELLINGS = 16
 _END_OF_DAY = r"([T _])24(:00(?::00(?:\.0+)?)?(?:$|[ Z+-]))"
 _FIXED_WIDTH = re.compile(r"\d{4}-\d\d-\d\d(?P<between>[T ])\d\d:\d\d:\d\d(\.(?P<fraction>\d{3}|\d{6}))?(?P<zone>Z?)")

@@ -20,6 +20,8 @@ _DAYS_FOR_WEEKENDS = 12
 
 @dataclass(frozen=True)
 class DailyProfile:
+    """Each sensor's usual course through the day. It fails on a routine that does not follow the clock."""
+
     table: NDArray[np.float32]
     """(kinds of day, slots, sensors), as `profile_at` takes it."""
     optimism: NDArray[np.float64]
@@ -82,7 +84,8 @@ def _by_day(value: NDArray, time: NDArray, clock: NDArray, slots: int) -> tuple[
 
 def _averaged(days: NDArray, kind: NDArray, kinds: int, smoothing: float) -> tuple[NDArray, NDArray]:
     """The profile of each kind of day, and for each day the profile of all the others of its kind."""
-    total, count = np.nan_to_num(days), (~np.isnan(days)).astype(np.float32)
+    total = np.nan_to_num(days)
+    count = (~np.isnan(days)).astype(np.float32)
     if smoothing:
         total, count = (gaussian_filter1d(each, smoothing, axis=1, mode="wrap") for each in (total, count))
     totals, counts = (np.stack([each[kind == k].sum(axis=0) for k in range(kinds)]) for each in (total, count))

@@ -90,19 +90,24 @@ class FittedExpectation:
 
 
 def fit_expectation(job: Job, run_sensors: list[RunSensor], pace: Pace) -> FittedExpectation:
-    healthy, step = healthy_history(job, run_sensors), micros(job.step)
+    healthy = healthy_history(job, run_sensors)
+    step = micros(job.step)
     spec = Spec(
         members=healthy.members, block=pace.block_steps, run_sensors=run_sensors, longest_quiet=healthy.longest_quiet
     )
     sensors = [job.history.sensors[each.sensor] for each in spec.members]
-    inputs, time = Standardiser(spec, job.history.sensors, step), healthy.steps.time
+    inputs = Standardiser(spec, job.history.sensors, step)
+    time = healthy.steps.time
     standard = shorter_way(inputs.standard(healthy.value), inputs.turns)
     clock = time_of_week(time, job.site.timezone)
     profile = fit_profile(standard, time, clock, step)
     daily = profile_at(profile.table, clock)
     seasons = fit_seasons(standard - daily, time, pace.block_steps, step, pace.day, pace.adapts)
-    members, arrays = spec.members, {f"{NAME}.profile": profile.table} | no_relations(len(sensors))
-    graphs, neighbours, optimism = {}, {}, np.ones((2, len(members)))
+    members = spec.members
+    arrays = {f"{NAME}.profile": profile.table} | no_relations(len(sensors))
+    graphs = {}
+    neighbours = {}
+    optimism = np.ones((2, len(members)))
     if members:
         least = np.array([each.resolution / each.scale for each in members])
         judged = np.array([sensor.kind in JUDGED for sensor in sensors])
@@ -176,7 +181,9 @@ def _inputs(
 
 
 def _neighbours(given: StepInputs, barred: NDArray[np.bool_]) -> NDArray[np.intp]:
-    departure, change, count = given.departure.numpy(), given.changes[:, -1].numpy(), len(barred)
+    departure = given.departure.numpy()
+    change = given.changes[:, -1].numpy()
+    count = len(barred)
     k = NeighbourEstimate.most_neighbours(count, TUNING.neighbours)
     surprise = innovations(ExpectationNetwork.own_terms(given).numpy(), change)
     for_level, for_step = (choose_neighbours(each, k, barred)[0] for each in (departure, surprise))
@@ -206,7 +213,8 @@ def _peers(moves: NDArray, barred: NDArray[np.bool_]) -> tuple[NDArray, NDArray]
     size = np.sqrt(np.nan_to_num(moves**2).mean(axis=0)) + 1e-9
     index, correlation = choose_neighbours((moves / size).clip(-5, 5), PEERS, barred, alike=True)
     chance = 3 * (TUNING.peer_span / len(moves)) ** 0.5
-    peers, gains = np.repeat(np.arange(len(index))[:, None], PEERS, axis=1), np.zeros(index.shape)
+    peers = np.repeat(np.arange(len(index))[:, None], PEERS, axis=1)
+    gains = np.zeros(index.shape)
     for sensor, alike in enumerate(correlation[:, 0, 1:]):
         good = np.flatnonzero(np.abs(alike) > max(TUNING.least_peer_correlation, chance, np.abs(alike).max() / 2))
         if len(good):

@@ -62,7 +62,8 @@ def healthy_history(job: Job, run_sensors: list[RunSensor]) -> HealthyHistory:
     spec = Spec(members=everyone, block=1, run_sensors=run_sensors)
     value = Standardiser(spec, sensors, micros(job.step)).push(steps).value
     chosen = _chosen(job, value)
-    value, kinds = value[:, chosen], np.array([sensors[index].kind for index in chosen])
+    value = value[:, chosen]
+    kinds = np.array([sensors[index].kind for index in chosen])
     if not chosen:
         return HealthyHistory([], steps, value, [])
 
@@ -163,7 +164,8 @@ def _displaced(job: Job, members: list[ModelledSensor], value: NDArray) -> list[
 def _with_stillness(
     members: list[ModelledSensor], kinds: NDArray, value: NDArray, still_steps: NDArray
 ) -> list[ModelledSensor]:
-    longest, heard = still_steps.max(axis=0), np.isfinite(value).sum(axis=0)
+    longest = still_steps.max(axis=0)
+    heard = np.isfinite(value).sum(axis=0)
     moves = (np.abs(np.diff(value, axis=0)) > 0).sum(axis=0)
     tells = (kinds == "measurement") & (moves >= _LEAST_CHANGES) & (longest < _STILL_SHARE * heard)
     return [
@@ -184,7 +186,8 @@ def _without(steps: Steps, chosen: list[int], left_out: NDArray[np.bool_]) -> St
 
 
 def _said(job: Job, steps: Steps, chosen: list[int], stretch: Stretch) -> str:
-    time, name = steps.time[stretch.rows], job.history.sensors[chosen[stretch.column]].name
+    time = steps.time[stretch.rows]
+    name = job.history.sensors[chosen[stretch.column]].name
     return (
         f"{name} is {stretch.looks} for {spoken(len(time) * job.step)} from {iso(int(time[0]))}; "
         "that looks like a fault, and was not learned as normal"

@@ -105,7 +105,8 @@ class ExpectationNetwork(nn.Module):
         estimate, spread, believed = self.level.judge(standard, usable)
         estimate = self.level.centre + self.level.scale * estimate
         reading = inputs.usual + torch.where(believed > 0, inputs.departure, estimate)
-        change, known = _zeroed(inputs.changes[:, -1]), 1 - inputs.changes[:, -1].isnan().float()
+        change = _zeroed(inputs.changes[:, -1])
+        known = 1 - inputs.changes[:, -1].isnan().float()
         own = self.own_terms(inputs)
 
         moving = believed * known

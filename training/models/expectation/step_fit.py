@@ -61,7 +61,8 @@ def fit_step(
         terms = network.terms(inputs, network.own_terms(inputs), reading, change.nan_to_num())
     # Part of a day shows nothing of the clock, but would take any trend for it.
     terms[:, ~torch.from_numpy(knows_the_day), -1 - inputs.clock.shape[1] : -1] = 0
-    known, k = ~change.isnan(), network.level.index.shape[1]
+    known = ~change.isnan()
+    k = network.level.index.shape[1]
     levels = [0, *range(OWN_TERMS, OWN_TERMS + k)]
     unbroken = ~inputs.changes.isnan().any(1)
     known = torch.where(unbroken.sum(0) > known.sum(0) / 2, unbroken, known)
@@ -70,8 +71,11 @@ def fit_step(
         for n, rows in enumerate(known.T)
     ]
     weights, unseen, seen = map(np.array, zip(*fits, strict=True))
-    least, index, k = network.least_spread.numpy(), network.level.index.numpy(), network.level.index.shape[1]
-    level_weights, change_weights = weights[:, OWN_TERMS : OWN_TERMS + k], weights[:, OWN_TERMS + k : OWN_TERMS + 2 * k]
+    least = network.least_spread.numpy()
+    index = network.level.index.numpy()
+    k = network.level.index.shape[1]
+    level_weights = weights[:, OWN_TERMS : OWN_TERMS + k]
+    change_weights = weights[:, OWN_TERMS + k : OWN_TERMS + 2 * k]
     change_size = np.hypot(change.nan_to_num().square().mean(0).sqrt().numpy(), least)
     cost = (level_weights * spread.median(0).values.numpy()[index]) ** 2 + (change_weights * change_size[index]) ** 2
     network.set(weights=weights, step_spread=np.maximum(unseen, least), absence_cost=cost, change_size=change_size)
@@ -96,14 +100,17 @@ def _with_or_without_levels(
     """An estimate from changes alone holds in any season, so one that also reads levels must be clearly better."""
     changes_alone = terms.copy()
     changes_alone[:, levels] = 0
-    with_levels, without = ridge_errors(terms, target), ridge_errors(changes_alone, target)
+    with_levels = ridge_errors(terms, target)
+    without = ridge_errors(changes_alone, target)
     return with_levels if with_levels[1] < (1 if steady else TUNING.levels_worth_it) * without[1] else without
 
 
 def _fit_hidden(network: ExpectationNetwork, terms: Tensor, error: Tensor, whole: Tensor) -> NDArray:
     """Learns the linear estimate's `error`, in spreads, under a Laplace loss. Only rows that are `whole` count."""
-    cut, least = int(len(terms) * (1 - _HELD_OUT)), (network.least_spread / network.step_spread).clamp(min=0.02)
-    hidden, counts = HiddenLayer(terms, TUNING.hidden_width), whole.float()
+    cut = int(len(terms) * (1 - _HELD_OUT))
+    least = (network.least_spread / network.step_spread).clamp(min=0.02)
+    hidden = HiddenLayer(terms, TUNING.hidden_width)
+    counts = whole.float()
 
     def mean(cells: Tensor, rows: Tensor | slice) -> Tensor:
         return (cells * counts[rows]).sum(0) / counts[rows].sum(0).clamp(min=1)
@@ -116,7 +123,8 @@ def _fit_hidden(network: ExpectationNetwork, terms: Tensor, error: Tensor, whole
         miss, spread = misses(rows)
         return mean(miss / spread + spread.log(), rows).sum()
 
-    earlier, later = slice(0, cut), slice(cut, None)
+    earlier = slice(0, cut)
+    later = slice(cut, None)
     for steps, good_enough in ((TUNING.trial_steps, TUNING.promising), (TUNING.hidden_steps, TUNING.clearly_better)):
         plan = Plan(
             steps,
@@ -131,7 +139,8 @@ def _fit_hidden(network: ExpectationNetwork, terms: Tensor, error: Tensor, whole
         if not better.any():
             break
     with torch.no_grad():
-        (miss, spread), (seen_miss, seen_spread) = misses(later), misses(earlier)
+        (miss, spread) = misses(later)
+        (seen_miss, seen_spread) = misses(earlier)
         enough = whole[earlier].sum(0) >= TUNING.rows_for_hidden * (1 - _HELD_OUT)
         unseen = mean((miss / spread).square(), later).sqrt().clamp(min=1)
         seen = mean((seen_miss / seen_spread).square(), earlier).sqrt().clamp(min=1)

@@ -22,6 +22,8 @@ _LEAST_CHANGES = 30
 
 @dataclass(frozen=True)
 class Stretch:
+    """Rows of one sensor that look like a fault."""
+
     column: int
     rows: slice
     looks: str

@@ -64,7 +64,8 @@ def _real_gaps(evaluation: Evaluation, pen: Pen) -> Iterator[Figure]:
             longest[name] = max(longest.get(name, []), run, key=len)
     position = {sensor.name: index for index, sensor in enumerate(history.sensors)}
     for name, run in sorted(longest.items(), key=lambda item: -len(item[1]))[:_EXAMPLES]:
-        first, last = to_instant(run[0].time), to_instant(run[-1].time)
+        first = to_instant(run[0].time)
+        last = to_instant(run[-1].time)
         margin = max(24 * step, (last - first) // 2)
         around = pen.readings("Measured", history.between(first - margin, last + margin), position[name])
         data = [around, *_estimates(name, run[:: 1 + len(run) // MOST_POINTS], pen)]

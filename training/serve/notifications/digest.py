@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from edge_runtime.alerts.alert import Alert
 from edge_runtime.data.severity import rank
 from training.serve.notifications.notification import Notification, local_time, plain
-from training.serve.notifications.sighting import Sighting
+from training.serve.notifications.sighting import GatewaySighting
 
 _MOST_LISTED = 10
 _MOST_GATEWAYS = 30
@@ -26,7 +26,7 @@ def digest(sections: Sequence[list[str]], remarks: Sequence[str]) -> Notificatio
 
 
 def gateway_lines(
-    name: str, sighting: Sighting | None, open_alerts: list[Alert], cleared: list[Alert], zone: ZoneInfo
+    name: str, sighting: GatewaySighting | None, open_alerts: list[Alert], cleared: list[Alert], zone: ZoneInfo
 ) -> list[str]:
     if sighting is None or sighting.state != "online":
         lines = [f"{name} is away, so its state is unknown.", *alert_lines("Open when last heard", open_alerts, zone)]

@@ -20,7 +20,7 @@ from training.serve.notifications.digest import alert_lines, digest, gateway_lin
 from training.serve.notifications.ledger import Ledger
 from training.serve.notifications.notification import Notification, local_time
 from training.serve.notifications.outbox import Outbox
-from training.serve.notifications.sighting import Sighting
+from training.serve.notifications.sighting import GatewaySighting
 from training.serve.settings import NotificationSettings, time_of_day
 
 _TIDY_EVERY_S = 600.0
@@ -86,7 +86,7 @@ class Notifier:
             for alert in alerts if self.notifying_since else ():
                 self._news.take(gateway, alert, now, self._zone_of(gateway))
 
-    def look(self, seen: dict[str, Sighting | None] | None, now: Now, remarks: Sequence[str] = ()) -> None:
+    def look(self, seen: dict[str, GatewaySighting | None] | None, now: Now, remarks: Sequence[str] = ()) -> None:
         """Call it every second or so. `seen` is None while the broker is away, and `remarks` go into the digest."""
         with self._changing():
             if seen is None:
@@ -150,7 +150,7 @@ class Notifier:
     def _zone_of(self, gateway: str) -> ZoneInfo:
         return self._zones.get(gateway) or self.zone
 
-    def _look_at_gateways(self, seen: dict[str, Sighting | None], now: Now) -> None:
+    def _look_at_gateways(self, seen: dict[str, GatewaySighting | None], now: Now) -> None:
         known = {name: sighting for name, sighting in seen.items() if sighting}
         self._zones = {name: sighting.zone for name, sighting in known.items() if sighting.zone}
         if self._zones:
@@ -171,7 +171,7 @@ class Notifier:
             awake = {name: self._zone_of(name) for name, each in online.items() if not each.status.maintenance_until}
             self._news.remind(awake, now.wall, timedelta(seconds=self.settings.remind_every))
 
-    def _note_presence(self, name: str, sighting: Sighting | None, now: Now) -> None:
+    def _note_presence(self, name: str, sighting: GatewaySighting | None, now: Now) -> None:
         own_zone = self._zone_of(name)
         if sighting and sighting.state == "online":
             self._absences.note_present(name, now, own_zone)
@@ -186,7 +186,9 @@ class Notifier:
         local = now.astimezone(self.zone).time()
         return start <= local < end if start < end else local >= start or local < end
 
-    def _digest_if_due(self, seen: dict[str, Sighting | None] | None, now: datetime, remarks: Sequence[str]) -> None:
+    def _digest_if_due(
+        self, seen: dict[str, GatewaySighting | None] | None, now: datetime, remarks: Sequence[str]
+    ) -> None:
         """One that fell due while `kith serve` was off is sent when it is back."""
         last = self._memories[""].digest_at
         if not self.settings.digest_at or last is None or last > now:
@@ -211,6 +213,6 @@ class Notifier:
         self._outbox.add(digest(sections, ["The broker is away."] * (seen is None) + list(remarks)))
 
 
-def _lists_all(sighting: Sighting) -> bool:
+def _lists_all(sighting: GatewaySighting) -> bool:
     """A broker may drop retained messages, or an ACL hide them."""
     return len(sighting.open_alerts) >= sighting.status.open_alerts

@@ -14,7 +14,7 @@ from training.remote.gateways import Status
 
 
 @dataclass(frozen=True)
-class Sighting:
+class GatewaySighting:
     """One gateway, as the broker shows it."""
 
     state: GatewayState
@@ -31,11 +31,11 @@ class Sighting:
             return None
 
 
-def sightings(site: LiveSite, remembered: list[str]) -> dict[str, Sighting | None]:
+def sightings(site: LiveSite, remembered: list[str]) -> dict[str, GatewaySighting | None]:
     """Of every gateway that the broker knows. A remembered one that has been uninstalled is None."""
-    found: dict[str, Sighting | None] = {}
+    found: dict[str, GatewaySighting | None] = {}
     for name, gateway in list(site.gateways.statuses().items())[:MAX_GATEWAYS]:
         state = site.state(name, gateway)
         quiet_s = time.monotonic() - site.overheard.presence(name).spoke_at if state == "not answering" else 0
-        found[name] = Sighting(state, gateway.status, site.overheard.open_alerts(name), quiet_s)
+        found[name] = GatewaySighting(state, gateway.status, site.overheard.open_alerts(name), quiet_s)
     return found | {name: None for name in remembered if site.overheard.presence(name).availability == b""}

@@ -25,7 +25,7 @@ from training.survey.inventory import name_all
 _VALUES_KEPT = 50
 
 
-class Findings(msgspec.Struct, kw_only=True):
+class SetupFindings(msgspec.Struct, kw_only=True):
     """The file serve/findings. With it, site.toml can be drafted again in a moment."""
 
     format: Literal[1] = 1

@@ -20,7 +20,7 @@ from training.roles.vocabulary import ROOMS, THINGS
 from training.serve.folder import ServeFolder
 from training.serve.owner.checklist import read_record, write_record
 from training.serve.owner.exports import MAX_EXPORT_BYTES, Exports
-from training.serve.owner.findings import Findings, for_reading, survey_of
+from training.serve.owner.findings import SetupFindings, for_reading, survey_of
 from training.serve.owner.hazards import has_rule, is_hazard_alarm, rules_with
 from training.serve.owner.jobs import PageJob
 from training.serve.owner.site_file import SensorEdits, SiteFile, sensor_changes
@@ -121,7 +121,7 @@ class SiteDraft:
         if not self._file.path.exists():
             return {"is_ours": True, "name": "", "timezone": "", "sensors": [], "notes": []}
         site = self._file.site()
-        findings = self._findings() if self.is_ours else Findings()
+        findings = self._findings() if self.is_ours else SetupFindings()
         survey = findings.survey
         found = {each.name: each for each in survey.found} if survey else {}
         only_exported = findings.draft(site, self.exports.folder).ignored
@@ -189,12 +189,12 @@ class SiteDraft:
             "pairs": pairs if findings.exported else [],
         }
 
-    def _findings(self) -> Findings:
+    def _findings(self) -> SetupFindings:
         if not self.is_ours:
             raise KithError(f"{self._file.path} was there before set-up began; edit it by hand, or move it away")
-        return read_record(self._findings_file, Findings) or Findings()
+        return read_record(self._findings_file, SetupFindings) or SetupFindings()
 
-    def _redraft(self, findings: Findings, site: Site) -> None:
+    def _redraft(self, findings: SetupFindings, site: Site) -> None:
         findings.redraft(self._file, site, self.exports.folder)
         write_record(self._findings_file, findings)
 

@@ -25,6 +25,8 @@ _FLOATS_AT_ONCE = 2**15
 
 @dataclass(frozen=True)
 class View:
+    """One way of looking at the features, and the checks that it gives."""
+
     module: nn.Module
     """Takes the `inputs`, and gives (batch, channels) deviations and the values that would have been usual."""
     inputs: tuple[str, ...]
@@ -77,9 +79,11 @@ def track_views(sample: Sample, found: TrackSurvey, spec: Spec, chance: float) -
 
 
 def _range_view(sample: Sample, found: TrackSurvey, means: Means, chance: float) -> View:
-    name, spans = means.kind.name.lower(), np.array(means.spans)[:, None]
+    name = means.kind.name.lower()
+    spans = np.array(means.spans)[:, None]
     sensors = np.array([found.spec.tracks[track].sensor for track in means.tracks])
-    quantum, deadband = found.each("quantum")[means.tracks], np.zeros(len(sensors))
+    quantum = found.each("quantum")[means.tracks]
+    deadband = np.zeros(len(sensors))
     spread, step_spread = (found.each(name)[means.tracks] + 1e-9 for name in ("spread", "step_spread"))
     lasting = np.sqrt(spans / 16)  # the longer a mean, the more of it is slow drift that matters to nobody
     least: NDArray | float
@@ -106,7 +110,8 @@ def _range_view(sample: Sample, found: TrackSurvey, means: Means, chance: float)
 def switch_views(sample: Sample, spec: Spec, step: float, days: float) -> list[View]:
     assert sample.layout.switches
     idle, quiet, lead, held, shown, clock = map(sample.part, ("idle", "quiet", "lead", "held", "shown", "clock"))
-    recent, layout = max(step, min(SLOT, days * DAY_S / 96)), sample.layout
+    recent = max(step, min(SLOT, days * DAY_S / 96))
+    layout = sample.layout
     busiest = [group.busiest for group in spec.groups if group.busiest is not None]
     kinds = [Kind.QUIET] * len(spec.switches) + [Kind.ALL_QUIET] * len(busiest)
     return [

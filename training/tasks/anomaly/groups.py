@@ -44,7 +44,8 @@ def expectation_of(job: Job) -> FittedExpectation:
     """The site's one expectation model, which the settings of this task shape. It is fitted for the first who asks."""
     history, fitted = job.shared.get(NAME, (None, None))
     if history is not job.history:
-        settings, sensors = job.site.task("anomaly", Settings), job.history.sensors
+        settings = job.site.task("anomaly", Settings)
+        sensors = job.history.sensors
         names = [sensor.name for sensor in sensors]
         run_sensors = [
             RunSensor(

@@ -37,7 +37,8 @@ class NormalRange(nn.Module):
         steps = np.array(spans)[:, None]
         independent = np.isfinite(means).sum(axis=0) / steps
         means = means[:: 1 + means.size // _MOST_CELLS]
-        ranked, count = np.sort(means, axis=0), np.isfinite(means).sum(axis=0)
+        ranked = np.sort(means, axis=0)
+        count = np.isfinite(means).sum(axis=0)
         tail = np.clip(4 / np.maximum(count, 1), _TAIL, 0.1)
         low, middle, high = (_quantile(ranked, count, share) for share in (tail, np.full_like(tail, 0.5), 1 - tail))
         variance = _variance(means)

@@ -26,7 +26,8 @@ class Reconstruction(nn.Module):
 
     def __init__(self, network: RRN, tracks: NDArray) -> None:
         super().__init__()
-        self.network, self.typical = network, 1.0
+        self.network = network
+        self.typical = 1.0
         self.register_buffer("tracks", torch.from_numpy(tracks))
 
     def forward(self, windows: Tensor) -> tuple[Tensor, Tensor]:
@@ -63,6 +64,7 @@ def train_reconstruction(
     with torch.no_grad():
         network.calibrate(held_out[:: 1 + held_out.numel() // 2**21])
         if not given.gaussian:
-            network.mean, network.precision = torch.zeros(len(tracks)), torch.eye(len(tracks))
+            network.mean = torch.zeros(len(tracks))
+            network.precision = torch.eye(len(tracks))
         view.typical = float(network(checked)[0].sum(1).relu().sqrt().quantile(0.98).clamp(min=0.1))
     return view

@@ -12,7 +12,8 @@ SLOT = 1800
 _DAY_SLOTS = 86400 // SLOT
 _WEEK_SLOTS = 7 * _DAY_SLOTS
 _WORKING_DAYS = 5
-_WITH_THE_OTHERS, _ANY_HOUR = 2.0, 0.01
+_WITH_THE_OTHERS = 2.0
+_ANY_HOUR = 0.01
 """The weights, in bouts of activity, of the beliefs that a sensor keeps the site's hours, and that it keeps none."""
 _ODD = 3.0
 _LEAST_SILENCE = 6.0
@@ -28,7 +29,8 @@ ABSENCE = 20 * 3600
 
 def _per_slot(share: NDArray, clock: NDArray, days: float, kernel: NDArray) -> NDArray:
     """(week's slots, columns): the mean of `share` near each time of day. Flat, unless there are two days of it."""
-    known, slot = np.isfinite(share), (clock[:, 0] // SLOT).astype(np.intp)
+    known = np.isfinite(share)
+    slot = (clock[:, 0] // SLOT).astype(np.intp)
     sums = np.zeros((_WEEK_SLOTS, 2 * share.shape[1]), np.float32)
     cells = np.concatenate([np.nan_to_num(share), known], axis=1, dtype=np.float32)
     torch.from_numpy(sums).index_add_(0, torch.from_numpy(slot), torch.from_numpy(cells))
@@ -59,11 +61,14 @@ def _limit(silences: NDArray, exceptions: int) -> Tensor:
 
 
 class OddHours(nn.Module):
+    """How unlikely activity is at this time of day. It fails for a while after a routine has moved."""
+
     surprise: Tensor
 
     def __init__(self, idle: NDArray, clock: NDArray, sensors: int, days: float, step: float) -> None:
         super().__init__()
-        self.sensors, self.lately = sensors, max(step, 300.0)
+        self.sensors = sensors
+        self.lately = max(step, 300.0)
         kernel = (1 + np.arange(_DAY_SLOTS) * SLOT / max(SLOT, step)) ** -4.0
         rate = _per_slot(_bouts(idle[:, :sensors], self.lately), clock, days, kernel)
         bouts = rate.mean(axis=0) * days * 86400 / self.lately
@@ -104,7 +109,8 @@ class Silences(nn.Module):
         self.register_buffer("summed", (self.hazard.cumsum(0) - self.hazard) * SLOT)
         # Each silence counts once, where it ends. The worst few do not, so that one bad day spoils nothing.
         ends = ~(np.diff(quiet, axis=0, append=np.nan) >= 0) & (quiet > recent / 4)
-        rows, sensors = ends.any(axis=1), len(crowds)
+        rows = ends.any(axis=1)
+        sensors = len(crowds)
         missed = self._missed(torch.tensor(quiet[rows]), torch.tensor(clock[rows])).numpy() * ends[rows]
         if days >= 14:  # a weekend that is always silent is known by then, and is not missed
             half_a_day = self.summed[-1, sensors:].numpy() / 14
@@ -115,7 +121,8 @@ class Silences(nn.Module):
         self.register_buffer("limit_after", _limit(missed_after, int(days >= 14))[:, None] * torch.tensor(crowds))
 
     def forward(self, quiet: Tensor, lead: Tensor, clock: Tensor) -> tuple[Tensor, Tensor]:
-        missed, sensors = self._missed(quiet, clock), len(self.limit)
+        missed = self._missed(quiet, clock)
+        sensors = len(self.limit)
         deviation = missed[:, :sensors] / self.limit
         if self.limit_after.numel():
             limit = ((lead <= _LEAVING)[..., None] * self.limit_after).amax(1).clamp(min=_LEAST_SILENCE)
@@ -128,7 +135,8 @@ class Silences(nn.Module):
     def _until(self, seconds: Tensor) -> Tensor:
         slots = (seconds / SLOT).floor()
         weeks = (slots / _WEEK_SLOTS).floor()
-        slot, whole_week = slots - weeks * _WEEK_SLOTS, self.summed[-1] + self.hazard[-1] * SLOT
+        slot = slots - weeks * _WEEK_SLOTS
+        whole_week = self.summed[-1] + self.hazard[-1] * SLOT
         return weeks * whole_week + _look_up(self.summed, slot) + _look_up(self.hazard, slot) * (seconds - slots * SLOT)
 
 
@@ -142,10 +150,12 @@ class Spells(nn.Module):
         super().__init__()
         self.step = step
         rows, columns = np.nonzero(np.isfinite(shown))
-        values, sensors = shown[rows, columns].clip(0, _MOST_VALUES).astype(np.intp), shown.shape[1]
+        values = shown[rows, columns].clip(0, _MOST_VALUES).astype(np.intp)
+        sensors = shown.shape[1]
         shape = int(values.max(initial=1)) + 2, sensors  # the last row is for values beyond all that were seen
         cell = values * sensors + columns
-        count, longest = np.bincount(cell, minlength=shape[0] * sensors).reshape(shape), np.zeros(shape, np.float32)
+        count = np.bincount(cell, minlength=shape[0] * sensors).reshape(shape)
+        longest = np.zeros(shape, np.float32)
         np.maximum.at(longest.reshape(-1), cell, held[rows, columns])
         per_longest = 1 / np.where(count, 1.5 * longest + least, step / 16)
         per_longest[count.argmax(axis=0), np.arange(sensors)] = 0

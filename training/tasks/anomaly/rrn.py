@@ -17,6 +17,8 @@ State = tuple[list[Tensor], list[Tensor]]
 
 @dataclass(frozen=True)
 class Design:
+    """The network's size, and which of the paper's parts it has."""
+
     hidden: int = 48
     layers: int = 2
     patch: int = 8
@@ -30,7 +32,8 @@ class Design:
 class _Stack(nn.Module):
     def __init__(self, inputs: int, design: Design) -> None:
         super().__init__()
-        self.skip, size = design.skip, design.hidden
+        self.skip = design.skip
+        size = design.hidden
         self.cells = nn.ModuleList(
             nn.Linear((size if layer else inputs) + size * (layer + 1 if design.skip else 1), 4 * size)
             for layer in range(design.layers)
@@ -39,7 +42,8 @@ class _Stack(nn.Module):
     def forward(self, given: Tensor, state: State, masks: list[Tensor]) -> State:
         """One step. With skip transition, a layer also takes the previous states of the layers below it."""
         previous = [state * mask for state, mask in zip(state[0], masks, strict=True)] if masks else state[0]
-        hidden, memory = [], []
+        hidden = []
+        memory = []
         for layer, cell in enumerate(self.cells):
             recurrent = previous[: layer + 1] if self.skip else [previous[layer]]
             gates = cell(torch.cat([given, *recurrent], dim=1))
@@ -51,6 +55,8 @@ class _Stack(nn.Module):
 
 
 class RRN(nn.Module):
+    """Scores a window by how badly it is rebuilt. It fails on a fault that is as easy to rebuild as health."""
+
     mean: Tensor
     precision: Tensor
     noise: Tensor
@@ -58,8 +64,11 @@ class RRN(nn.Module):
 
     def __init__(self, sensors: int, design: Design) -> None:
         super().__init__()
-        self.design, self.sensors, inputs = design, sensors, sensors * design.patch
-        self.encoder, self.decoder = _Stack(inputs, design), _Stack(inputs, design)
+        self.design = design
+        self.sensors = sensors
+        inputs = sensors * design.patch
+        self.encoder = _Stack(inputs, design)
+        self.decoder = _Stack(inputs, design)
         self.attention = nn.ModuleList(nn.Linear(design.hidden, 1) for _ in range(design.layers * design.attention))
         self.output = nn.Linear(design.hidden, inputs)
         with torch.no_grad():
@@ -75,14 +84,19 @@ class RRN(nn.Module):
         """(batch, samples, sensors), of any whole number of patches, to the same, and the states' mean mismatch."""
         patches = windows.reshape(-1, int(windows.shape[1]) // self.design.patch, self.output.out_features).unbind(1)
         zeros = [torch.zeros_like(patches[0][:, :1]).expand(-1, self.design.hidden)] * self.design.layers
-        state, masks, states, gates = (zeros, zeros), self._masks(zeros), [], []
+        state = (zeros, zeros)
+        masks = self._masks(zeros)
+        states = []
+        gates = []
         for patch in patches:
             hidden, memory = self.encoder(patch, state, masks)
             gate = [layer(h).sigmoid().clamp(min=_LEAST_GATE) for layer, h in zip(self.attention, hidden, strict=False)]
             state = [h * a for h, a in zip(hidden, gate, strict=True)] if gate else hidden, memory
             states.append(hidden)
             gates.append(gate)
-        masks, rebuilt, decoded = self._masks(zeros), list[Tensor](), []
+        masks = self._masks(zeros)
+        rebuilt = list[Tensor]()
+        decoded = []
         for gate in reversed(gates):
             if rebuilt:
                 state = self.decoder(rebuilt[-1], state, masks)
@@ -98,7 +112,8 @@ class RRN(nn.Module):
 
     def loss(self, windows: Tensor) -> Tensor:
         """NaN marks a missing sensor. The input gets noise, and the target stays clean."""
-        clean, known = windows.nan_to_num(), windows.isfinite()
+        clean = windows.nan_to_num()
+        known = windows.isfinite()
         rebuilt, mismatch = self.rebuild(clean + known * self.noise * torch.randn_like(clean))
         return ((rebuilt - clean).square() * known).sum() / known.sum().clamp(min=1) + self.design.forcing * mismatch
 

@@ -38,7 +38,8 @@ class Sample:
 
 def take_sample(fitted: FittedExpectation, spec: Spec, lead: int) -> Sample:
     """All the steps if they fit, or else stretches spread over the history. Features look back `lead` steps."""
-    steps, model = fitted.steps, fitted.start()
+    steps = fitted.steps
+    model = fitted.start()
     layout = Features(spec, model)
     length = max(16, _MOST_FLOATS // layout.width // _STRETCHES)
     chosen, fed = np.full((2, len(steps)), len(steps) <= length * _STRETCHES)
@@ -48,7 +49,9 @@ def take_sample(fitted: FittedExpectation, spec: Spec, lead: int) -> Sample:
             chosen[start : start + length] = True
             fed[max(0, start - lead) : start + length] = True
     features = np.empty((int(chosen.sum()), layout.width), np.float32)
-    rows, judged, done = [], [], 0
+    rows = []
+    judged = []
+    done = 0
     for first, stop in np.flatnonzero(np.diff(fed, prepend=False, append=False)).reshape(-1, 2).tolist():
         for seen in fitted.through(model, slice(first, stop)):
             block, reason = layout.push(seen)
@@ -65,11 +68,13 @@ def _starts(steps: int, length: int, newest: int) -> list[int]:
     """They lie ever closer towards the end if a sensor began there, at step `newest`, or it might be missed."""
     rng = np.random.default_rng(0)
     starts: list[int] = []
-    span, count = steps, _STRETCHES
+    span = steps
+    count = _STRETCHES
     while span >= steps - newest:
         # Uneven starts keep the stretches from all falling on the same hour of the day.
         room = span / count
         offsets = np.arange(count) * room + rng.random(count) * max(0, room - length)
         starts += (steps - span + offsets).astype(int).tolist()
-        span, count = span // _LATE_SHARE, _LATE_STRETCHES
+        span = span // _LATE_SHARE
+        count = _LATE_STRETCHES
     return starts

@@ -9,6 +9,8 @@ from edge_runtime.times import Duration
 
 
 class GroupSettings(Section, frozen=True, kw_only=True):
+    """One table of `[anomaly.groups]`: sensors that are scored apart from the others."""
+
     sensors: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
     """Names, or patterns such as "pump/*"."""
     run_sensor: str = ""
@@ -24,6 +26,8 @@ class GroupSettings(Section, frozen=True, kw_only=True):
 
 
 class RRNSettings(Section, frozen=True, kw_only=True):
+    """The table `[anomaly.rrn]`."""
+
     attention: bool = True
     forcing: Annotated[float, msgspec.Meta(ge=0, le=100)] = 0.1
     """The weight of hidden state forcing. 0 switches it off."""
@@ -35,6 +39,8 @@ class RRNSettings(Section, frozen=True, kw_only=True):
 
 
 class Settings(Section, frozen=True, kw_only=True):
+    """docs/anomaly.md explains each key."""
+
     method: Literal["default", "rrn"] = "default"
     groups: dict[str, GroupSettings] = {}  # noqa: RUF012 (msgspec copies it)
     group_by: Literal["site", "place"] = "site"

@@ -58,6 +58,8 @@ class Traits:
 
 @dataclass(frozen=True)
 class TrackSurvey:
+    """What is to be watched, and what the history shows of each track."""
+
     spec: Spec
     """For training, whose groups may have had fewer sensors than they have now."""
     groups: list[Group]
@@ -72,7 +74,9 @@ class TrackSurvey:
 
 
 def survey(job: Job, fitted: FittedExpectation, settings: Settings) -> TrackSurvey:
-    steps, sensors, model = fitted.steps, job.history.sensors, fitted.start()
+    steps = fitted.steps
+    sensors = job.history.sensors
+    model = fitted.start()
     if settings.window and settings.window > MAX_WINDOW * job.step:
         most = spoken(MAX_WINDOW * job.step)
         raise KithError(f"anomaly.window may be {MAX_WINDOW} steps ({most}) at most; shorten it, or raise site.step")
@@ -80,7 +84,9 @@ def survey(job: Job, fitted: FittedExpectation, settings: Settings) -> TrackSurv
     present = ~np.isnan(steps.value)
     heard = (present & runs).sum(axis=0)
     known = np.array([sensor.kind not in JUDGED or index in model.member_of for index, sensor in enumerate(sensors)])
-    groups, earlier_groups, left_out = [], [], []
+    groups = []
+    earlier_groups = []
+    left_out = []
     for group in resolve_groups(settings, sensors):
         if group.sensors and not runs[:, group.sensors[0]].any():
             raise KithError(
@@ -106,7 +112,8 @@ def survey(job: Job, fitted: FittedExpectation, settings: Settings) -> TrackSurv
         for index in watched
         if sensors[index].kind in JUDGED
     ]
-    tracks, traits = [track for track, _ in found], [traits for _, traits in found]
+    tracks = [track for track, _ in found]
+    traits = [traits for _, traits in found]
     day = fitted.pace.day / SECOND
     steady_accept_after = max(2 * day, TUNING.least_steady_accept_steps * job.step)
     accept_after = (
@@ -191,7 +198,8 @@ def _track(member: ModelledSensor, column: NDArray, settings: Settings, step: fl
     known = (column[np.isfinite(column)].astype(np.float64) - member.centre) / member.scale
     low, high = np.quantile(known, [0.002, 0.998], method="nearest")
     known = known.clip(low - (high - low), high + (high - low))
-    changes, quantum = np.abs(np.diff(known)), member.resolution / member.scale
+    changes = np.abs(np.diff(known))
+    quantum = member.resolution / member.scale
     flat = changes[: len(changes) // _FLAT_STEPS * _FLAT_STEPS].reshape(-1, _FLAT_STEPS).max(axis=1) == 0
     drift = np.var([part.mean() for part in np.array_split(known, 12)])
     cycles = cycles_of(column) if high > low else []

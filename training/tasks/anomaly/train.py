@@ -47,7 +47,8 @@ def train(job: Job) -> Part:
 def build(job: Job, settings: Settings) -> Part:
     fitted = expectation_of(job)
     found = survey(job, fitted, settings)
-    spec, steps = found.spec, fitted.steps
+    spec = found.spec
+    steps = fitted.steps
     sample = take_sample(fitted, spec, round(found.lookback / job.step))
     if len(sample) < LEAST_STEPS // 2:
         raise NotEnoughData("its sensors are rarely all heard at once; put those that are in groups of their own")
@@ -103,10 +104,13 @@ def _rrn_views(
 ) -> tuple[Detector, NDArray, NDArray]:
     spec = found.spec
     cut = int(len(sample) * reconstruction.TRAINED_SHARE)
-    earlier, later, views = sample[:cut], sample[cut:], []
+    earlier = sample[:cut]
+    later = sample[cut:]
+    views = []
     group = sample.layout.group_of[[track.sensor for track in spec.tracks]]
     for number in np.unique(group):
-        tracks, steps = np.flatnonzero(group == number), settings.steps or reconstruction.STEPS
+        tracks = np.flatnonzero(group == number)
+        steps = settings.steps or reconstruction.STEPS
         module = reconstruction.train_reconstruction(
             earlier.part("window"), later.part("window"), tracks, settings, steps
         )
@@ -188,7 +192,8 @@ def _needless(fitted: FittedExpectation, found: TrackSurvey, channels: NDArray) 
 
 
 def _usual_peak(detector: Detector, held_out: NDArray, day: int) -> NDArray[np.float32]:
-    deviation, days = held_out * detector.gain.numpy(), np.arange(0, len(held_out), day)
+    deviation = held_out * detector.gain.numpy()
+    days = np.arange(0, len(held_out), day)
     peaks = np.stack([np.maximum.reduceat(side, days).clip(0, 1.5) for side in (deviation, -deviation)], axis=1)
     return peaks.mean(axis=0).clip(max=0.8)
 
@@ -203,7 +208,8 @@ def _reach(detector: Detector, spec: Spec) -> NDArray[np.float32]:
 
 
 def _trial_scores(job: Job, settings: Settings) -> list[Score]:
-    time, history = job.steps.time[~blackouts(job, whole_site=True)], job.history
+    time = job.steps.time[~blackouts(job, whole_site=True)]
+    history = job.history
     since = int(time[int(len(time) * _TRIAL_SHARE)])
     earlier = replace(job, history=history.between(history.start, since - 1), shared={})
     if not len(earlier.history.readings):
@@ -222,8 +228,10 @@ def _trial_scores(job: Job, settings: Settings) -> list[Score]:
 
 
 def _notes(job: Job, found: TrackSurvey, weeks: NDArray) -> list[str]:
-    budget, notes = false_alarms_per_week(job, "anomaly"), []
-    held_out, needed = spoken(weeks.min() * _WEEK_S), SHOWN * len(weeks) / budget
+    budget = false_alarms_per_week(job, "anomaly")
+    notes = []
+    held_out = spoken(weeks.min() * _WEEK_S)
+    needed = SHOWN * len(weeks) / budget
     if weeks.min() < needed:
         notes.append(
             f"{held_out} of held-out time is too short to show a false-alarm budget of {budget:g} a week, so a tail "

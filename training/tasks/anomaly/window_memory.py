@@ -40,7 +40,8 @@ class WindowMemory(nn.Module):
         unused = torch.from_numpy(kept < 0)
         bias = (-0.5 * memory.square().sum(2)).masked_fill(unused, -_FAR)[:, None]
 
-        times, gaps = torch.from_numpy(when[kept].astype(np.int32)), apart.ravel().tolist()
+        times = torch.from_numpy(when[kept].astype(np.int32))
+        gaps = apart.ravel().tolist()
         floors = np.tile(np.hypot(quantum / 2, TUNING.negligible_distance), self.scales).tolist()
         rows = [_repeats(*each) for each in zip(memory, bias, times, gaps, floors, strict=True)]
         strictness, typical, distance = (torch.stack(column) for column in zip(*rows, strict=True))
@@ -78,7 +79,8 @@ def _drawn(windows: NDArray, size: int) -> tuple[NDArray, NDArray]:
     order = np.random.default_rng(0).permutation(len(windows))
     whole = np.isfinite(windows[..., 0])[order]
     first = np.argsort(~whole, axis=0, kind="stable")[:size]
-    rows, found = order[first], np.take_along_axis(whole, first, axis=0)
+    rows = order[first]
+    found = np.take_along_axis(whole, first, axis=0)
     scale, sensor = np.indices(rows.shape[1:])
     return np.nan_to_num(windows[rows, scale, sensor]), np.where(found, rows, -1).reshape(size, -1).T
 
@@ -93,6 +95,7 @@ def _repeats(memory: Tensor, bias: Tensor, when: Tensor, apart: int, least: floa
     distance = torch.where(repeats, (memory - memory[repeat]).square().mean(1).sqrt(), torch.nan)
     if repeats.sum() < _SIZES[0] // 2:
         return torch.zeros(len(memory)), torch.tensor(0.0), distance * torch.nan
-    typical, nearby = distance.nanmean(), distance[similar].nanmean(1).nan_to_num(float(distance.nanmean()))
+    typical = distance.nanmean()
+    nearby = distance[similar].nanmean(1).nan_to_num(float(distance.nanmean()))
     typical, nearby = ((each.square() + least**2).sqrt() for each in (typical, nearby))
     return (nearby / typical + TUNING.calm) ** -TUNING.locality / typical, typical, distance

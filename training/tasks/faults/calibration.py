@@ -10,7 +10,8 @@ from edge_runtime.tasks.faults.spec import DESCRIBED, WINDOW
 from edge_runtime.times import SECOND, WEEK
 from training.tasks.faults.tuning import TUNING
 
-SHORTEST_LASTING, _LONGEST_LASTING = DESCRIBED // 2, 6 * DESCRIBED
+SHORTEST_LASTING = DESCRIBED // 2
+_LONGEST_LASTING = 6 * DESCRIBED
 
 
 def margins(oddness: NDArray, sensor: NDArray, held_out: NDArray[np.bool_], count: int) -> NDArray:

@@ -11,7 +11,8 @@ from edge_runtime.tasks.faults.spec import DESCRIBED, EXPECTED, FROZEN, OWN, SEE
 DIMENSIONS = 24
 _VIEWS = 15
 _SUMMARIES = 11
-_PATCH, _GROUP = 4, 3
+_PATCH = 4
+_GROUP = 3
 _TINY = 0.01
 
 
@@ -23,7 +24,8 @@ class FaultEncoder(nn.Module):
 
     def __init__(self, width: int = 48) -> None:
         super().__init__()
-        wide, groups = width * 4 // 3, WINDOW // _PATCH // _GROUP
+        wide = width * 4 // 3
+        groups = WINDOW // _PATCH // _GROUP
         self.patches = nn.Sequential(nn.Linear(_PATCH * _VIEWS, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU())
         self.groups = nn.Sequential(nn.Linear(_GROUP * width, wide), nn.ReLU())
         joined = groups * wide + 2 * width + DESCRIBED // 2 + _SUMMARIES
@@ -54,7 +56,9 @@ class FaultEncoder(nn.Module):
         own, expected, shared, unrest = (window[:, channel] for channel in (OWN, EXPECTED, SHARED, UNREST))
         # A fault upwards is the same fault as downwards, so every window is turned to face up.
         up = torch.where(((own - expected) * self.lateness).sum(1, keepdim=True) < 0, -1.0, 1.0)
-        own, expected, shared = own * up, expected * up, shared * up
+        own = own * up
+        expected = expected * up
+        shared = shared * up
         residual = own - expected
         bend = own - torch.cat([own[:, :1], own[:, :-1]], 1)
         paths = torch.stack([own, residual, own - shared], 1).cumsum(2)

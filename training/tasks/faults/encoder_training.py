@@ -17,7 +17,8 @@ _CHECK_EPISODES = 16
 
 def train_encoder(earlier: Episodes, later: Episodes, steps: int) -> FaultEncoder:
     where = device()
-    encoder, labels = FaultEncoder().to(where), torch.from_numpy(earlier.labels).to(where)
+    encoder = FaultEncoder().to(where)
+    labels = torch.from_numpy(earlier.labels).to(where)
     stream = iter(earlier)
     checks = list(islice(later, min(_CHECK_EPISODES, steps)))
 

@@ -13,12 +13,15 @@ from training.tasks.faults.tuning import TUNING
 
 COUNTS = {"normal": 106, "bias": 30, "drift": 44, "spike": 16, "noise": 9, "stuck": 3}
 """Windows of each kind in an episode. Most go to the hardest call, between `normal` and `drift`."""
-MADE_UP_KINDS, SHOTS = 12, 4
+MADE_UP_KINDS = 12
+SHOTS = 4
 _EPISODES_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
 class Healthy:
+    """The evidence of a history that is taken to hold no fault."""
+
     rows: NDArray[np.float32]
     """(watched, CHANNELS, steps)"""
     followed: NDArray
@@ -34,8 +37,11 @@ class Healthy:
 
 
 class Episodes:
+    """An endless stream of episodes, each with the same number of windows of each kind."""
+
     def __init__(self, healthy: Healthy, seed: int, made_up: bool = True) -> None:
-        self._healthy, self._rng = healthy, np.random.default_rng(seed)
+        self._healthy = healthy
+        self._rng = np.random.default_rng(seed)
         self._windows = sliding_window_view(healthy.rows, WINDOW, axis=2)  # (watched, CHANNELS, starts, WINDOW)
         self._usable = healthy.ends()
         self._kinds = MADE_UP_KINDS if made_up else 0
@@ -125,7 +131,8 @@ class Episodes:
 
     def _sized(self, shape: NDArray) -> NDArray:
         """In usual changes per step: mostly near the limit of what can be seen, and some gross."""
-        rng, each = self._rng, (len(shape), 1)
+        rng = self._rng
+        each = (len(shape), 1)
         small, large = TUNING.fault_sizes
         gross = rng.random(each) < TUNING.gross_share
         size = np.where(gross, shapes.log_uniform(rng, large, 2000, each), shapes.log_uniform(rng, small, large, each))

@@ -86,7 +86,8 @@ def _watched(bundle: Bundle) -> tuple[list[int], list[str]]:
 
 def _injected(unit: NDArray, present: NDArray, first: int) -> tuple[NDArray, list[tuple[int, int, str]]]:
     """What to add to each step and sensor, and the last step, sensor and kind of each fault. Few run at once."""
-    rng, kinds = np.random.default_rng(0), list(shapes.BUILT_IN_SHAPES)
+    rng = np.random.default_rng(0)
+    kinds = list(shapes.BUILT_IN_SHAPES)
     added = np.zeros(present.shape)
     episodes: list[tuple[int, int, str]] = []
     for column in range(len(unit)):
@@ -101,7 +102,8 @@ def _injected(unit: NDArray, present: NDArray, first: int) -> tuple[NDArray, lis
 
 def _with(history: History, added: NDArray, columns: list[int], time: NDArray) -> History:
     """The history with each step's addition made to the readings in that step."""
-    readings, by_sensor = history.readings, np.zeros((len(time), len(history.sensors)))
+    readings = history.readings
+    by_sensor = np.zeros((len(time), len(history.sensors)))
     by_sensor[:, columns] = added
     value = readings.value + by_sensor[time.searchsorted(readings.time), readings.sensor]
     return History(history.sensors, Readings(readings.time, readings.sensor, value, readings.origin))

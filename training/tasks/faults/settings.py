@@ -9,6 +9,8 @@ from edge_runtime.times import Duration
 
 
 class Settings(Section, frozen=True, kw_only=True):
+    """docs/faults.md explains each key."""
+
     steps: Annotated[int, msgspec.Meta(ge=1)] | None = None
     """Training episodes. None suits them to the amount of history."""
     ignore: tuple[str, ...] = ()

@@ -33,14 +33,16 @@ def drift(rng: Generator, count: int) -> NDArray:
 
 
 def spike(rng: Generator, count: int) -> NDArray:
-    added, rows = np.zeros((count, LENGTH)), np.arange(count)
+    added = np.zeros((count, LENGTH))
+    rows = np.arange(count)
     for chance in (1, 0.6, 0.3, 0.15):
         height = rng.uniform(1.2, 2.5, count) * rng.choice([1, -1], count, p=[0.85, 0.15])
         at = -rng.integers(2, DESCRIBED + 1, count)
         added[rows, at] = np.where(rng.random(count) < chance, height, added[rows, at])
     # A glitch can last a few readings. Only a large one is then plainly no real event.
     for row in rows[rng.random(count) < 0.25]:
-        width, ended = rng.integers(2, 7), rng.integers(1, DESCRIBED - 6)
+        width = rng.integers(2, 7)
+        ended = rng.integers(1, DESCRIBED - 6)
         added[row] = 0
         added[row, -ended - width : -ended] = 6 * (1 - rng.random(width) * rng.choice([0.05, 1]))
     return added

@@ -38,7 +38,8 @@ _HEALTHY_SHIPPED = 2048
 
 
 def train(job: Job) -> Part:
-    settings, sensors = job.site.task("faults", Settings), job.history.sensors
+    settings = job.site.task("faults", Settings)
+    sensors = job.history.sensors
     recorded = np.flatnonzero(~blackouts(job))
     if len(recorded) < LEAST_STEPS:
         raise NotEnoughData(f"it needs {LEAST_STEPS} steps of history, and this has {len(recorded)}")
@@ -47,7 +48,8 @@ def train(job: Job) -> Part:
     compared = [
         seen for rows in _stretches(len(fitted.steps), len(sensors)) for seen in fitted.through(model, rows, False)
     ]
-    changes, nobody = Changes(sensors, job.step), np.zeros(len(sensors), bool)
+    changes = Changes(sensors, job.step)
+    nobody = np.zeros(len(sensors), bool)
     offered = [graph_inputs(seen, changes.of(seen.steps, seen.machine > 0)[0], nobody) for seen in compared]
     given = {name: np.concatenate([each[name] for each in offered]) for name in INPUTS}
     count = len(given["change"])
@@ -62,10 +64,8 @@ def train(job: Job) -> Part:
     rows, residual, *_ = map(np.concatenate, zip(*map(evidence.push, compared), strict=True))
     healthy = _healthy(rows, _followed(model, columns) * settings.neighbours)
 
-    seed, steps = (
-        job.site.general.seed,
-        settings.steps or int(np.clip(healthy.ends().size // 8, TUNING.fewest_episodes, TUNING.most_episodes)),
-    )
+    seed = job.site.general.seed
+    steps = settings.steps or int(np.clip(healthy.ends().size // 8, TUNING.fewest_episodes, TUNING.most_episodes))
     earlier, later = (replace(healthy, rows=part) for part in np.split(healthy.rows, [cut], axis=2))
     episodes = Episodes(earlier, seed, settings.made_up_kinds)
     checks = Episodes(later if later.ends().size else earlier, seed + 1, settings.made_up_kinds)
@@ -112,7 +112,8 @@ def _stretches(rows: int, sensors: int) -> list[slice]:
 
 def _followed(model: Expectation, columns: list[int]) -> NDArray[np.float32]:
     """For each sensor, the share of a change that its estimate follows when all its peers make it too."""
-    members, relations = [model.member_of[index] for index in columns], model.relations
+    members = [model.member_of[index] for index in columns]
+    relations = model.relations
     return np.abs(relations.weights[members]).sum(axis=1).clip(max=1) * relations.peer_gains[members].any(axis=1)
 
 

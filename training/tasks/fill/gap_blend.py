@@ -80,7 +80,9 @@ class GapBlend(nn.Module):
         out = torch.cat([shared.expand(FOLDS, -1, -1), nn.functional.embedding(rows, self.embedding)], -1)
         for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
             out = (out.relu() if layer else out) @ weight + bias  # (FOLDS, cells, n)
-        log_reach, shift, gates = out[..., :2], out[..., 2], out[..., 3:]
+        log_reach = out[..., :2]
+        shift = out[..., 2]
+        gates = out[..., 3:]
         middle = estimates[..., 0] + unit * (0.3 * (gates * apart).sum(-1) + shift)
         reach = unit[..., None] * log_reach.clamp(-8, 6).exp()
         return middle, reach[..., 0], reach[..., 1]

@@ -43,7 +43,8 @@ def fit_bridge(value: NDArray[np.float32], index: NDArray[np.int64], scaler: Sca
         # A gap in a neighbour's level would hide how closely the two follow each other.
         whole = ~np.isnan(given[len(linked) :]).any(0)
         if whole.sum() >= 20 * len(given):
-            given, target = given[:, whole], target[whole]
+            given = given[:, whole]
+            target = target[whole]
         given = np.nan_to_num(given)
         gram = given @ given.T
         gram += np.diag(np.where(gram.diagonal() > 0, gram.diagonal() * (_RIDGE + 1 / max(1, len(target))), 1))

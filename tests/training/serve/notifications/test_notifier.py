@@ -15,7 +15,7 @@ from training.serve.notifications.absence import Now
 from training.serve.notifications.destination import Destination
 from training.serve.notifications.notification import joined
 from training.serve.notifications.notifier import Notifier
-from training.serve.notifications.sighting import Sighting
+from training.serve.notifications.sighting import GatewaySighting
 from training.serve.settings import DestinationSettings, NotificationSettings
 
 NOON = datetime(2026, 1, 5, 11, tzinfo=UTC)
@@ -65,7 +65,7 @@ class Site:
     def wait(self, seconds, every=10):
         for _ in range(0, seconds, every):
             status = Status(bundle="b", timezone="Europe/Berlin", sensors=7, open_alerts=len(self.open), **self.status)
-            seen = {} if self.broker_forgot else {"gw": self.state and Sighting(self.state, status, self.open)}
+            seen = {} if self.broker_forgot else {"gw": self.state and GatewaySighting(self.state, status, self.open)}
             self.notifier.look(None if self.broker_is_away else seen, Now(self.now, self.seconds))
             self.seconds += every
 

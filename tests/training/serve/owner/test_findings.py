@@ -3,7 +3,7 @@
 from edge_runtime.data.sensors import Sensor
 from edge_runtime.data.source import Source
 from training.config.site import Site
-from training.serve.owner.findings import Findings
+from training.serve.owner.findings import SetupFindings
 from training.serve.owner.site_file import SiteFile
 from training.survey.found import Found, Survey
 
@@ -15,7 +15,7 @@ def heard(*devices):
 
 def test_new_findings_are_added_and_the_owners_keys_comments_and_deletions_stay(tmp_path):
     file = SiteFile(tmp_path / "site.toml")
-    findings = Findings()
+    findings = SetupFindings()
     findings.add(heard("attic", "hall", "shed"))
     findings.redraft(file, Site.from_table({}, folder=tmp_path), tmp_path)
     file.change({("sensors", "hall/temperature", "history_name"): "mine", ("sensors", "shed/temperature"): None})

@@ -163,7 +163,8 @@ def _varies(column: NDArray) -> bool:
 
 
 def _offset(column: NDArray) -> float:
-    low, high = np.fmin.reduce(column), np.fmax.reduce(column)
+    low = np.fmin.reduce(column)
+    high = np.fmax.reduce(column)
     return float(np.nanmean(column)) if max(abs(low), abs(high)) > 100 * (high - low) else 0.0
 
 

@@ -129,7 +129,8 @@ def _per_sensor(times: NDArray, known: NDArray) -> NDArray:
 
 def _least_squares(axis: NDArray, other: NDArray, grams: NDArray, moments: NDArray, ridge: NDArray) -> NDArray:
     """The factors along one axis, with each sensor's factors along the `other` held."""
-    gram, moment = np.zeros((axis.max() + 1, *ridge.shape)), np.zeros((axis.max() + 1, len(ridge)))
+    gram = np.zeros((axis.max() + 1, *ridge.shape))
+    moment = np.zeros((axis.max() + 1, len(ridge)))
     np.add.at(gram, axis, grams * other[:, :, None] * other[:, None, :])
     np.add.at(moment, axis, moments * other)
     return np.linalg.solve(gram + ridge, moment[..., None])[..., 0]
