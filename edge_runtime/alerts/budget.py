@@ -36,8 +36,8 @@ class BudgetTuning:
     """An anomaly this many times as strong as the ordinary ones is taken for real trouble, and raises no bar."""
     lasting_gain: float = 0.3
     """A finding counts for this much more once it has lasted a day."""
-    offset_bar: float = 3.0
-    """An offset or a drift is seldom urgent. Over budget it needs this strength, which is nine times its `lasting`."""
+    offset_bar: float = 4.0
+    """An offset or a drift that `anomaly` does not see is mostly the weather. It must last 16 times its `lasting`."""
     least_left: float = 0.25
     """Of the budget, however much the tasks that are never held back have spent."""
     rate_weeks: float = 4.0
@@ -89,6 +89,8 @@ class Budget:
     def __init__(self, spending: Spending) -> None:
         self.per_week = math.inf
         self.spending = spending
+        self.anomaly_alerts = False
+        """Whether the task `anomaly` is there to raise a large offset."""
 
     def set(self, per_week: float, trained_on: tuple[int, int] | None) -> None:
         """A newly trained model starts afresh. An amended one goes on."""
@@ -99,11 +101,14 @@ class Budget:
             self.spending.findings.clear()
 
     def admits(self, condition: Condition, time: int) -> bool:
-        """Whether a condition that is due may open an alert. It is counted either way."""
+        """Whether a condition that is due may open an alert. One that the bar holds back is counted too."""
         concern = condition.concern
         findings = self.spending.findings
         if not (concern.strength or concern.source in _ALSO_COUNTED) or concern.severity == "info":
             return True
+        may_be_the_world = concern.source == "faults" and not concern.diagnosis
+        if may_be_the_world and self.anomaly_alerts and condition.peak < TUNING.offset_bar:
+            return False
         earlier = findings.pop(condition.finding, None)
         weight = _weight(condition, time)
         # An old finding is no news merely because the bar has come down.
@@ -141,8 +146,7 @@ class Budget:
         peaks = sorted((each.peak for each in recent if each.pool == concern.source), reverse=True)
         allowed = min(TUNING.remembered, 1 + int(per_week * self._weeks_watched(time)))
         if concern.source == "faults":
-            is_over_budget = len(recent) > TUNING.aim * self.per_week * min(weeks, self._weeks_watched(time))
-            return max(_just_above(peaks, allowed), TUNING.offset_bar if is_over_budget else 0.0)
+            return _just_above(peaks, allowed)
         ordinary = peaks[2 * allowed - 1] if len(peaks) >= 2 * allowed else 1.0
         return _just_above([peak for peak in peaks if peak < TUNING.clear_lead * ordinary], allowed)
 

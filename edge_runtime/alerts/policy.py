@@ -43,6 +43,7 @@ class AlertPolicy:
         """Takes the site's budget, time zone and units."""
         self.incidents.use(bundle)
         self.budget.set(bundle.manifest.alerts.false_alarms_per_week, bundle.manifest.trained_on)
+        self.budget.anomaly_alerts = "anomaly" in bundle.manifest.tasks and bundle.manifest.may_alert("anomaly")
         self._next_due = -NEVER
 
     @property

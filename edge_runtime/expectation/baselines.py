@@ -29,9 +29,10 @@ class Baselines:
         self._block_steps = block_steps
         self._relations = relations
 
-    def unshared(self) -> NDArray[np.float64]:
-        """The part of each baseline that its neighbours' baselines do not explain."""
-        return self.level - self._from_neighbours(self.level)
+    def unshared(self, less: NDArray | float = 0.0) -> NDArray[np.float64]:
+        """The part of each baseline, `less` so much, that its neighbours' baselines do not explain."""
+        level = self.level - less
+        return level - self._from_neighbours(level)
 
     def note(self, departure: NDArray, learn: NDArray[np.bool_]) -> None:
         """Takes (rows, members) of the open block. NaN is silent."""

@@ -47,7 +47,7 @@ class AlertLog:
             alert = change.alert
             past = self._by_id.setdefault(alert.id, PastAlert(alert, to_instant(alert.time)))
             so_far = Whole.of(alert, Whole.of(past.alert, None))
-            has_widened = len(alert.sensors) > len(past.alert.sensors)
+            has_widened = len(alert.sensors) > len(past.alert.sensors) and alert.sources[0] == past.alert.source
             if alert.state == "cleared":
                 past.cleared = to_instant(alert.time)
             elif change.is_news or has_widened:

@@ -33,14 +33,17 @@ class Diagnosis(msgspec.Struct):
         """Whether nothing about it changes until a window looks odd."""
         return self.case.label == NORMAL and not self.offset and not self.excused_steps
 
+    def begin_offset(self, healthy: float) -> None:
+        """For a window that shows a bias or a drift. `healthy` is where its residual belongs, or NaN."""
+        if not self.excused_steps:
+            self.offset = Offset(self.outstanding, healthy=healthy if math.isfinite(healthy) else None)
+
     def label(self, seen: str, astray: bool, residuals: NDArray, watched: Watched, kinds: Kinds, vouched: bool) -> str:
         """`seen` is the window's label. `vouched` is whether the user has said that it was right since its onset."""
         if self.excused_steps:
             self.excused_steps -= 1
             return NORMAL
         shape = kinds.offsets.get(seen)
-        if shape and not self.offset:
-            self.offset = Offset(self.outstanding)
         label = seen
         if offset := self.offset:
             if vouched and not offset.resting:
@@ -67,4 +70,5 @@ class Diagnosis(msgspec.Struct):
             if self.offset:
                 self.offset.near += moved
                 self.offset.far += moved
+                self.offset.healthy = None
         self.case.repeat_concern()

@@ -1,5 +1,6 @@
 """Steps become the rows of evidence that the encoder's windows are cut from."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -53,11 +54,20 @@ class Evidence:
         self.columns = np.array([each.sensor for each in watched])
         self.distrusted = np.zeros(len(model.sensors), bool)
         self._graph = graph
+        self._model = model
         self._is_judged = np.array([model.sensors[each.sensor].is_judged for each in watched])
         self._changes = Changes(model.sensors, model.step / SECOND)
         self._member_sensors = model.inputs.sensors
         self._can_stick = np.flatnonzero([each.sensor in model.member_of for each in watched])
         self._members = [model.member_of[sensor] for sensor in self.columns[self._can_stick].tolist()]
+
+    def healthy_residual(self, column: int) -> float:
+        """Where a watched sensor's residual belongs in this season. NaN if the bundle's residual is not the model's."""
+        model = self._model
+        if "offset" not in self._graph.inputs:
+            return math.nan
+        member = model.member_of[int(self.columns[column])]
+        return float(model.inputs.scale[member] * model.baselines.unshared(less=model.shifts)[member])
 
     def push(self, seen: Comparison) -> EvidenceRows:
         standing = seen.machine > 0

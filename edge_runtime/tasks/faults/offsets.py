@@ -43,6 +43,8 @@ class Offset(msgspec.Struct):
     far: float = 0.0
     """Where the residual stood just before the fault, and for longer before that."""
     size: float = 0.0
+    healthy: float | None = None
+    """Where the residual belonged when it began, if that is known."""
     resting: int = 0
     """Steps left in which the jump back still shows in the window, and must not be taken for a new fault."""
     over: bool = False
@@ -70,9 +72,7 @@ class Offset(msgspec.Struct):
             self.size = max(np.nan_to_num(jumps).tolist(), key=abs) if sudden else 0.0
         if not sudden:
             self.size = max(self.size, level_of(residuals[-SMOOTHING:]) - self.near, key=abs)
-        was_the_way_back = (
-            self.steps == TUNING.confirmed and abs(self.size + self.outstanding) < abs(self.outstanding) / 2
-        )
+        was_the_way_back = self.steps == TUNING.confirmed and self._undoes_a_change()
         if was_the_way_back or _jump(residuals) * self.size < -0.65 * self.size**2:
             self.resting = WINDOW
             self.outstanding = 0.0
@@ -90,6 +90,11 @@ class Offset(msgspec.Struct):
             shape = self.shapes.pop(label)
             self.votes[shape] = self.votes.get(shape, 0) + self.votes.pop(label)
             self.shapes[shape] = shape
+
+    def _undoes_a_change(self) -> bool:
+        """Whether it undoes an earlier jump, or a slow change that was no fault, as when the heating comes back on."""
+        was_off_by = 0.0 if self.healthy is None else self.near - self.healthy
+        return any(abs(self.size + earlier) < abs(earlier) / 2 for earlier in (self.outstanding, was_off_by))
 
     def _still_off(self, sudden: bool, level: float, watched: Watched) -> bool:
         if abs(level) < abs(self.near) / 2:  # it moved to where training says that it belongs

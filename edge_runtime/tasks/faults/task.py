@@ -200,6 +200,8 @@ class Faults(Judge):
                     shown = labels[kind[row, column]]
                     watched = self._spec.watched[column]
                     vouched = self._vouched(column, time)
+                    if shown in self.kinds.offsets and not diagnosis.offset:
+                        diagnosis.begin_offset(self._evidence.healthy_residual(column))
                     label = diagnosis.label(shown, astray[row, column], recent, watched, self.kinds, vouched)
                     sure = float(confidence[row, column]) if label == shown else self._sure_of(column, recent[-1])
                     mending = bool(diagnosis.offset and diagnosis.offset.resting)

@@ -63,8 +63,12 @@ def test_a_weak_finding_is_listed_as_held_back_and_opens_if_it_lasts():
     assert opens(policy, found("anomaly/freezer", NOW + DAY / HOUR, strength=strength))
 
 
-def test_over_budget_an_offset_does_not_pass_by_counting_its_time_twice():
-    policy, _ = after_false_findings(per_week=5)
+def test_an_offset_that_anomaly_does_not_see_must_last_but_a_diagnosis_need_not():
+    policy, _ = after_false_findings(per_week=0.2)
+    assert opens(policy, found("faults/bath", NOW))
+    policy, _ = after_false_findings(per_week=0.2)
+    policy.budget.anomaly_alerts = True
+    assert opens(policy, found("faults/bed", NOW, diagnosis="keeps giving spikes"))
     assert not opens(policy, found("faults/hall", NOW, strength=2.5))
     assert not opens(policy, found("faults/hall", NOW + DAY / HOUR, strength=2.6))
-    assert opens(policy, found("faults/hall", NOW + 2 * DAY / HOUR, strength=3.1))
+    assert opens(policy, found("faults/hall", NOW + 2 * DAY / HOUR, strength=4.1))

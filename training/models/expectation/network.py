@@ -19,6 +19,8 @@ INPUTS = ("departure", "distrusted", "changes", "profile_change", "usual", "step
 OUTPUTS = ("estimate", "spread", "step_estimate", "step_spread", "estimated_change", "shared_change", "unrest")
 PEERS = 4
 OWN_TERMS = 5
+_WILD_CHANGE = 100.0
+"""Times the sensor's usual change."""
 _AGO = np.arange(PAST_STEPS)[::-1]
 _MEANS = [np.where((_AGO > 0) & (span > _AGO), (_AGO - span) / span, 0) for span in (4, PAST_STEPS)]
 PAST_TERMS = torch.tensor(np.stack([_AGO == 1, *_MEANS]), dtype=torch.float32)
@@ -109,7 +111,8 @@ class ExpectationNetwork(nn.Module):
         known = 1 - inputs.changes[:, -1].isnan().float()
         own = self.own_terms(inputs)
 
-        moving = believed * known
+        # The way back from a spike may be just what was predicted, and is still no guide to any other sensor.
+        moving = believed * known * (change.abs() < _WILD_CHANGE * self.change_size).float()
         predicted, step_spread, _, _ = self._step(inputs, own, reading, change, moving)
         moving = self.level.without_lies(moving * (change - predicted).abs() / step_spread, moving)
         predicted, step_spread, terms, estimated_change = self._step(inputs, own, reading, change, moving)

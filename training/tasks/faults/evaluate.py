@@ -24,6 +24,9 @@ _SIZE = 10
 """Injected faults are this many times the sensor's usual change per step."""
 _APART = 3 * WINDOW
 _MOST_CELLS = 40_000
+_ENOUGH_FAULTS = 40
+_MOST_ROUNDS = 12
+"""A short history holds few faults at once, and chance must not decide whether the task may alert."""
 _BASELINE = "a limit on the jump between readings"
 
 
@@ -58,20 +61,28 @@ def evaluate(job: Job, bundle: Bundle, results: Sequence[Result], since: int) ->
     scores = [Score("healthy steps flagged", round(100 * float(flagged.mean()), 2), unit="%")]
 
     stop = min(len(steps), first + max(2 * WINDOW, _MOST_CELLS // len(columns)))
-    added, episodes = _injected(np.sqrt((change**2).mean(0)), ~np.isnan(steps.value[:stop, columns]), first)
-    if not episodes:
-        return scores
     span = history.between(int(steps.time[max(0, first - WINDOW)]), int(steps.time[stop - 1]))
-    spoiled = _with(span, added, columns, steps.time[:stop])
-    labels = label_grid(results_of(with_tasks(bundle, ["faults"]), spoiled), names, steps.time[:stop])
-    jumps = np.abs(change[:stop] + np.diff(added, axis=0, prepend=0)) > limit
-    given = np.array([labels[row, column] for row, column, _ in episodes])
-    shares = (
-        np.mean(given != NORMAL),
-        np.mean([jumps[row - WINDOW + 1 : row + 1, column].any() for row, column, _ in episodes]),
-        np.mean(given == np.array([kind for *_, kind in episodes], object)),
-    )
-    found, by_jumps, named = (round(100 * float(share), 1) for share in shares)
+    alone = with_tasks(bundle, ["faults"])
+    present = ~np.isnan(steps.value[:stop, columns])
+    unit = np.sqrt((change**2).mean(0))
+    rng = np.random.default_rng(0)
+    outcomes: list[tuple[bool, bool, bool]] = []
+    """For each fault: whether it was found, whether the baseline found it, and whether it was named right."""
+    for _ in range(_MOST_ROUNDS):
+        added, episodes = _injected(unit, present, first, rng)
+        if not episodes:
+            continue
+        spoiled = _with(span, added, columns, steps.time[:stop])
+        labels = label_grid(results_of(alone, spoiled), names, steps.time[:stop])
+        jumps = np.abs(change[:stop] + np.diff(added, axis=0, prepend=0)) > limit
+        for row, column, kind in episodes:
+            given = labels[row, column]
+            outcomes.append((given != NORMAL, jumps[row - WINDOW + 1 : row + 1, column].any(), given == kind))
+        if len(outcomes) >= _ENOUGH_FAULTS:
+            break
+    if not outcomes:
+        return scores
+    found, by_jumps, named = (100 * np.mean(outcomes, axis=0)).round(1).tolist()
     return [
         Score(FAULTS_FOUND, found, by_jumps, _BASELINE, "%", higher_is_better=True),
         Score("injected faults named right", named, unit="%", higher_is_better=True),
@@ -84,10 +95,11 @@ def _watched(bundle: Bundle) -> tuple[list[int], list[str]]:
     return columns, [bundle.manifest.sensors[column].name for column in columns]
 
 
-def _injected(unit: NDArray, present: NDArray, first: int) -> tuple[NDArray, list[tuple[int, int, str]]]:
+def _injected(
+    unit: NDArray, present: NDArray, first: int, rng: np.random.Generator
+) -> tuple[NDArray, list[tuple[int, int, str]]]:
     """What to add to each step and sensor, and the last step, sensor and kind of each fault. Few run at once."""
-    rng = np.random.default_rng(0)
-    kinds = list(shapes.BUILT_IN_SHAPES)
+    kinds = rng.permutation(list(shapes.BUILT_IN_SHAPES)).tolist()
     added = np.zeros(present.shape)
     episodes: list[tuple[int, int, str]] = []
     for column in range(len(unit)):

@@ -6,7 +6,9 @@ import pytest
 
 from edge_runtime.alerts.policy import AlertPolicy
 from edge_runtime.engine.engine import Engine
+from edge_runtime.tasks.faults.offsets import MEMORY, Offset
 from edge_runtime.tasks.faults.result import FaultResult
+from edge_runtime.tasks.faults.spec import Watched
 from edge_runtime.tasks.state import TaskState
 from edge_runtime.times import micros, to_instant
 from tests.support.commands import kith
@@ -48,6 +50,18 @@ def test_a_built_in_fault_is_named_on_its_own_sensor_and_clears_within_72_steps(
     assert labels[BEDROOM][197] == kind
     assert set(labels[BEDROOM][:150]) == set(labels[BEDROOM][198 + 72 :]) == {"normal"}
     assert flagged_share(labels, but=[BEDROOM]) < 0.01
+
+
+@pytest.mark.parametrize(("healthy", "label"), [(3.0, "normal"), (1.0, "bias"), (None, "bias")])
+def test_a_jump_to_where_the_sensor_belongs_is_no_lasting_offset(healthy, label):
+    residuals = np.r_[np.full(MEMORY + 10, 1.0), np.full(100, 3.0)]
+    offset = Offset(outstanding=0.0, healthy=healthy)
+    watched = Watched(sensor=0, wander=0.1, ceiling=0.3)
+    for step in range(80):
+        shown, shape = ("bias", "bias") if step < 40 else ("normal", None)
+        residuals_so_far = residuals[: MEMORY + 20 + step][-MEMORY:]
+        given = offset.follow(shown, shape, residuals_so_far, watched)
+    assert given == label
 
 
 @pytest.mark.parametrize("kind", ["bias", "drift"])
