@@ -41,6 +41,8 @@ class Broker:
         self.url = f"mqtt://127.0.0.1:{self.port}"
         self._config = folder / f"mosquitto-{self.port}.conf"
         lines = [f"listener {self.port} 127.0.0.1", "max_queued_messages 0", "set_tcp_nodelay true", "log_dest none"]
+        if not any(line.startswith("max_queued_messages") for line in settings):
+            lines.append("max_inflight_messages 0")  # mosquitto 2.0.11 may reorder a burst that it has to queue
         lines += ["user root"] * (os.geteuid() == 0)  # it would drop to a user who cannot read the test's files
         lines += ["allow_anonymous true"] * (not any(line.startswith("allow_anonymous") for line in settings))
         self._config.write_text("\n".join([*lines, *settings, ""]))
