@@ -26,8 +26,11 @@ from tests.support.wire import sparkplug
 BURST = 60_000
 PEERS_BURST = 6000
 PACED_S = 15
-WRITTEN_S = 600
 WRITTEN_AT = 10
+_FIRST_S = 600
+_LOG_CYCLE_S = 4500
+"""At this rate, SQLite's log fills and is copied into the database about this often."""
+_LOG_BYTES = 1000 * 1024
 _YOUNG_S = 150
 """For about this long after its start, an agent writes more often."""
 _NODE = "spBv1.0/plant/{}/edge"
@@ -125,10 +128,14 @@ def ours(live: Live, bundle: Path, measurements: int) -> None:
 
 
 def disk(live: Live, kept: Path) -> None:
-    """What the kernel counts as written for the agent, at 11 readings a second."""
+    """What the kernel counts as written for the agent at 11 readings a second: while its log grows, and ever after."""
     with agent_under(live, plant.trained(kept, WRITTEN_AT), WRITTEN_AT) as load:
         load.paced(WRITTEN_AT + 1, _YOUNG_S)
-        row("MB a day", load.paced(WRITTEN_AT + 1, WRITTEN_S)[1])
+        row("MB a day, while the log grows", load.paced(WRITTEN_AT + 1, _FIRST_S)[1])
+        (log,) = live.folder.rglob("recording.db-wal")
+        while log.stat().st_size < _LOG_BYTES:
+            load.burst(load.bare, 0, BURST)
+        row("MB a day, once the log is reused", load.paced(WRITTEN_AT + 1, _LOG_CYCLE_S)[1])
 
 
 def peer(live: Live, name: str, command: list[object], measurements: int) -> None:
